@@ -1,0 +1,189 @@
+//! Drives many series through a rule: lanes across series, threads across blocks of lanes.
+
+mod player;
+mod state;
+mod threads;
+mod tile;
+mod track;
+
+use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+
+use fearless_simd::dispatch;
+
+pub use player::settled;
+use player::{HEADER, Job, Player};
+pub(crate) use state::{Persist, Visitor};
+pub(crate) use tile::Tile;
+pub(crate) use track::Track;
+
+use crate::error::{Error, require};
+use crate::panel::{Course, LeftOut, Panel};
+use crate::simd::{InstructionSet, Lanes, Scalar, Wide};
+
+/// Series whose rows one job arranges.
+const ARRANGED_TOGETHER: usize = 256;
+/// Beyond this many bytes for a block of lanes, series are played one at a time.
+const BLOCK_BYTES: usize = 256 << 20;
+/// Steps between looks for an interrupt while tracing.
+const TRACED_TOGETHER: usize = 1024;
+
+/// A way to turn rows into evidence.
+pub(crate) trait Rule: Sync + Sized {
+    type Block<L: Lanes>: Block<Self, L>;
+
+    /// The state of series that have seen nothing.
+    fn block<L: Lanes>(&self, lanes: L) -> Self::Block<L>;
+    /// How many columns the panel must have.
+    fn columns(&self) -> usize;
+    /// The column of outcomes.
+    fn outcome(&self) -> usize;
+    /// How many horizons there are.
+    fn streams(&self) -> usize;
+    /// A rough upper bound on the bytes that one lane of a block takes.
+    fn footprint(&self) -> usize;
+    /// The size of one series' report.
+    fn report_words(&self) -> usize;
+}
+
+/// A rule's state for one series per lane.
+pub(crate) trait Block<R, L: Lanes>: Persist<L> {
+    fn advance(&mut self, rule: &R, tile: &mut Tile<L>);
+    fn report(&mut self, rule: &R, lane: usize, report: &mut [u64]);
+}
+
+/// How to run. Results depend on none of this.
+#[derive(Clone, Copy, Default)]
+pub struct Engine<'a> {
+    /// The most threads to use. By default, one per core.
+    pub threads: Option<NonZeroUsize>,
+    /// The vector instructions to use.
+    pub instructions: InstructionSet,
+    /// Polled on the calling thread during long work. If it returns true, the call ends in
+    /// [`Error::Interrupted`].
+    pub interrupted: Option<&'a dyn Fn() -> bool>,
+}
+
+/// The size of one series' state. A record of zeros is a series that has seen nothing.
+pub(crate) fn state_words(rule: &impl Rule) -> usize {
+    HEADER + Player::new(rule, Scalar).fresh.len()
+}
+
+impl Engine<'_> {
+    /// Plays a panel and writes a report per series. Bad input is found before any state changes.
+    pub(crate) fn update<R: Rule>(
+        &self,
+        rule: &R,
+        panel: &Panel,
+        state: Option<&mut [u32]>,
+        reports: &mut [u64],
+    ) -> Result<LeftOut, Error> {
+        let series = panel.series();
+        let needed = series * rule.report_words();
+        require!(reports.len() == needed, "the reports need {needed} words, got {}", reports.len());
+        let mut records = Vec::new();
+        if let Some(state) = state {
+            let words = state_words(rule);
+            require!(state.len() == series * words, "the state must be {series} records of {words} words");
+            records.extend(state.chunks_mut(words));
+        }
+        let (courses, left_out) = self.arrange(rule, panel, &records)?;
+
+        let mut records = records.into_iter();
+        let jobs = courses.iter().zip(reports.chunks_mut(rule.report_words()));
+        let mut jobs: Vec<_> =
+            jobs.map(|(course, report)| Job { course, state: records.next(), report }).collect();
+        jobs.sort_by_key(|job| Reverse(job.course.steps));
+        match self.instructions.level {
+            Some(level) => dispatch!(level, simd => self.play(rule, panel, &mut jobs, Wide(simd))),
+            None => self.play(rule, panel, &mut jobs, Scalar),
+        }?;
+        Ok(left_out)
+    }
+
+    /// Plays each series from nothing, showing `observe` its number, time and report after every step.
+    pub(crate) fn trace<R: Rule>(
+        &self,
+        rule: &R,
+        panel: &Panel,
+        mut observe: impl FnMut(usize, i64, &[u64]),
+    ) -> Result<(), Error> {
+        let (mut player, mut steps, mut stopped) = (Player::new(rule, Scalar), 0, false);
+        for (series, course) in self.arrange(rule, panel, &[])?.0.iter().enumerate() {
+            player.trace(panel, course, |time, report| {
+                observe(series, time, report);
+                steps += 1;
+                stopped =
+                    steps % TRACED_TOGETHER == 0 && self.interrupted.is_some_and(|interrupted| interrupted());
+                !stopped
+            });
+            if stopped {
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
+    }
+
+    fn arrange(
+        &self,
+        rule: &impl Rule,
+        panel: &Panel,
+        records: &[&mut [u32]],
+    ) -> Result<(Vec<Course>, LeftOut), Error> {
+        panel.check(rule.columns(), rule.streams())?;
+        let mut courses = vec![Course::default(); panel.series()];
+        let jobs = courses.chunks_mut(ARRANGED_TOGETHER).enumerate();
+        let results = self.share(jobs, panel.rows(), |queue| {
+            let mut left_out = LeftOut::default();
+            while let Some((chunk, courses)) = queue.next() {
+                for (series, course) in (chunk * ARRANGED_TOGETHER..).zip(courses) {
+                    let settled = records.get(series).and_then(|record| settled(record));
+                    *course = Course::new(panel, series, rule.outcome(), settled, &mut left_out)
+                        .map_err(|error| (series, error))?;
+                }
+            }
+            Ok(left_out)
+        })?;
+        let errors = results.iter().filter_map(|result| result.as_ref().err());
+        if let Some((_, error)) = errors.min_by_key(|(series, _): &&(usize, Error)| *series) {
+            return Err(error.clone());
+        }
+        let mut total = LeftOut::default();
+        results.into_iter().flatten().for_each(|left_out| total += left_out);
+        Ok((courses, total))
+    }
+
+    /// Deals jobs, longest first, into blocks and plays them.
+    #[inline(never)]
+    fn play<R: Rule, L: Lanes>(
+        &self,
+        rule: &R,
+        panel: &Panel,
+        mut jobs: &mut [Job],
+        lanes: L,
+    ) -> Result<(), Error> {
+        let width = if rule.footprint() * L::WIDTH <= BLOCK_BYTES { L::WIDTH } else { 1 };
+        let steps = |jobs: &[Job]| jobs.iter().map(|job| job.course.steps + 1).sum::<usize>();
+        let numbers = steps(jobs).saturating_mul(rule.report_words() / 8);
+        let mut blocks = Vec::new();
+        while !jobs.is_empty() {
+            // A step of all lanes costs about as much as a step and a half of one.
+            let full = width.min(jobs.len());
+            let size = if 2 * steps(&jobs[..full]) > 3 * steps(&jobs[..1]) { full } else { 1 };
+            let (block, rest) = jobs.split_at_mut(size);
+            blocks.push(block);
+            jobs = rest;
+        }
+        self.share(blocks.into_iter(), numbers, |queue| {
+            let (mut alone, mut together) = (None, None);
+            let stopped = || queue.is_stopped();
+            while let Some(block) = queue.next() {
+                match block.len() {
+                    1 => alone.get_or_insert_with(|| Player::new(rule, Scalar)).play(panel, block, stopped),
+                    _ => together.get_or_insert_with(|| Player::new(rule, lanes)).play(panel, block, stopped),
+                }
+            }
+        })?;
+        Ok(())
+    }
+}

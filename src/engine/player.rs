@@ -1,0 +1,94 @@
+//! Plays a block of series, one per lane, from their saved state to their reports.
+
+use super::state::{Load, Save, join, split};
+use super::tile::{Buffers, Cursor, Tile};
+use super::{Block, Persist, Rule};
+use crate::panel::{Course, Panel};
+use crate::simd::Lanes;
+
+/// A state record opens with whether the series has settled a row, and the time of the last.
+pub(super) const HEADER: usize = 3;
+
+/// The last time that a series has settled, given its state.
+pub fn settled(record: &[u32]) -> Option<i64> {
+    (record.len() >= HEADER && record[0] != 0).then(|| join(&record[1..]) as i64)
+}
+
+/// One series' part of an update.
+pub(super) struct Job<'a> {
+    pub course: &'a Course,
+    pub state: Option<&'a mut [u32]>,
+    pub report: &'a mut [u64],
+}
+
+pub(super) struct Player<'a, R: Rule, L: Lanes> {
+    lanes: L,
+    rule: &'a R,
+    block: R::Block<L>,
+    buffers: Buffers,
+    /// The state of a series that has seen nothing.
+    pub fresh: Vec<u32>,
+}
+
+impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
+    pub fn new(rule: &'a R, lanes: L) -> Self {
+        let (mut block, mut fresh) = (rule.block(lanes), Vec::new());
+        block.visit(&mut Save { lane: 0, record: &mut fresh });
+        Self { lanes, rule, block, buffers: Buffers::new::<L>(rule.streams()), fresh }
+    }
+
+    /// Plays at most `WIDTH` jobs, given longest first.
+    ///
+    /// A series is reported and saved at the step where it ends. Its lane then runs on unheeded, so
+    /// no formula has to mask it.
+    pub fn play(&mut self, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) {
+        let records = jobs.iter().enumerate().filter_map(|(lane, job)| Some((lane, job.state.as_deref()?)));
+        let begun = records.filter(|(_, record)| settled(record).is_some());
+        let own: Vec<_> = begun.map(|(lane, record)| (lane, &record[HEADER..])).collect();
+        self.block.visit(&mut Load { fresh: &self.fresh, own: &own, at: 0 });
+
+        let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
+        let (mut step, mut record) = (0, Vec::new());
+        for (lane, job) in jobs.iter_mut().enumerate().rev() {
+            if step < job.course.steps && lane + 1 < L::WIDTH {
+                self.buffers.blank();
+            }
+            while step < job.course.steps {
+                if stopped() {
+                    return;
+                }
+                let steps = L::STEPS.min(job.course.steps - step);
+                self.advance(panel, &mut cursors[..=lane], steps);
+                step += steps;
+            }
+            self.block.report(self.rule, lane, job.report);
+            if let (Some(state), Some(time)) = (&mut job.state, job.course.last_time(panel)) {
+                record.clear();
+                record.push(1);
+                record.extend(split(time as u64));
+                self.block.visit(&mut Save { lane, record: &mut record });
+                state.copy_from_slice(&record);
+            }
+        }
+    }
+
+    /// Plays one fresh series a step at a time, showing `observe` the time and report after each.
+    pub fn trace(&mut self, panel: &Panel, course: &Course, mut observe: impl FnMut(i64, &[u64]) -> bool) {
+        self.block.visit(&mut Load { fresh: &self.fresh, own: &[], at: 0 });
+        let mut cursors = [Cursor { course, played: 0 }];
+        let mut report = vec![0; self.rule.report_words()];
+        for _ in 0..course.steps {
+            let time = panel.time.get(course.rows().get(cursors[0].played));
+            self.advance(panel, &mut cursors, 1);
+            self.block.report(self.rule, 0, &mut report);
+            if !observe(time, &report) {
+                return;
+            }
+        }
+    }
+
+    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: usize) {
+        let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
+        self.block.advance(self.rule, &mut tile);
+    }
+}

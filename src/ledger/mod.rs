@@ -1,0 +1,42 @@
+//! Compounds payoffs into wealth and notes when it crosses a boundary. It knows nothing of forecasts.
+
+mod account;
+mod overlap;
+mod watch;
+mod wealth;
+
+pub(crate) use account::{Account, Book, Wagers};
+pub(crate) use overlap::Allowance;
+pub use watch::Evidence;
+pub(crate) use watch::Watch;
+pub(crate) use wealth::Wealth;
+
+use crate::error::{Error, require};
+
+/// The most steps ahead that a forecast may look.
+pub const MAX_HORIZON: usize = 1000;
+
+/// How far ahead a stream of forecasts looks.
+///
+/// A step is one of a series' distinct times. A forecast `h` steps ahead was made knowing the outcomes
+/// up to `h` steps before its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+pub struct Horizon(pub usize);
+
+impl Horizon {
+    pub(crate) fn check(self) -> Result<(), Error> {
+        require!(
+            (1..=MAX_HORIZON).contains(&self.0),
+            "a horizon must be 1 to {MAX_HORIZON} steps, got {}",
+            self.0
+        );
+        Ok(())
+    }
+}
+
+/// Wealth 1 as it is held in lanes. Holding it so low leaves the most room for growth.
+const UNIT: f64 = power_of_two(-700);
+
+const fn power_of_two(exponent: i64) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}

@@ -1,0 +1,73 @@
+//! The running maximum of an e-process and the time at which it first reached `1 / alpha`.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{UNIT, Wealth, power_of_two};
+use crate::engine::{Persist, Tile, Visitor};
+use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
+
+/// Running totals are exact below this wealth, so the running maximum stops here.
+const CEILING: f64 = UNIT * power_of_two(900);
+const NEVER: i64 = i64::MIN;
+
+/// Where an e-process stands.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Evidence {
+    /// The natural log of the e-value now.
+    pub log_e: f64,
+    /// The anytime p-value: one over the running maximum, at most 1. Below 10⁻²⁷⁰ it is 0.
+    pub p_value: f64,
+    crossed_at: i64,
+}
+
+impl Evidence {
+    /// The time at which the e-value first reached `1 / alpha`.
+    pub fn crossed_at(&self) -> Option<i64> {
+        (self.crossed_at != NEVER).then_some(self.crossed_at)
+    }
+}
+
+pub(crate) struct Watch<L: Lanes> {
+    boundary: f64,
+    peak: L::Double,
+    crossed_at: [i64; MAX_WIDTH],
+}
+
+impl<L: Lanes> Watch<L> {
+    pub fn new(lanes: L, alpha: f64) -> Self {
+        Self { boundary: UNIT / alpha, peak: lanes.double(UNIT), crossed_at: [NEVER; MAX_WIDTH] }
+    }
+
+    /// Looks at the wealth after each step of a tile.
+    pub fn observe(&mut self, tile: &Tile<L>, wealth: &[L::Double]) {
+        let (lanes, before) = (tile.lanes, self.peak);
+        let any_crossed = kernel!(lanes, {
+            let (mut peak, boundary) = (before, lanes.double(self.boundary));
+            for wealth in &wealth[..tile.steps] {
+                peak = peak.max(*wealth);
+            }
+            self.peak = peak.min(lanes.double(CEILING));
+            (before.lt(boundary) & boundary.le(peak)).any()
+        });
+        if any_crossed {
+            for lane in (0..tile.active).filter(|&lane| before.lane(lane) < self.boundary) {
+                let step = wealth[..tile.steps].iter().position(|wealth| wealth.lane(lane) >= self.boundary);
+                self.crossed_at[lane] = step.map_or(NEVER, |step| tile.time(lane, step));
+            }
+        }
+    }
+
+    pub fn evidence(&self, lane: usize, wealth: Wealth) -> Evidence {
+        let peak = self.peak.lane(lane);
+        let p_value = if peak < CEILING { UNIT / peak } else { 0.0 };
+        Evidence { log_e: wealth.ln(), p_value, crossed_at: self.crossed_at[lane] }
+    }
+}
+
+impl<L: Lanes> Persist<L> for Watch<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        visitor.double(&mut self.peak);
+        visitor.time(&mut self.crossed_at);
+    }
+}

@@ -1,0 +1,73 @@
+//! A positive number that neither overflows nor underflows.
+
+use std::f64::consts::LN_2;
+use std::iter::Sum;
+use std::ops::{Add, Mul};
+
+use super::power_of_two;
+
+/// `mantissa × 2^exponent`, with the mantissa in [1, 2). Comparisons follow the field order.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) struct Wealth {
+    exponent: i64,
+    mantissa: f64,
+}
+
+impl Wealth {
+    pub const ZERO: Self = Self { exponent: i64::MIN / 4, mantissa: 1.0 };
+
+    /// `value × 2^exponent`. A value too small to be a normal number counts as zero.
+    #[inline]
+    pub fn new(value: f64, exponent: i64) -> Self {
+        if !value.is_normal() {
+            return Self::ZERO;
+        }
+        let own = (value.to_bits() >> 52) as i64 - 1023;
+        Self { exponent: exponent + own, mantissa: value * power_of_two(-own) }
+    }
+
+    #[inline]
+    pub fn ln(self) -> f64 {
+        self.mantissa.ln() + self.exponent as f64 * LN_2
+    }
+}
+
+impl Add for Wealth {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        let exponent = self.exponent.max(other.exponent);
+        let scaled = |term: Self| term.mantissa * power_of_two((term.exponent - exponent).max(-1000));
+        Self::new(scaled(self) + scaled(other), exponent)
+    }
+}
+
+impl Mul<f64> for Wealth {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, factor: f64) -> Self {
+        Self::new(self.mantissa * factor, self.exponent)
+    }
+}
+
+impl Sum for Wealth {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.reduce(Add::add).unwrap_or(Self::ZERO)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_reach_beyond_the_range_of_floats() {
+        let (huge, tiny) = (Wealth::new(3.0, 5000), Wealth::new(3.0, -5000));
+        assert_eq!(huge + huge * 3.0, Wealth::new(12.0, 5000));
+        assert_eq!(huge + tiny, huge);
+        assert_eq!(tiny + huge * 0.0, tiny);
+        assert!(tiny < huge && (tiny.ln() - (3f64.ln() - 5000.0 * LN_2)).abs() < 1e-9);
+    }
+}

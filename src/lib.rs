@@ -1,0 +1,34 @@
+//! Watches forecasts as outcomes arrive and says where they are wrong, with an error guarantee that
+//! survives looking every day.
+//!
+//! ```
+//! use sidebet::quantile::{Audit, Options, Quantile};
+//! use sidebet::{Engine, Panel};
+//!
+//! // Two series of 100 rows. The first one's "median" lies below nine outcomes in ten.
+//! let outcomes: Vec<f64> = (0..200).map(|row| f64::from(row * 7 % 10)).collect();
+//! let medians: Vec<f64> = (0..200).map(|row| if row < 100 { 0.5 } else { 4.5 }).collect();
+//! let panel = Panel::new(&[0, 100, 200], vec![outcomes[..].into(), medians[..].into()]);
+//!
+//! let audit = Audit::new(Options::new(0, vec![Quantile { level: 0.5, column: 1 }]))?;
+//! let reports = audit.update(&Engine::default(), &panel, None)?;
+//! assert_eq!(reports.flagged(), [true, false]);
+//! # Ok::<(), sidebet::Error>(())
+//! ```
+
+mod engine;
+mod error;
+mod fdr;
+mod ledger;
+mod panel;
+#[cfg(feature = "python")]
+mod python;
+pub mod quantile;
+mod simd;
+
+pub use engine::{Engine, settled};
+pub use error::Error;
+pub use fdr::e_bh;
+pub use ledger::{Evidence, Horizon, MAX_HORIZON};
+pub use panel::{Column, LeftOut, Panel, StepsAhead, Times, Values};
+pub use simd::InstructionSet;

@@ -1,0 +1,109 @@
+//! The rows of one series that an update plays, in order of time and then horizon.
+
+use std::ops::AddAssign;
+
+use super::{Panel, Rows};
+use crate::Error;
+
+/// Rows of an update that were not played.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeftOut {
+    /// Exact copies of another row.
+    pub repeated: usize,
+    /// Rows no later than a time that an earlier update settled.
+    pub late: usize,
+    /// Rows later than their series' last outcome. Send them again when it has a later one.
+    pub pending: usize,
+}
+
+impl AddAssign for LeftOut {
+    fn add_assign(&mut self, other: Self) {
+        self.repeated += other.repeated;
+        self.late += other.late;
+        self.pending += other.pending;
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Course {
+    /// The rows in order, unless the panel already has them so.
+    sorted: Option<Box<[u32]>>,
+    /// Where the first row to play is, in `sorted` or else in the panel.
+    first: usize,
+    pub len: usize,
+    /// Distinct times.
+    pub steps: usize,
+}
+
+impl Course {
+    /// Arranges the rows of `series` that are later than `settled` and no later than its last outcome.
+    pub fn new(
+        panel: &Panel,
+        series: usize,
+        outcome: usize,
+        settled: Option<i64>,
+        left_out: &mut LeftOut,
+    ) -> Result<Self, Error> {
+        let (given, len) = panel.rows_of(series);
+        let mut course = match given {
+            Rows::From(first) if in_order(panel, first, len) => Self { sorted: None, first, len, steps: 0 },
+            _ => {
+                let sorted = sort(panel, given, len)?;
+                Self { len: sorted.len(), sorted: Some(sorted), first: 0, steps: 0 }
+            }
+        };
+        let (rows, distinct) = (course.rows(), course.len);
+        let time = |index: usize| Some(panel.time.get(rows.get(index)));
+        let start = (0..distinct).find(|&index| time(index) > settled).unwrap_or(distinct);
+        let has_outcome = |&index: &usize| !panel.columns[outcome].get(rows.get(index)).is_nan();
+        let end = match (start..distinct).rfind(has_outcome) {
+            Some(last) => (last..distinct).find(|&index| time(index) > time(last)).unwrap_or(distinct),
+            None => start,
+        };
+        let steps = match panel.horizon {
+            None => end - start,
+            Some(_) => (start..end).filter(|&index| index == start || time(index) > time(index - 1)).count(),
+        };
+        *left_out += LeftOut { repeated: len - distinct, late: start, pending: distinct - end };
+        (course.first, course.len, course.steps) = (course.first + start, end - start, steps);
+        Ok(course)
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        self.sorted.as_deref().map_or(Rows::From(0), Rows::Listed).skip(self.first)
+    }
+
+    pub fn last_time(&self, panel: &Panel) -> Option<i64> {
+        self.len.checked_sub(1).map(|last| panel.time.get(self.rows().get(last)))
+    }
+}
+
+fn key(panel: &Panel, row: usize) -> (i64, u16) {
+    (panel.time.get(row), panel.stream_of(row) as u16)
+}
+
+fn in_order(panel: &Panel, first: usize, len: usize) -> bool {
+    match panel.horizon {
+        None => panel.time.increase(first..first + len),
+        Some(_) => (first..first + len).map(|row| key(panel, row)).is_sorted_by(|a, b| a < b),
+    }
+}
+
+/// Sorts rows by key and keeps one of each set of identical rows.
+fn sort(panel: &Panel, rows: Rows, len: usize) -> Result<Box<[u32]>, Error> {
+    let keyed = (0..len).map(|index| rows.get(index)).map(|row| (key(panel, row), row as u32));
+    let mut keyed: Vec<_> = keyed.map(|((time, stream), row)| (time, stream, row)).collect();
+    keyed.sort_unstable();
+    let mut sorted = Vec::with_capacity(len);
+    for copies in keyed.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        for copy in &copies[1..] {
+            let rows = [copies[0].2 as usize, copy.2 as usize];
+            let mut pairs = panel.columns.iter().map(|column| rows.map(|row| column.get(row)));
+            if let Some(column) = pairs.position(|[a, b]| a != b && !(a.is_nan() && b.is_nan())) {
+                return Err(Error::Conflict { rows, column });
+            }
+        }
+        sorted.push(copies[0].2);
+    }
+    Ok(sorted.into())
+}

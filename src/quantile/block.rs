@@ -1,0 +1,87 @@
+//! The audit as a rule for the engine: a series is the weighted sum of its streams.
+
+use super::Audit;
+use super::desk::{Desk, Sheet};
+use super::report::SeriesReport;
+use super::stream::Stream;
+use crate::engine::{Block, Persist, Rule, Tile, Visitor};
+use crate::ledger::{Watch, Wealth};
+use crate::simd::{Lanes, kernel};
+
+pub(crate) struct Series<L: Lanes> {
+    streams: Vec<Stream<L>>,
+    watch: Watch<L>,
+    sheet: Sheet<L>,
+    desk: Desk<L>,
+    /// Working space for a report: the wealth behind the constant and each feature, over all tests.
+    directions: Vec<Wealth>,
+}
+
+impl Rule for Audit {
+    type Block<L: Lanes> = Series<L>;
+
+    fn block<L: Lanes>(&self, lanes: L) -> Series<L> {
+        let options = &self.options;
+        Series {
+            streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
+            watch: Watch::new(lanes, options.alpha),
+            sheet: Sheet::new(lanes, options.quantiles.len()),
+            desk: Desk::new(lanes),
+            directions: vec![Wealth::ZERO; self.layout.directions],
+        }
+    }
+
+    fn columns(&self) -> usize {
+        self.options.columns()
+    }
+
+    fn outcome(&self) -> usize {
+        self.options.outcome
+    }
+
+    fn streams(&self) -> usize {
+        self.options.horizons.len()
+    }
+
+    fn footprint(&self) -> usize {
+        self.options.footprint()
+    }
+
+    fn report_words(&self) -> usize {
+        self.layout.words()
+    }
+}
+
+impl<L: Lanes> Block<Audit, L> for Series<L> {
+    fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) {
+        kernel!(tile.lanes, self.desk.total[..tile.steps].fill(tile.lanes.double(0.0)));
+        for (index, stream) in self.streams.iter_mut().enumerate() {
+            stream.advance(&audit.options, tile, index, &mut self.sheet, &mut self.desk);
+        }
+        // Only now has every horizon and quantile of each date settled.
+        self.watch.observe(tile, &self.desk.total);
+    }
+
+    fn report(&mut self, audit: &Audit, lane: usize, report: &mut [u64]) {
+        let (series, tests, features) = audit.layout.split(report);
+        let (quantiles, directions) = (audit.options.quantiles.len(), &mut self.directions);
+        directions.fill(Wealth::ZERO);
+        let parts = tests.chunks_mut(quantiles).zip(features.chunks_mut(quantiles * directions.len()));
+        let streams = self.streams.iter().zip(parts);
+        let wealth =
+            streams.map(|(stream, (tests, features))| stream.report(lane, tests, features, directions)).sum();
+        let richer = |best: usize, next: usize| if directions[next] > directions[best] { next } else { best };
+        *series = SeriesReport {
+            evidence: self.watch.evidence(lane, wealth),
+            counts: self.streams.iter().map(|stream| stream.intake.counts(lane)).sum(),
+            driver: (1..directions.len()).fold(0, richer) as u32,
+        };
+    }
+}
+
+impl<L: Lanes> Persist<L> for Series<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.streams.visit(visitor);
+        self.watch.visit(visitor);
+    }
+}

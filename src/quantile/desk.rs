@@ -1,0 +1,49 @@
+//! Working space for one tile, which all of a block's streams use in turn.
+
+use super::hits::Hits;
+use crate::ledger::Wagers;
+use crate::simd::Lanes;
+
+/// A stream's rows over a tile.
+pub(super) struct Sheet<L: Lanes> {
+    pub outcomes: Vec<L::Double>,
+    /// By quantile. NaN wherever there is to be no bet.
+    pub forecasts: Vec<Vec<L::Double>>,
+    /// By quantile.
+    pub hits: Vec<Vec<Hits<L::Single>>>,
+    /// 1 where any quantile has a bet.
+    pub live: Vec<L::Single>,
+}
+
+impl<L: Lanes> Sheet<L> {
+    pub fn new(lanes: L, quantiles: usize) -> Self {
+        let doubles = vec![lanes.double(0.0); L::STEPS];
+        Self {
+            forecasts: vec![doubles.clone(); quantiles],
+            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; quantiles],
+            live: vec![lanes.single(0.0); L::STEPS],
+            outcomes: doubles,
+        }
+    }
+}
+
+/// Where bets are worked out.
+pub(super) struct Desk<L: Lanes> {
+    pub lanes: L,
+    /// A column on its way to becoming something else.
+    pub values: Vec<L::Double>,
+    /// 1 where a group of quantiles has a bet.
+    pub live: Vec<L::Single>,
+    pub bets: [Vec<L::Single>; 2],
+    pub wagers: Wagers<L>,
+    /// The series' wealth after each step, summed so far.
+    pub total: Vec<L::Double>,
+}
+
+impl<L: Lanes> Desk<L> {
+    pub fn new(lanes: L) -> Self {
+        let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
+        let (wagers, bets) = (Wagers::new(lanes), [singles.clone(), singles.clone()]);
+        Self { lanes, values: doubles.clone(), live: singles, bets, wagers, total: doubles }
+    }
+}

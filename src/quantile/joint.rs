@@ -1,0 +1,126 @@
+//! Bets on all quantiles of a row together: that they are all too high or low, and too wide or narrow.
+//!
+//! Averaging over many quantiles spreads wealth thin, while most faults move them all at once. A joint score
+//! is a signed sum of the quantiles' scores, each taking its less favourable side, so it has the same null.
+
+use super::Options;
+use super::desk::Desk;
+use super::hits::Rounding;
+use super::score::{Score, Settled, Shape};
+use super::single::{Constant, Reserve};
+use crate::engine::{Persist, Visitor};
+use crate::ledger::{Account, Book, Horizon, Wealth};
+use crate::simd::{Lanes, Real, kernel};
+
+/// Signs for each joint score that these quantiles allow: all alike, and by side of the median.
+pub(super) fn patterns(options: &Options) -> Vec<Vec<f64>> {
+    let side = |level: f64| f64::from(i8::from(level > 0.5) - i8::from(level < 0.5));
+    let sides: Vec<f64> = options.quantiles.iter().map(|quantile| side(quantile.level)).collect();
+    let shift = (sides.len() > 1).then(|| vec![1.0; sides.len()]);
+    let spread = (sides.contains(&1.0) && sides.contains(&-1.0)).then_some(sides);
+    shift.into_iter().chain(spread).collect()
+}
+
+pub(super) struct Joint<L: Lanes> {
+    weights: Vec<f32>,
+    /// The most that a bet of 1 can lose when one outcome can tie with forecasts on both sides of the median.
+    full_loss: f32,
+    score: Score<L>,
+    reserve: Reserve<L>,
+    bettor: Constant<L>,
+    account: Account<L>,
+    book: Book<L>,
+}
+
+impl<L: Lanes> Joint<L> {
+    pub fn new(lanes: L, options: &Options, signs: &[f64], horizon: Horizon) -> Self {
+        let levels = options.quantiles.iter().map(|quantile| quantile.level);
+        let weigh = |(level, sign): (f64, &f64)| (level, sign / (level * (1.0 - level)).sqrt());
+        let terms: Vec<(f64, f64)> = levels.zip(signs).map(weigh).collect();
+        let sum = |term: &dyn Fn(f64, f64) -> f64| {
+            terms.iter().map(|&(level, weight)| term(level, weight)).sum::<f64>()
+        };
+        let slack = sum(&|_, weight| weight.abs() * options.tolerance);
+        let if_above = sum(&|level, weight| weight.max(0.0) * level);
+        let if_below = sum(&|level, weight| (-weight).max(0.0) * (1.0 - level));
+        let loss_down = sum(&|level, weight| (weight * (1.0 - level)).max(-weight * level));
+        let variance = sum(&|a, first| sum(&|b, second| first * second * (a.min(b) - a * b)));
+        let shape = Shape {
+            loss_up: (if_above.max(if_below) + slack) as f32,
+            loss_down: (loss_down + slack) as f32,
+            variance: variance as f32,
+            tolerance: 0.0,
+        };
+        Self {
+            weights: terms.iter().map(|&(_, weight)| weight as f32).collect(),
+            full_loss: (if_above + if_below + slack) as f32,
+            score: Score::new(lanes, shape, horizon),
+            reserve: Reserve::new(lanes),
+            bettor: Constant::new(lanes),
+            account: Account::new(lanes, horizon),
+            book: Book::new(lanes, horizon),
+        }
+    }
+
+    /// Sums the quantiles' scores.
+    ///
+    /// "Too wide" loses on the upper quantiles or on the lower, never both, if the forecasts keep the two
+    /// apart. It may then stake twice as much. A row that does not keep them apart is scaled down to the same
+    /// risk. A missing outcome ties with everything, and is charged only what a real one could have cost.
+    pub fn settle<'a>(
+        &mut self,
+        lanes: L,
+        rounding: Rounding,
+        quantiles: impl Iterator<Item = (&'a Score<L>, &'a [L::Double])> + Clone,
+        live: &[L::Single],
+    ) {
+        let (steps, loss) = (live.len(), self.score.shape.loss_up);
+        kernel!(lanes, {
+            let zero = lanes.single(0.0);
+            for (step, out) in self.score.steps.now_mut(steps).iter_mut().enumerate() {
+                let (mut up, mut down) = (zero, zero);
+                let (mut lower, mut upper) = (lanes.double(f64::NEG_INFINITY), lanes.double(f64::INFINITY));
+                for ((score, forecasts), &weight) in quantiles.clone().zip(&self.weights) {
+                    let row = score.steps.now(steps)[step];
+                    let (least, greatest) = rounding.forecast(lanes, forecasts[step]);
+                    if weight > 0.0 {
+                        (up, down) = (up + row.up * weight, down + row.down * weight);
+                        upper = least.where_else(least.lt(upper), upper);
+                    } else if weight < 0.0 {
+                        (up, down) = (up + row.down * weight, down + row.up * weight);
+                        lower = greatest.where_else(lower.lt(greatest), lower);
+                    }
+                }
+                let apart = zero.lt(lanes.indicator(lower.lt(upper)));
+                let scale = lanes.single(1.0).where_else(apart, lanes.single(loss / self.full_loss));
+                *out = Settled { up: (up * scale).max(zero - loss), down: down * scale, live: live[step] };
+            }
+        })
+    }
+
+    /// Bets on the score, and adds `weight` times the wealth to the desk's total.
+    pub fn play(&mut self, desk: &mut Desk<L>, allowance: &[L::Single], weight: f64) {
+        let (lanes, steps) = (desk.lanes, allowance.len());
+        self.reserve.plan(lanes, &self.score, steps);
+        self.bettor.bet(lanes, &self.score, &self.reserve, &mut desk.bets[0][..steps]);
+        self.score.wager(lanes, &desk.bets[0][..steps], allowance, &mut desk.wagers);
+        self.book.open(lanes, steps);
+        self.account.settle(lanes, &desk.wagers, weight, &mut self.book);
+        self.book.close(lanes, 1.0, &mut desk.total);
+        self.score.steps.roll(steps);
+    }
+
+    pub fn wealth(&self, lane: usize) -> Wealth {
+        self.account.wealth(lane)
+    }
+}
+
+impl<L: Lanes> Persist<L> for Joint<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.score.visit(visitor);
+        self.reserve.visit(visitor);
+        self.bettor.visit(visitor);
+        self.account.visit(visitor);
+        self.book.visit(visitor);
+    }
+}

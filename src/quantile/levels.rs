@@ -1,0 +1,84 @@
+//! Gives each level of a category a place, in the order in which its own series meets them.
+//!
+//! So nothing depends on which levels other series have, or on levels yet to come.
+
+use crate::engine::{Persist, Track, Visitor};
+use crate::ledger::Horizon;
+use crate::simd::{Lanes, Mask, Real, kernel};
+
+/// The code of a free place, and the place of a row with no level.
+const NONE: f32 = -1.0;
+
+pub(super) struct Levels<L: Lanes> {
+    /// The code that holds each place. Infinity once several share the last.
+    codes: Vec<L::Single>,
+    /// The place of each step's level.
+    pub places: Track<L::Single>,
+    /// For each of those steps, a bit for each place that some lane has.
+    pub present: Track<u64>,
+}
+
+/// The positions of the set bits.
+pub(super) struct Bits(pub u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = (self.0 != 0).then_some(self.0.trailing_zeros() as usize);
+        self.0 &= self.0.wrapping_sub(1);
+        lowest
+    }
+}
+
+impl<L: Lanes> Levels<L> {
+    pub fn new(lanes: L, levels: usize, horizon: Horizon) -> Self {
+        let none = lanes.single(NONE);
+        let (places, present) = (Track::new::<L>(none, 1, horizon.0), Track::new::<L>(0, 1, horizon.0));
+        Self { codes: vec![none; levels], places, present }
+    }
+
+    pub fn len(&self) -> usize {
+        self.codes.len()
+    }
+
+    pub fn code(&self, place: usize, lane: usize) -> f32 {
+        self.codes[place].lane(lane)
+    }
+
+    pub fn assign(&mut self, lanes: L, codes: &[L::Double], live: &[L::Single]) {
+        let (steps, last) = (codes.len(), self.len() - 1);
+        kernel!(lanes, {
+            let (zero, none) = (lanes.single(0.0), lanes.single(NONE));
+            for ((code, live), out) in codes.iter().zip(live).zip(self.places.now_mut(steps)) {
+                let code = lanes.narrow(*code);
+                let mut waiting = zero.le(code) & zero.lt(*live);
+                *out = none;
+                for (place, holder) in self.codes.iter_mut().enumerate() {
+                    if !waiting.any() {
+                        break;
+                    }
+                    let fits = waiting & (holder.eq(code) | holder.eq(none));
+                    let taken = if place == last { waiting } else { fits };
+                    *holder = code.where_else(fits, lanes.single(f32::INFINITY).where_else(taken, *holder));
+                    *out = lanes.single(place as f32).where_else(taken, *out);
+                    waiting = waiting & !taken;
+                }
+            }
+            for (present, places) in self.present.all_mut(steps).iter_mut().zip(self.places.all(steps)) {
+                *present = 0;
+                for lane in 0..L::WIDTH {
+                    *present |= 1u64.checked_shl(places.lane(lane) as i32 as u32).unwrap_or(0);
+                }
+            }
+        })
+    }
+}
+
+impl<L: Lanes> Persist<L> for Levels<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        visitor.singles(&mut self.codes);
+        visitor.singles(self.places.past_mut());
+    }
+}

@@ -1,0 +1,199 @@
+//! What an audit tests, and with what.
+
+use serde::Deserialize;
+
+use super::Skeptic;
+use crate::Horizon;
+use crate::error::{Error, require};
+
+/// The most quantiles in one audit.
+pub const MAX_QUANTILES: usize = 200;
+/// The most features in one audit.
+pub const MAX_FEATURES: usize = 256;
+/// The most levels that a category can tell apart within one series.
+pub const MAX_LEVELS: usize = 64;
+/// The furthest back that a lagged feature can look.
+pub const MAX_LAG: usize = 1000;
+/// The most bytes that playing one series may take.
+const MAX_FOOTPRINT: usize = 256 << 20;
+/// Quantile levels stay this far from 0 and 1, which bounds how fast wealth can grow.
+const MARGIN: f64 = 1e-6;
+
+/// One quantile forecast per row.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Quantile {
+    /// Between 0 and 1.
+    pub level: f64,
+    /// The panel column of forecasts. NaN means no bet.
+    pub column: usize,
+}
+
+/// Something known at a forecast's origin.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Feature {
+    /// A number. Where it is NaN or infinite there is no bet on it.
+    Number {
+        /// Its panel column.
+        column: usize,
+    },
+    /// A label, coded as a whole number below 2²⁴.
+    Category {
+        /// Its panel column.
+        column: usize,
+        /// Levels told apart within a series, in order of appearance. Any more share the last place.
+        levels: usize,
+    },
+    /// Whether a recent outcome was at or below its forecast.
+    PreviousHit {
+        /// 1 for the latest outcome known at the origin, 2 for the one before, and so on.
+        lag: usize,
+    },
+    /// A recent outcome minus its forecast.
+    PreviousError {
+        /// 1 for the latest outcome known at the origin, 2 for the one before, and so on.
+        lag: usize,
+    },
+    /// The forecast itself.
+    Forecast,
+}
+
+impl Feature {
+    /// Whether its value differs from one quantile to the next.
+    pub(super) fn is_per_quantile(&self) -> bool {
+        self.column().is_none()
+    }
+
+    fn column(&self) -> Option<usize> {
+        match *self {
+            Self::Number { column } | Self::Category { column, .. } => Some(column),
+            _ => None,
+        }
+    }
+
+    pub(super) fn levels(&self) -> Option<usize> {
+        if let Self::Category { levels, .. } = *self { Some(levels) } else { None }
+    }
+
+    pub(super) fn lag(&self) -> Option<usize> {
+        if let Self::PreviousHit { lag } | Self::PreviousError { lag } = *self { Some(lag) } else { None }
+    }
+}
+
+/// What becomes of a forecast whose outcome is missing although a later one is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missing {
+    /// It settles against the bettor, which is valid whatever the outcome was.
+    #[default]
+    Tie,
+    /// It is left out, which is valid only if outcomes go missing at random.
+    Skip,
+}
+
+/// The options of an [`Audit`](super::Audit).
+#[derive(Clone, Debug, Deserialize)]
+pub struct Options {
+    /// The panel column of outcomes.
+    pub outcome: usize,
+    /// In increasing order of level.
+    pub quantiles: Vec<Quantile>,
+    /// One per stream of forecasts.
+    pub horizons: Vec<Horizon>,
+    /// With none, the audit is marginal.
+    pub features: Vec<Feature>,
+    /// Who bets.
+    pub skeptic: Skeptic,
+    /// The error rate.
+    pub alpha: f64,
+    /// How far a hit rate may be from its level without being wrong.
+    pub tolerance: f64,
+    /// The step between possible outcomes, to which forecasts are rounded in their own favour.
+    pub resolution: Option<f64>,
+    /// See [`Missing`].
+    pub missing: Missing,
+    /// A panel column that is 1 for rows to leave out.
+    pub exclude: Option<usize>,
+}
+
+impl Options {
+    /// A marginal audit one step ahead, with the default skeptic and `alpha` 0.05.
+    pub fn new(outcome: usize, quantiles: Vec<Quantile>) -> Self {
+        Self {
+            outcome,
+            quantiles,
+            horizons: vec![Horizon(1)],
+            features: Vec::new(),
+            skeptic: Skeptic::Portfolio,
+            alpha: 0.05,
+            tolerance: 0.0,
+            resolution: None,
+            missing: Missing::Tie,
+            exclude: None,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let Self { alpha, tolerance, .. } = *self;
+        require!((1e-100..1.0).contains(&alpha), "alpha must be between 0 and 1, got {alpha}");
+        require!(
+            (0.0..0.5).contains(&tolerance),
+            "tolerance must be at least 0 and below 0.5, got {tolerance}"
+        );
+        if let Some(resolution) = self.resolution {
+            require!(
+                resolution.is_normal() && resolution > 0.0,
+                "resolution must be positive, got {resolution}"
+            );
+        }
+        let count = self.quantiles.len();
+        require!(
+            (1..=MAX_QUANTILES).contains(&count),
+            "an audit takes 1 to {MAX_QUANTILES} quantiles, got {count}"
+        );
+        for Quantile { level, .. } in &self.quantiles {
+            let inside = (MARGIN..=1.0 - MARGIN).contains(level);
+            require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
+        }
+        require!(self.quantiles.is_sorted_by(|a, b| a.level < b.level), "quantile levels must increase");
+        let count = self.horizons.len();
+        let most = crate::MAX_HORIZON;
+        require!((1..=most).contains(&count), "an audit takes 1 to {most} horizons, got {count}");
+        self.horizons.iter().try_for_each(|horizon| horizon.check())?;
+        let count = self.features.len();
+        require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
+        for levels in self.features.iter().filter_map(Feature::levels) {
+            require!((2..=MAX_LEVELS).contains(&levels), "levels must be 2 to {MAX_LEVELS}, got {levels}");
+        }
+        for lag in self.features.iter().filter_map(Feature::lag) {
+            require!((1..=MAX_LAG).contains(&lag), "lag must be 1 to {MAX_LAG}, got {lag}");
+        }
+        self.skeptic.check(&self.features)?;
+        require!(
+            self.footprint() <= MAX_FOOTPRINT,
+            "these horizons, quantiles and features need {} MB for each series and the limit is {} MB; \
+             audit fewer of them per call",
+            self.footprint() >> 20,
+            MAX_FOOTPRINT >> 20,
+        );
+        Ok(())
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        let forecasts = self.quantiles.iter().map(|quantile| quantile.column);
+        let features = self.features.iter().filter_map(Feature::column);
+        forecasts.chain(features).chain(self.exclude).fold(self.outcome, usize::max).saturating_add(1)
+    }
+
+    /// A rough upper bound on the bytes per lane, known before anything is allocated.
+    pub(super) fn footprint(&self) -> usize {
+        let features = self.features.len();
+        let levels: usize = self.features.iter().filter_map(Feature::levels).sum();
+        let lags: usize = self.features.iter().filter_map(Feature::lag).sum();
+        let width = self.skeptic.terms().width(&self.features);
+        let per_step = 16 * (features + 4) + 4 * width;
+        let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
+        let per_stream = |horizon: &Horizon| (horizon.0 + 64) * per_step + per_test;
+        self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
+    }
+}

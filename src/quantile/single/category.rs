@@ -1,0 +1,96 @@
+//! The two bettors on a category. Both bet only on the row's own level, so a row costs the same however
+//! many levels there are.
+
+use super::experts::{Blend, Edge, Experts, Reserve};
+use crate::engine::{Persist, Visitor};
+use crate::quantile::hits::Hits;
+use crate::quantile::levels::{Bits, Levels};
+use crate::quantile::report::Tally;
+use crate::quantile::score::Score;
+use crate::quantile::tally::Counter;
+use crate::simd::{Lanes, Real, kernel};
+
+/// The odds against a fault at each of the first places. Later places get longer odds in proportion.
+const DOUBT: f32 = 20.0;
+const FIRST_PLACES: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Level<L: Lanes> {
+    edge: Edge<L::Single>,
+    blend: Blend<L::Single, 3>,
+    counter: Counter<L>,
+}
+
+pub(in crate::quantile) struct Category<L: Lanes>(Vec<Level<L>>);
+
+impl<L: Lanes> Category<L> {
+    pub fn new(lanes: L, levels: &Levels<L>) -> Self {
+        let zero = lanes.single(0.0);
+        let level = Level { edge: Edge::new(zero), blend: Blend::new(zero), counter: Counter::new(lanes) };
+        Self(vec![level; levels.len()])
+    }
+
+    /// `wary` waits until a level has proved itself, and wins when few levels are at fault. `eager` follows
+    /// every level's experts at once, and wins when many are.
+    pub fn bet(
+        &mut self,
+        lanes: L,
+        levels: &Levels<L>,
+        score: &Score<L>,
+        reserve: &Reserve<L>,
+        [wary, eager]: [&mut [L::Single]; 2],
+    ) {
+        let steps = wary.len();
+        kernel!(lanes, {
+            let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
+            let experts = Experts::new(zero, score.shape);
+            for (index, (row, step)) in score.steps.due(steps).iter().zip(&reserve.steps).enumerate() {
+                (wary[index], eager[index]) = (zero, zero);
+                for place in Bits(levels.present.now(steps)[index]) {
+                    let (level, here) =
+                        (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
+                    let advice = experts.bets(one, level.edge);
+                    let doubt = DOUBT * (place + 1).max(FIRST_PLACES) as f32 / FIRST_PLACES as f32;
+                    wary[index] = level.blend.bet(advice, step.reserve + doubt).where_else(here, wary[index]);
+                    eager[index] = level.blend.bet(advice, step.reserve).where_else(here, eager[index]);
+                }
+                for place in Bits(levels.present.due(steps)[index]) {
+                    let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
+                    let level = &mut self.0[place];
+                    level.blend.learn(experts.bets(here, level.edge), *row, step.released * here);
+                    level.edge.learn(here, *row);
+                }
+            }
+        })
+    }
+
+    pub fn count(&mut self, lanes: L, levels: &Levels<L>, hits: &[Hits<L::Single>]) {
+        kernel!(lanes, {
+            let steps = levels.places.now(hits.len()).iter().zip(levels.present.now(hits.len()));
+            for ((places, present), hits) in steps.zip(hits) {
+                for place in Bits(*present) {
+                    let mut here = Hits::none(lanes.single(0.0));
+                    here.add_where(places.eq(lanes.single(place as f32)), *hits);
+                    self.0[place].counter.add(lanes, here);
+                }
+            }
+        })
+    }
+
+    /// The rows of each level, labelled as in a report.
+    pub fn conditions(&self, levels: &Levels<L>, lane: usize) -> impl Iterator<Item = (f32, Tally)> {
+        let all = self.0.iter().enumerate();
+        let labelled = all.map(move |(place, level)| (levels.code(place, lane), level.counter.tally(lane)));
+        labelled.take_while(|(code, _)| *code >= 0.0)
+    }
+}
+
+impl<L: Lanes> Persist<L> for Category<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        for level in &mut self.0 {
+            level.edge.visit(visitor);
+            level.blend.visit(visitor);
+            level.counter.visit(visitor);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The marginal bettor, which sees no feature.
+
+use super::experts::{Blend, Edge, Experts, Reserve};
+use crate::engine::{Persist, Visitor};
+use crate::quantile::score::Score;
+use crate::simd::{Lanes, kernel};
+
+#[derive(Clone, Copy)]
+pub(in crate::quantile) struct Constant<L: Lanes> {
+    edge: Edge<L::Single>,
+    blend: Blend<L::Single, 5>,
+}
+
+impl<L: Lanes> Constant<L> {
+    pub fn new(lanes: L) -> Self {
+        Self { edge: Edge::new(lanes.single(0.0)), blend: Blend::new(lanes.single(0.0)) }
+    }
+
+    pub fn bet(&mut self, lanes: L, score: &Score<L>, reserve: &Reserve<L>, bets: &mut [L::Single]) {
+        kernel!(lanes, {
+            let Self { mut edge, mut blend } = *self;
+            let (experts, one) = (Experts::new(lanes.single(0.0), score.shape), lanes.single(1.0));
+            let due = score.steps.due(bets.len());
+            for ((bet, row), step) in bets.iter_mut().zip(due).zip(&reserve.steps) {
+                let advice = experts.bets(one, edge);
+                *bet = blend.bet(advice, step.reserve);
+                blend.learn(advice, *row, step.released);
+                edge.learn(one, *row);
+            }
+            *self = Self { edge, blend };
+        })
+    }
+}
+
+impl<L: Lanes> Persist<L> for Constant<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.edge.visit(visitor);
+        self.blend.visit(visitor);
+    }
+}

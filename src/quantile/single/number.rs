@@ -1,0 +1,89 @@
+//! The bettor on a numeric feature. It learns each side of the mean apart, which finds faults among ties.
+
+use super::experts::{Blend, Edge, Experts, Reserve};
+use crate::engine::{Persist, Track, Visitor};
+use crate::quantile::hits::Hits;
+use crate::quantile::report::Tally;
+use crate::quantile::score::Score;
+use crate::quantile::tally::Counter;
+use crate::simd::{Lanes, Real, kernel};
+
+pub(in crate::quantile) struct Number<L: Lanes> {
+    /// Where the standardised feature is in the dictionary's vectors.
+    position: usize,
+    /// Below the mean, and above.
+    edges: [Edge<L::Single>; 2],
+    counters: [Counter<L>; 2],
+    blend: Blend<L::Single, 3>,
+}
+
+impl<L: Lanes> Number<L> {
+    pub fn new(lanes: L, position: usize) -> Self {
+        let zero = lanes.single(0.0);
+        Self {
+            position,
+            edges: [Edge::new(zero); 2],
+            counters: [Counter::new(lanes); 2],
+            blend: Blend::new(zero),
+        }
+    }
+
+    pub fn bet(
+        &mut self,
+        lanes: L,
+        vectors: &Track<L::Single>,
+        score: &Score<L>,
+        reserve: &Reserve<L>,
+        bets: &mut [L::Single],
+    ) {
+        let (steps, width, position) = (bets.len(), vectors.width(), self.position);
+        kernel!(lanes, {
+            let ([mut low, mut high], mut blend, zero) = (self.edges, self.blend, lanes.single(0.0));
+            let (experts, delayed) = (Experts::new(zero, score.shape), vectors.is_delayed());
+            let (now, due) = (vectors.now(steps), vectors.due(steps));
+            let rows = score.steps.due(steps).iter().zip(&reserve.steps);
+            for (index, (bet, (row, step))) in bets.iter_mut().zip(rows).enumerate() {
+                let value = due[index * width + position];
+                let side = zero.lt(value);
+                let mut edge = high.where_else(side, low);
+                let advice = experts.bets(value, edge);
+                *bet = if delayed {
+                    let value = now[index * width + position];
+                    blend.bet(experts.bets(value, high.where_else(zero.lt(value), low)), step.reserve)
+                } else {
+                    blend.bet(advice, step.reserve)
+                };
+                blend.learn(advice, *row, step.released);
+                edge.learn(value.abs(), *row);
+                (low, high) = (low.where_else(side, edge), edge.where_else(side, high));
+            }
+            (self.edges, self.blend) = ([low, high], blend);
+        })
+    }
+
+    pub fn count(&mut self, lanes: L, vectors: &Track<L::Single>, hits: &[Hits<L::Single>]) {
+        kernel!(lanes, {
+            let zero = lanes.single(0.0);
+            let (mut low, mut high) = (Hits::none(zero), Hits::none(zero));
+            for (vector, hits) in vectors.now(hits.len()).chunks_exact(vectors.width()).zip(hits) {
+                low.add_where(vector[self.position].lt(zero), *hits);
+                high.add_where(zero.lt(vector[self.position]), *hits);
+            }
+            self.counters[0].add(lanes, low);
+            self.counters[1].add(lanes, high);
+        })
+    }
+
+    /// The rows of each side, labelled as in a report.
+    pub fn conditions(&self, lane: usize) -> [(f32, Tally); 2] {
+        [(0.0, self.counters[0].tally(lane)), (1.0, self.counters[1].tally(lane))]
+    }
+}
+
+impl<L: Lanes> Persist<L> for Number<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.edges.visit(visitor);
+        self.counters.visit(visitor);
+        self.blend.visit(visitor);
+    }
+}

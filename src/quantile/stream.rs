@@ -1,0 +1,156 @@
+//! One horizon of a series: its tests, the features they share and their joint bettors.
+
+use std::ops::Range;
+
+use super::desk::{Desk, Sheet};
+use super::dictionary::{Dictionary, Own};
+use super::hits::{Rounding, settle};
+use super::intake::Intake;
+use super::joint::{Joint, patterns};
+use super::report::{FeatureReport, TestReport};
+use super::skeptic::Shares;
+use super::test::{Common, Test};
+use super::{Feature, Options};
+use crate::engine::{Persist, Tile, Visitor};
+use crate::ledger::{Allowance, Horizon, Wealth};
+use crate::simd::{Lanes, kernel};
+
+/// With many quantiles, the joint bettors hold nearly this share of a stream's wealth.
+const JOINT_SHARE: f64 = 0.5;
+
+/// Quantiles that see the same features: all of them, or each alone if some feature is its own.
+struct Group<L: Lanes> {
+    quantiles: Range<usize>,
+    dictionary: Dictionary<L>,
+    bettors: Shares<L>,
+}
+
+pub(super) struct Stream<L: Lanes> {
+    pub intake: Intake<L>,
+    allowance: Allowance<L>,
+    groups: Vec<Group<L>>,
+    tests: Vec<Test<L>>,
+    joints: Vec<Joint<L>>,
+    /// Weights in the series' wealth.
+    test_weight: f64,
+    joint_weight: f64,
+}
+
+impl<L: Lanes> Stream<L> {
+    pub fn new(lanes: L, options: &Options, horizon: Horizon) -> Self {
+        let Options { features, skeptic, quantiles, .. } = options;
+        let size = if features.iter().any(Feature::is_per_quantile) { 1 } else { quantiles.len() };
+        let group = |first: usize| Group {
+            quantiles: first..first + size,
+            dictionary: Dictionary::new(lanes, features, skeptic.terms(), horizon),
+            bettors: skeptic.bettors(lanes, features, size),
+        };
+        let groups: Vec<_> = (0..quantiles.len()).step_by(size).map(group).collect();
+        let test = |index: usize| {
+            let Group { dictionary, bettors, .. } = &groups[index / size];
+            Test::new(lanes, options, quantiles[index].level, horizon, dictionary, bettors)
+        };
+        let tests: Vec<_> = (0..quantiles.len()).map(test).collect();
+        let patterns = if skeptic.bets_jointly() { patterns(options) } else { Vec::new() };
+        let joints: Vec<_> =
+            patterns.iter().map(|signs| Joint::new(lanes, options, signs, horizon)).collect();
+        let joint_share =
+            if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
+        let weight = 1.0 / options.horizons.len() as f64;
+        Self {
+            intake: Intake::new(lanes),
+            allowance: Allowance::new(lanes, horizon),
+            test_weight: weight * (1.0 - joint_share) / tests.len() as f64,
+            joint_weight: weight * joint_share * horizon.safe_share() / joints.len().max(1) as f64,
+            groups,
+            tests,
+            joints,
+        }
+    }
+
+    /// Plays a tile of stream number `stream`, and adds its part of the series' wealth to the desk's total.
+    pub fn advance(
+        &mut self,
+        options: &Options,
+        tile: &mut Tile<L>,
+        stream: usize,
+        sheet: &mut Sheet<L>,
+        desk: &mut Desk<L>,
+    ) {
+        let (lanes, steps, rounding) = (tile.lanes, tile.steps, Rounding::new(options, tile.panel));
+        self.intake.read(options, tile, stream, sheet, &mut desk.values);
+        let (outcomes, live) = (&sheet.outcomes[..steps], &sheet.live[..steps]);
+        for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
+            settle(lanes, rounding, outcomes, forecasts, hits, &mut test.score);
+        }
+        self.allowance.plan(lanes, live);
+        let allowance = &self.allowance.risk[..steps];
+
+        for joint in &mut self.joints {
+            let scores = self.tests.iter().map(|test| &test.score);
+            joint.settle(lanes, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
+            joint.play(desk, allowance, self.joint_weight);
+        }
+        let alone = self.groups.len() > 1;
+        for Group { quantiles, dictionary, bettors } in &mut self.groups {
+            let (forecasts, hits) =
+                (&sheet.forecasts[quantiles.start][..steps], &sheet.hits[quantiles.start][..steps]);
+            if alone {
+                kernel!(lanes, {
+                    for (live, hits) in desk.live.iter_mut().zip(hits) {
+                        *live = hits.rows;
+                    }
+                })
+            }
+            let live = if alone { &desk.live[..steps] } else { live };
+            dictionary.read(
+                tile,
+                stream,
+                &Own { outcomes, forecasts, hits },
+                live,
+                &mut desk.values[..steps],
+            );
+            bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
+            let mut common = Common { dictionary, bettors, allowance, weight: self.test_weight };
+            for (index, quantile) in quantiles.clone().enumerate() {
+                self.tests[quantile].play(tile, desk, &mut common, index, &sheet.hits[quantile][..steps]);
+            }
+            dictionary.roll(steps);
+        }
+    }
+
+    /// Writes the stream's reports, adds each direction's wealth to `directions`, and returns its part of the
+    /// series' wealth. The joint bettors see no feature, so theirs counts as the constant's.
+    pub fn report(
+        &self,
+        lane: usize,
+        tests: &mut [TestReport],
+        features: &mut [FeatureReport],
+        directions: &mut [Wealth],
+    ) -> Wealth {
+        let mut total: Wealth = self.joints.iter().map(|joint| joint.wealth(lane) * self.joint_weight).sum();
+        directions[0] = directions[0] + total * self.test_weight.recip();
+        let size = self.groups[0].quantiles.len();
+        for (index, (report, features)) in
+            tests.iter_mut().zip(features.chunks_mut(directions.len())).enumerate()
+        {
+            let dictionary = &self.groups[index / size].dictionary;
+            total = total
+                + self.tests[index].report(lane, dictionary, report, features, directions) * self.test_weight;
+        }
+        total
+    }
+}
+
+impl<L: Lanes> Persist<L> for Stream<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.intake.visit(visitor);
+        self.allowance.visit(visitor);
+        for group in &mut self.groups {
+            group.dictionary.visit(visitor);
+            group.bettors.iter_mut().for_each(|(_, bettor)| bettor.visit(visitor));
+        }
+        self.tests.visit(visitor);
+        self.joints.visit(visitor);
+    }
+}

@@ -1,0 +1,204 @@
+//! One test: a quantile at a horizon, with its bettors and their accounts.
+
+use super::Options;
+use super::desk::Desk;
+use super::dictionary::{Dictionary, Encoding};
+use super::hits::Hits;
+use super::report::{FeatureReport, Tally, TestReport};
+use super::score::{Score, Shape};
+use super::single::{Category, Constant, Number, Reserve};
+use super::skeptic::Shares;
+use super::tally::Counter;
+use crate::engine::{Persist, Tile, Visitor};
+use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
+use crate::simd::{Lanes, Real, kernel};
+
+/// The constant's share of the single-feature bettors' wealth, unless an equal split gives it more.
+const CONSTANT_SHARE: f64 = 0.2;
+
+enum Single<L: Lanes> {
+    Number(Box<Number<L>>),
+    Category(Category<L>),
+}
+
+impl<L: Lanes> Single<L> {
+    fn accounts(&self) -> usize {
+        if let Self::Number(_) = self { 1 } else { 2 }
+    }
+}
+
+/// What the quantiles of a group have in common over a tile.
+pub(super) struct Common<'a, L: Lanes> {
+    pub dictionary: &'a Dictionary<L>,
+    pub bettors: &'a mut Shares<L>,
+    pub allowance: &'a [L::Single],
+    /// Each test's weight in its series.
+    pub weight: f64,
+}
+
+pub(super) struct Test<L: Lanes> {
+    level: f64,
+    safe_share: f64,
+    pub score: Score<L>,
+    counter: Counter<L>,
+    reserve: Reserve<L>,
+    constant: Constant<L>,
+    singles: Vec<Single<L>>,
+    /// With their weights, which sum to the safe share: the constant's, each feature's, then the skeptic's.
+    accounts: Vec<(f64, Account<L>)>,
+    book: Book<L>,
+    watch: Watch<L>,
+}
+
+impl<L: Lanes> Test<L> {
+    pub fn new(
+        lanes: L,
+        options: &Options,
+        level: f64,
+        horizon: Horizon,
+        dictionary: &Dictionary<L>,
+        bettors: &Shares<L>,
+    ) -> Self {
+        let single = |encoding: &Encoding<L>| match encoding {
+            Encoding::Number(position, _) => Single::Number(Box::new(Number::new(lanes, *position))),
+            Encoding::Category(levels) => Single::Category(Category::new(lanes, levels)),
+        };
+        let singles: Vec<_> = dictionary.encodings().map(single).collect();
+        let rest = bettors.iter().fold(1.0, |rest, (share, _)| rest - share);
+        let constant = rest * CONSTANT_SHARE.max(1.0 / (1 + singles.len()) as f64);
+        let mut shares = vec![constant];
+        for accounts in singles.iter().map(Single::accounts) {
+            shares.extend(vec![(rest - constant) / (singles.len() * accounts) as f64; accounts]);
+        }
+        shares.extend(bettors.iter().map(|(share, _)| share));
+        let safe_share = horizon.safe_share();
+        Self {
+            level,
+            safe_share,
+            score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), horizon),
+            counter: Counter::new(lanes),
+            reserve: Reserve::new(lanes),
+            constant: Constant::new(lanes),
+            singles,
+            accounts: shares.iter().map(|share| (share * safe_share, Account::new(lanes, horizon))).collect(),
+            book: Book::new(lanes, horizon),
+            watch: Watch::new(lanes, options.alpha),
+        }
+    }
+
+    /// Bets on a tile that has been settled into the score. This is number `index` in its group.
+    pub fn play(
+        &mut self,
+        tile: &Tile<L>,
+        desk: &mut Desk<L>,
+        common: &mut Common<L>,
+        index: usize,
+        hits: &[Hits<L::Single>],
+    ) {
+        let Self { score, reserve, book, .. } = self;
+        let (lanes, steps, vectors) = (tile.lanes, tile.steps, &common.dictionary.vectors);
+        let [bets, more_bets] = desk.bets.each_mut().map(|bets| &mut bets[..steps]);
+        book.open(lanes, steps);
+        let mut accounts = self.accounts.iter_mut();
+        let mut settle = |bets: &[L::Single]| {
+            let (weight, account) = accounts.next().expect("every bettor has an account");
+            score.wager(lanes, bets, common.allowance, &mut desk.wagers);
+            account.settle(lanes, &desk.wagers, *weight, book);
+        };
+
+        reserve.plan(lanes, score, steps);
+        self.constant.bet(lanes, score, reserve, bets);
+        settle(bets);
+        for (single, encoding) in self.singles.iter_mut().zip(common.dictionary.encodings()) {
+            match (single, encoding) {
+                (Single::Number(number), _) => {
+                    number.count(lanes, vectors, hits);
+                    number.bet(lanes, vectors, score, reserve, bets);
+                }
+                (Single::Category(category), Encoding::Category(levels)) => {
+                    category.count(lanes, levels, hits);
+                    category.bet(lanes, levels, score, reserve, [more_bets, bets]);
+                    settle(more_bets);
+                }
+                _ => unreachable!("bettors are made from the encodings"),
+            }
+            settle(bets);
+        }
+        for (_, bettor) in common.bettors.iter_mut() {
+            bettor.bet(lanes, index, vectors, score, bets);
+            settle(bets);
+        }
+
+        self.watch.observe(tile, book.close(lanes, common.weight, &mut desk.total));
+        score.steps.roll(steps);
+        kernel!(lanes, {
+            let mut all = Hits::none(lanes.single(0.0));
+            for hits in hits {
+                all.add_where(lanes.single(0.0).known(), *hits);
+            }
+            self.counter.add(lanes, all);
+        })
+    }
+
+    /// Writes the test's reports, adds each direction's wealth to `directions`, and returns the test's.
+    pub fn report(
+        &self,
+        lane: usize,
+        dictionary: &Dictionary<L>,
+        test: &mut TestReport,
+        features: &mut [FeatureReport],
+        directions: &mut [Wealth],
+    ) -> Wealth {
+        let mut total = Wealth::ZERO;
+        let mut accounts = self.accounts.iter().map(|(weight, account)| {
+            let wealth = account.wealth(lane);
+            total = total + wealth * *weight;
+            wealth
+        });
+        let tally = self.counter.tally(lane);
+        let singles = self.singles.iter().zip(dictionary.encodings()).map(|pair| match pair {
+            (Single::Category(category), Encoding::Category(levels)) => {
+                (2, self.worst(category.conditions(levels, lane)))
+            }
+            (Single::Number(number), _) => (1, self.worst(number.conditions(lane))),
+            _ => unreachable!("bettors are made from the encodings"),
+        });
+        let parts = [(1, (f32::NAN, tally))].into_iter().chain(singles);
+        for (((count, (condition, tally)), feature), sum) in parts.zip(features).zip(directions) {
+            let wealth = accounts.by_ref().take(count).sum::<Wealth>() * (self.safe_share / count as f64);
+            *feature = FeatureReport { log_e: wealth.ln(), tally, condition };
+            *sum = *sum + wealth;
+        }
+        accounts.for_each(drop);
+        *test = TestReport { evidence: self.watch.evidence(lane, total), tally, padding: 0 };
+        total
+    }
+
+    fn worst(&self, conditions: impl IntoIterator<Item = (f32, Tally)>) -> (f32, Tally) {
+        let scored = conditions.into_iter().map(|condition| (condition.1.surprise(self.level), condition));
+        scored
+            .fold(
+                (-1.0, (f32::NAN, Tally::default())),
+                |worst, next| if next.0 > worst.0 { next } else { worst },
+            )
+            .1
+    }
+}
+
+impl<L: Lanes> Persist<L> for Test<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.score.visit(visitor);
+        self.counter.visit(visitor);
+        self.reserve.visit(visitor);
+        self.constant.visit(visitor);
+        for single in &mut self.singles {
+            match single {
+                Single::Number(number) => number.visit(visitor),
+                Single::Category(category) => category.visit(visitor),
+            }
+        }
+        self.accounts.iter_mut().for_each(|(_, account)| account.visit(visitor));
+        self.book.visit(visitor);
+        self.watch.visit(visitor);
+    }
+}

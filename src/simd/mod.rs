@@ -1,0 +1,143 @@
+//! Lanes: one series per lane, so that each formula is written once for any vector width.
+//!
+//! Only correctly rounded operations are offered, and no fused multiply-add. A series therefore gets
+//! the same bits in any lane, at any width, on any instruction set.
+
+mod scalar;
+mod wide;
+
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
+
+use fearless_simd::Level;
+
+pub(crate) use scalar::Scalar;
+pub(crate) use wide::Wide;
+
+/// The most lanes any instruction set has.
+pub(crate) const MAX_WIDTH: usize = 16;
+
+/// Compiles a block for the instruction set of `lanes`.
+///
+/// Whatever the block calls on lanes must be `#[inline(always)]`, or it runs as slow calls. That
+/// rules out closures in iterator adaptors, which is why kernels use plain `for` loops.
+macro_rules! kernel {
+    ($lanes:expr, $body:expr) => {
+        $lanes.compile(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use kernel;
+
+/// A truth value per lane.
+pub(crate) trait Mask:
+    Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self>
+{
+    fn any(self) -> bool;
+}
+
+/// The four operations, with lanes or a plain number on the right.
+pub(crate) trait Arithmetic<R>:
+    Sized + Add<R, Output = Self> + Sub<R, Output = Self> + Mul<R, Output = Self> + Div<R, Output = Self>
+{
+}
+
+impl<T, R> Arithmetic<R> for T where
+    T: Add<R, Output = T> + Sub<R, Output = T> + Mul<R, Output = T> + Div<R, Output = T>
+{
+}
+
+/// A floating-point number of type `E` per lane.
+pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
+    type Mask: Mask;
+
+    /// `value` in every lane.
+    fn splat(self, value: E) -> Self;
+    fn lane(&self, lane: usize) -> E;
+    fn set_lane(&mut self, lane: usize, value: E);
+
+    /// The lesser of two numbers. Instruction sets disagree about NaN, so neither may be NaN.
+    fn min(self, other: Self) -> Self;
+    /// The greater of two numbers, neither of which may be NaN.
+    fn max(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn floor(self) -> Self;
+    fn lt(self, other: Self) -> Self::Mask;
+    fn le(self, other: Self) -> Self::Mask;
+    fn eq(self, other: Self) -> Self::Mask;
+    /// `self` where the mask is set and `other` elsewhere.
+    fn where_else(self, mask: Self::Mask, other: Self) -> Self;
+
+    #[inline(always)]
+    fn clip(self, low: Self, high: Self) -> Self {
+        self.max(low).min(high)
+    }
+
+    /// Set where `self` is not NaN.
+    #[inline(always)]
+    fn known(self) -> Self::Mask {
+        self.eq(self)
+    }
+}
+
+/// A vector width and the instruction set that runs it.
+pub(crate) trait Lanes: Copy + Send + Sync + 'static {
+    /// Series that advance together.
+    const WIDTH: usize;
+    /// Steps in a full tile: long enough to repay setting up a loop, short enough to stay in cache.
+    const STEPS: usize;
+
+    /// Single precision, for bets: their precision has no bearing on validity.
+    type Single: Real<f32>;
+    /// Double precision, for inputs, counts and wealth.
+    type Double: Real<f64>;
+
+    fn single(self, value: f32) -> Self::Single;
+    fn double(self, value: f64) -> Self::Double;
+    fn widen(self, value: Self::Single) -> Self::Double;
+    fn narrow(self, value: Self::Double) -> Self::Single;
+    /// 1 where the mask is set and 0 elsewhere.
+    fn indicator(self, mask: <Self::Double as Real<f64>>::Mask) -> Self::Single;
+    /// Turns `WIDTH` runs of `STEPS` values, one per lane, into the first `steps.len()` steps.
+    fn transpose(self, runs: &[f64], steps: &mut [Self::Double]);
+    /// See [`kernel`].
+    fn compile<R>(self, body: impl FnOnce() -> R) -> R;
+}
+
+/// An instruction set that this processor supports. The default is the fastest.
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionSet {
+    name: &'static str,
+    pub(crate) level: Option<Level>,
+}
+
+impl InstructionSet {
+    /// Every instruction set this processor supports, fastest first. All give the same results.
+    pub fn available() -> Vec<Self> {
+        let best = Level::new();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        let levels = [
+            ("avx512", best.as_avx512().map(Level::Avx512)),
+            ("avx2", best.as_avx2().map(Level::Avx2)),
+            ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
+            ("sse2", best.as_sse2().map(Level::Sse2)),
+        ];
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+        let levels = [("native", Some(best))];
+        let vector = levels.into_iter().filter(|(_, level)| level.is_some());
+        vector.chain([("scalar", None)]).map(|(name, level)| Self { name, level }).collect()
+    }
+
+    /// A short name, such as `avx2`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
+impl Default for InstructionSet {
+    fn default() -> Self {
+        Self::available()[0]
+    }
+}

@@ -1,0 +1,110 @@
+//! One lane, for a series that has no neighbours of similar length.
+
+use std::hint::select_unpredictable;
+
+use super::{Lanes, Mask, Real};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scalar;
+
+impl Mask for bool {
+    #[inline(always)]
+    fn any(self) -> bool {
+        self
+    }
+}
+
+macro_rules! real {
+    ($float:ty) => {
+        impl Real<$float> for $float {
+            type Mask = bool;
+
+            #[inline(always)]
+            fn splat(self, value: Self) -> Self {
+                value
+            }
+            #[inline(always)]
+            fn lane(&self, _: usize) -> Self {
+                *self
+            }
+            #[inline(always)]
+            fn set_lane(&mut self, _: usize, value: Self) {
+                *self = value;
+            }
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                select_unpredictable(self < other, self, other)
+            }
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                select_unpredictable(self > other, self, other)
+            }
+            #[inline(always)]
+            fn abs(self) -> Self {
+                <$float>::abs(self)
+            }
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                <$float>::sqrt(self)
+            }
+            #[inline(always)]
+            fn floor(self) -> Self {
+                <$float>::floor(self)
+            }
+            #[inline(always)]
+            fn lt(self, other: Self) -> bool {
+                self < other
+            }
+            #[inline(always)]
+            fn le(self, other: Self) -> bool {
+                self <= other
+            }
+            #[inline(always)]
+            fn eq(self, other: Self) -> bool {
+                self == other
+            }
+            #[inline(always)]
+            fn where_else(self, mask: bool, other: Self) -> Self {
+                select_unpredictable(mask, self, other)
+            }
+        }
+    };
+}
+real!(f32);
+real!(f64);
+
+impl Lanes for Scalar {
+    const WIDTH: usize = 1;
+    const STEPS: usize = 256;
+
+    type Single = f32;
+    type Double = f64;
+
+    #[inline(always)]
+    fn single(self, value: f32) -> f32 {
+        value
+    }
+    #[inline(always)]
+    fn double(self, value: f64) -> f64 {
+        value
+    }
+    #[inline(always)]
+    fn widen(self, value: f32) -> f64 {
+        value.into()
+    }
+    #[inline(always)]
+    fn narrow(self, value: f64) -> f32 {
+        value as f32
+    }
+    #[inline(always)]
+    fn indicator(self, mask: bool) -> f32 {
+        mask.into()
+    }
+    fn transpose(self, runs: &[f64], steps: &mut [f64]) {
+        steps.copy_from_slice(&runs[..steps.len()]);
+    }
+    #[inline(always)]
+    fn compile<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+}
