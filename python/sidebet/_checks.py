@@ -1,0 +1,42 @@
+"""Checks on single arguments, with errors that give the argument, the rule and the value."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+from ._core import InputError
+
+
+def number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, got {value!r}")
+    return float(value)
+
+
+def whole(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, got {value!r}")
+    return int(value)
+
+
+def column_name(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be the name of a column, got {value!r}")
+    return value
+
+
+def distinct(name: str, values: Iterable[object]) -> None:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise InputError(f"{name} has {value!r} twice")
+        seen.add(value)
+
+
+def level(value: object) -> float:
+    """A quantile level, rid of arithmetic noise such as that in 0.35000000000000003."""
+    result = round(number("a quantile level", value), 12)
+    if not 0 < result < 1:
+        hint = f"; did you mean {result / 100:g}?" if 1 < result < 100 else ""
+        raise InputError(f"a quantile level must be strictly between 0 and 1, got {value!r}{hint}")
+    return result

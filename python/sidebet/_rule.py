@@ -1,0 +1,128 @@
+"""One model's audit as the core runs it, and the layout of the reports that come back."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from . import _core
+from ._checks import distinct, level, number
+from ._core import InputError
+from ._engine import Array, Machine, Panel
+from .features import Feature
+from .skeptics import Portfolio, Skeptic
+
+T = TypeVar("T")
+
+#: The name of the direction that sees no feature.
+MARGINAL = "marginal"
+
+# These mirror the structs of src/quantile/report.rs.
+_EVIDENCE = [("log_e", "f8"), ("p_value", "f8"), ("crossed_at", "i8")]
+_COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing")]
+_TALLY = [("n", "u4"), ("below", "u4"), ("at_most", "u4")]
+_SERIES = np.dtype([*_EVIDENCE, *_COUNTS, ("driver", "u4")])
+_TEST = np.dtype([*_EVIDENCE, *_TALLY, ("padding", "u4")])
+_FEATURE = np.dtype([("log_e", "f8"), *_TALLY, ("condition", "f4")])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Betting:
+    """The options that frames and arrays share. The core checks their ranges."""
+
+    skeptic: Skeptic | None
+    alpha: float
+    tolerance: float
+    resolution: float | None
+    missing: str
+
+    def options(self, features: Sequence[str]) -> dict[str, object]:
+        skeptic = Portfolio() if self.skeptic is None else self.skeptic
+        if not isinstance(skeptic, Skeptic):
+            raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
+        if self.missing not in ("tie", "skip"):
+            raise InputError(f"missing must be 'tie' or 'skip', got {self.missing!r}")
+        return {
+            "skeptic": skeptic._options(features),
+            "alpha": number("alpha", self.alpha),
+            "tolerance": number("tolerance", self.tolerance),
+            "resolution": None if self.resolution is None else number("resolution", self.resolution),
+            "missing": self.missing,
+        }
+
+
+def by_level(name: str, quantiles: Mapping[float, T]) -> dict[float, T]:
+    """Check the levels of a mapping and put them in order."""
+    if not isinstance(quantiles, Mapping) or not quantiles:
+        raise InputError(
+            f"{name} must map quantile levels to forecasts, such as {{0.9: ...}}, got {quantiles!r}"
+        )
+    levels = [level(key) for key in quantiles]
+    distinct(name, levels)
+    return dict(sorted(zip(levels, quantiles.values(), strict=True), key=lambda item: item[0]))
+
+
+def check_feature_names(features: Sequence[Feature]) -> None:
+    distinct("features", (feature.name for feature in features))
+    if any(feature.name == MARGINAL for feature in features):
+        raise InputError(f"results use {MARGINAL!r} for the test with no feature; rename that feature")
+
+
+class Rule:
+    """Column 0 of the panel is the outcome. The arguments give the positions of the rest."""
+
+    def __init__(
+        self,
+        betting: Betting,
+        quantiles: Mapping[float, int],
+        horizons: Sequence[int],
+        features: Mapping[Feature, int | None],
+        exclude: int | None,
+    ) -> None:
+        self.levels = list(quantiles)
+        self.directions = [MARGINAL, *(feature.name for feature in features)]
+        self.alpha = betting.alpha
+        options = {
+            "outcome": 0,
+            "quantiles": [{"level": level, "column": column} for level, column in quantiles.items()],
+            "horizons": list(horizons),
+            "features": [
+                {**vars(feature), "column": column, "kind": "category" if feature.levels else feature.kind}
+                for feature, column in features.items()
+            ],
+            "exclude": exclude,
+            **betting.options(self.directions[1:]),
+        }
+        self.core = _core.Audit(json.dumps(options))
+        tests = len(horizons), len(quantiles)
+        self.report = np.dtype(
+            [
+                ("series", _SERIES),
+                ("tests", _TEST, tests),
+                ("features", _FEATURE, (*tests, len(self.directions))),
+            ]
+        )
+
+    def update(
+        self, machine: Machine, panel: Panel, state: Array | None, reports: Array
+    ) -> tuple[int, int, int]:
+        """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
+        return self.core.update(
+            machine, panel, None if state is None else state.reshape(-1), reports.view("u8")
+        )
+
+    def flagged(self, series: Array) -> Array:
+        return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)
+
+
+def rate(count: Array, rows: Array) -> Array:
+    """A share of rows, NaN where there are none."""
+    return np.divide(count, rows, out=np.full(rows.shape, np.nan), where=rows > 0)
+
+
+def effect(tally: Array, levels: Array) -> Array:
+    """The hit rate minus the level, less what ties could explain. Positive means the forecast is too high."""
+    low, high = rate(tally["below"], tally["n"]), rate(tally["at_most"], tally["n"])
+    return np.asarray(np.maximum(low - levels, 0) + np.minimum(high - levels, 0))

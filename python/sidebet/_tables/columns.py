@@ -1,0 +1,89 @@
+"""Turning columns into arrays that the engine reads, in place where their type and layout allow."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core import InputError
+from .._engine import Array
+
+_NATIVE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)
+#: Codes must be exact in single precision.
+_MOST_LABELS = 2**24
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_MONTHS = "January February March April May June July August September October November December"
+_CALENDAR = {"weekday": _WEEKDAYS, "month": _MONTHS.split(), "hour": [str(hour) for hour in range(24)]}
+
+
+class Source(NamedTuple):
+    """A column, and how to convert any run of its rows."""
+
+    column: pl.Series
+    convert: Callable[[pl.Series], Array]
+    #: Whether converting needs no copy, provided the column is in one piece and has no nulls.
+    native: bool = False
+
+    @property
+    def copies(self) -> bool:
+        return not self.native or self.column.n_chunks() > 1 or self.column.has_nulls()
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _to_numpy(column: pl.Series) -> Array:
+    """Nulls become NaN. Float32 stays so, since its precision decides what is a tie."""
+    if column.dtype != pl.Float32 and (column.has_nulls() or column.dtype not in (*_NATIVE, pl.Boolean)):
+        column = column.cast(pl.Float64)
+    return column.cast(pl.UInt8).to_numpy() if column.dtype == pl.Boolean else column.to_numpy()
+
+
+def numbers(column: pl.Series, role: str) -> Source:
+    # Half precision is refused because widening it would hide ties.
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)) or column.dtype == pl.Float16:
+        kinds = "numbers, booleans or text" if role == "a feature" else "numbers"
+        raise InputError(
+            f"column {column.name!r} is {role} and must hold {kinds}, but has type {column.dtype}"
+        )
+    return Source(column, _to_numpy, native=column.dtype in _NATIVE)
+
+
+def flags(column: pl.Series) -> Source:
+    if column.dtype not in (pl.Boolean, pl.Null):
+        raise InputError(
+            f"column {column.name!r} says which rows to exclude and must be boolean, not {column.dtype}"
+        )
+    return Source(column, _to_numpy)
+
+
+def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
+    """Codes for a part of the date, and the label of each code."""
+    if times.dtype not in ((pl.Datetime,) if name == "hour" else (pl.Date, pl.Datetime)):
+        raise InputError(
+            f"the feature {name}() cannot be read from column {times.name!r} of type {times.dtype}"
+        )
+    first = 0 if name == "hour" else 1
+    return Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy()), _CALENDAR[
+        name
+    ]
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+
+
+def labels_of(column: pl.Series, known: list[str]) -> list[str]:
+    """The labels already known, whose codes must not change, and then the column's new ones."""
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(f"column {column.name!r} is a category and cannot have type {column.dtype}")
+    present = _as_text(column.unique()).drop_nulls()
+    if len(known) + len(present) > _MOST_LABELS:
+        raise InputError(f"column {column.name!r} is a category and may have at most {_MOST_LABELS:,} labels")
+    return list(dict.fromkeys([*known, *present.sort()]))
+
+
+def category(column: pl.Series, labels: list[str]) -> Source:
+    codes = pl.Enum(labels)
+    return Source(column, lambda run: _as_text(run).cast(codes).to_physical().cast(pl.Float32).to_numpy())

@@ -1,0 +1,113 @@
+"""Which horizons an audit has, and how many steps ahead each looks."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from .. import _core
+from .._core import MAX_HORIZON, InputError
+from .._engine import Array
+from .columns import Source
+from .keys import Keys, check_times, check_whole, common_type, ticks
+from .table import Table
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Fixed by the first update, since the horizons set the weights of an average."""
+
+    #: The steps ahead of each horizon, by its name in results. They differ only if both a horizon and an
+    #: origin are given: then the origin says what was known, and the horizon is just a name.
+    steps: dict[int, int]
+    #: With origins: the latest times of each series, without which later steps could be undercounted.
+    recent: pl.DataFrame | None = None
+
+    @classmethod
+    def of(cls, table: Table, before: Self | None) -> tuple[Self, Source | None]:
+        """The schedule, and the position in it of each row's horizon unless there is only one."""
+        keys = table.keys
+        names = table.frame[keys.horizon] if isinstance(keys.horizon, str) else None
+        if names is not None:
+            check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
+        if keys.origin is not None:
+            counted = pl.Series("steps", _count_steps(table, keys.origin, before))
+            if keys.horizon is None:
+                names, found = counted, {steps: steps for steps in counted.unique()}
+            elif names is None:
+                found = {int(keys.horizon): int(counted.to_numpy().max())}
+            else:
+                by_name = (
+                    pl.DataFrame({"name": names.cast(pl.Int64), "steps": counted}).group_by("name").max()
+                )
+                found = dict(by_name.iter_rows())
+        else:
+            found = {int(name): int(name) for name in ([keys.horizon] if names is None else names.unique())}
+        for name, steps in sorted(found.items()):
+            if not 1 <= steps <= MAX_HORIZON:
+                raise InputError(_out_of_range(table, names, name, steps))
+            if before is not None and steps > before.steps.get(name, 0):
+                raise InputError(
+                    f"{_first_of(table, names, name)} has horizon {name}, {steps} steps ahead, but the first update "
+                    f"fixed the horizons as {list(before.steps)}; declare them all with horizons="
+                )
+        schedule = before or cls(dict(sorted(({name: name for name in keys.declared} | found).items())))
+        if len(schedule.steps) == 1:
+            return schedule, None
+        known = np.array(list(schedule.steps))
+        column = pl.repeat(keys.horizon, table.frame.height, eager=True) if names is None else names
+        return schedule, Source(column, lambda run: np.searchsorted(known, run.to_numpy()).astype(np.uint16))
+
+    def after(self, table: Table) -> Self:
+        """The schedule for the next update."""
+        keys = table.keys
+        if keys.origin is None:
+            return self
+        rows = _with_recent(table, keys.origin, self.recent).unique(maintain_order=True)
+        age = pl.col(keys.time).rank("dense", descending=True)
+        age = age.over(keys.series) if keys.series else age
+        return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
+
+
+def _with_recent(table: Table, origin: str, recent: pl.DataFrame | None) -> pl.DataFrame:
+    rows = table.frame[[*table.keys.series, table.keys.time, origin]]
+    return rows if recent is None else pl.concat([rows, recent], how="vertical_relaxed")
+
+
+def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
+    """Count each row's steps in whichever of two safe ways gives the simpler schedule."""
+    keys, height = table.keys, table.frame.height
+    check_times(table.frame[origin])
+    if before is not None and before.recent is not None:
+        table = Table.of(
+            _with_recent(table, origin, before.recent), Keys(keys.series, keys.time, None, origin, ())
+        )
+    times, origins = table.frame[keys.time], table.frame[origin]
+    dtype = common_type(times, origins, f"columns {keys.time!r} and {origin!r}")
+    times, origins = times.cast(dtype), origins.cast(dtype)
+    if (origins >= times).any():
+        row = (origins >= times).arg_true()[0]
+        raise InputError(
+            f"{keys.place(table.frame, row)} has {origin} {table.frame[origin][row]}, but an origin must be "
+            "earlier: it is the time of the last outcome that the forecaster knew"
+        )
+    ways = [steps[:height] for steps in _core.steps_ahead(table.times_only(ticks(times)), ticks(origins))]
+    expected = set(keys.declared if before is None else before.steps.values())
+
+    def complexity(steps: Array) -> tuple[bool, int]:
+        present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1)))
+        return not expected.issuperset(present.tolist()), len(present) if present[
+            -1
+        ] <= MAX_HORIZON else height + 1
+
+    return min(ways, key=complexity)
+
+
+def _first_of(table: Table, names: pl.Series | None, name: int) -> str:
+    return table.keys.place(table.frame, 0 if names is None else (names == name).arg_true()[0])
+
+
+def _out_of_range(table: Table, names: pl.Series | None, name: int, steps: int) -> str:
+    advice = ". If 0 means the next outcome, add 1 or pass origin=" if steps < 1 else ""
+    return f"{_first_of(table, names, name)} is {steps} steps ahead, but a horizon is 1 to {MAX_HORIZON:,} steps{advice}"

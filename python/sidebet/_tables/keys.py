@@ -1,0 +1,97 @@
+"""The columns that identify a row: its series, time, horizon and origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from .._core import InputError
+from .._engine import NEVER, Array
+
+
+@dataclass(frozen=True)
+class Keys:
+    series: tuple[str, ...]
+    time: str
+    horizon: int | str | None
+    origin: str | None
+    #: Horizons to hold a place for, even if the first update has no rows of them.
+    declared: tuple[int, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return [
+            name for name in (*self.series, self.time, self.horizon, self.origin) if isinstance(name, str)
+        ]
+
+    def check(self, frame: pl.DataFrame) -> None:
+        for name in self.columns:
+            column = frame[name]
+            if column.dtype.is_nested() or column.dtype == pl.Object:
+                raise InputError(
+                    f"column {name!r} is a key and must hold plain values, but has type {column.dtype}"
+                )
+            if column.has_nulls() or (column.dtype.is_float() and column.is_nan().any()):
+                empty = column.fill_nan(None) if column.dtype.is_float() else column
+                raise InputError(f"column {name!r} is a key and is empty in row {empty.is_null().arg_max()}")
+
+    def place(self, frame: pl.DataFrame, row: int) -> str:
+        """Such as "store '007' at date 2024-03-02"."""
+        series = ", ".join(f"{name} {show(frame[name][row])}" for name in self.series if name in frame)
+        time = f"{self.time} {frame[self.time][row]}" if self.time in frame else ""
+        return " at ".join(filter(None, (series, time)))
+
+
+def show(value: object) -> str:
+    return repr(value) if isinstance(value, str) else str(value)
+
+
+def check_whole(column: pl.Series, role: str, advice: str = "") -> None:
+    if column.dtype.is_float():
+        wrong = (column != column.floor()) | (column.abs() > 2.0**53)
+    elif column.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
+        wrong = column.cast(pl.Int64, strict=False).is_null()
+    elif column.dtype.is_integer():
+        return
+    else:
+        raise InputError(f"column {column.name!r} must hold {role}, but has type {column.dtype}{advice}")
+    if wrong.any():
+        row = wrong.arg_true()[0]
+        raise InputError(f"column {column.name!r} must hold {role}, but row {row} has {column[row]}")
+
+
+def check_times(column: pl.Series) -> None:
+    if not column.dtype.is_temporal():
+        advice = "; convert it with .str.to_date() or .str.to_datetime()" if column.dtype == pl.String else ""
+        check_whole(column, "dates, times or whole numbers", advice)
+
+
+def ticks(times: pl.Series) -> Array:
+    """Times as the integers that the engine reads."""
+    physical = times.to_physical()
+    return (physical if physical.dtype in (pl.Int32, pl.Int64) else physical.cast(pl.Int64)).to_numpy()
+
+
+def restore_times(name: str, values: Array, dtype: pl.DataType) -> pl.Series:
+    """The inverse of `ticks`, with null for a time that never came."""
+    times = pl.Series(name, np.ascontiguousarray(values).reshape(-1))
+    return times.set(times == NEVER, None).cast(dtype)
+
+
+def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType:
+    """A type in which two key columns can be compared without changing what either means."""
+    types = first.dtype, second.dtype
+    if first.dtype == second.dtype:
+        return first.dtype
+    if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
+        return pl.String()
+    if all(dtype.is_numeric() for dtype in types):
+        return pl.Int128() if all(dtype.is_integer() for dtype in types) else pl.Float64()
+    if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
+        zones = [getattr(dtype, "time_zone", None) for dtype in types]
+        if (zones[0] is None) == (zones[1] is None):
+            fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
+            return pl.Datetime("ns" if fine else "us", zones[0])
+    raise InputError(
+        f"{tables} have types {first.dtype} and {second.dtype}, which cannot be matched; cast one"
+    )

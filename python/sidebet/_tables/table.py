@@ -1,0 +1,123 @@
+"""A frame's rows by series. Columns are never sorted: the engine reads rows where they lie."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from .._core import InputError
+from .._engine import Array, Column, Panel
+from .columns import Source
+from .keys import Keys, check_times, show, ticks
+
+#: Columns that must be converted are done so in slabs of about this many values in all ...
+_SLAB_VALUES = 1 << 23
+#: ... but of enough series to fill the lanes of a few threads.
+_SLAB_SERIES = 64
+#: Rows that are looked at first, to see quickly that a frame is not grouped by series.
+_GLANCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    keys: Keys
+    #: The key of each series. It has no columns if there is just the one series.
+    series: pl.DataFrame
+    offsets: Array
+    #: The rows of each series in turn, unless the frame has them so already.
+    order: Array | None
+    horizon: Source | None = None
+    sources: Sequence[Source] = ()
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, keys: Keys) -> Self:
+        keys.check(frame)
+        check_times(frame[keys.time])
+        if not keys.series:
+            return cls(frame, keys, pl.DataFrame(), np.array([0, frame.height], np.uintp), None)
+        ids = pl.DataFrame([frame[name] for name in keys.series])
+        runs = _runs(ids) if ids.height <= _GLANCE or _runs(ids.head(_GLANCE)) else None
+        if runs:
+            return cls(frame, keys, *runs, None)
+        row = "_".join(["row", *keys.series])
+        groups = ids.with_row_index(row).group_by(keys.series, maintain_order=True).agg(row)
+        offsets = np.concatenate([[0], groups[row].list.len().to_numpy()]).cumsum(dtype=np.uintp)
+        return cls(frame, keys, groups.drop(row), offsets, groups[row].explode().cast(pl.UInt32).to_numpy())
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def reading(self, horizon: Source | None, sources: Sequence[Source]) -> Self:
+        return replace(self, horizon=horizon, sources=sources)
+
+    def slabs(self) -> Iterator[tuple[slice, int, Panel]]:
+        """Panels of whole series, each with the numbers of its series and of its first row."""
+        times = self.frame[self.keys.time]
+        copied = sum(source.copies for source in self._all(times))
+        if self.order is not None or not copied:
+            yield slice(0, len(self)), 0, self._panel(self.offsets, slice(None))._replace(order=self.order)
+            return
+        first = 0
+        while first < len(self):
+            start = int(self.offsets[first])
+            fits = int(np.searchsorted(self.offsets, start + _SLAB_VALUES // copied))
+            last = min(len(self), max(fits, first + _SLAB_SERIES))
+            offsets = self.offsets[first : last + 1]
+            yield slice(first, last), start, self._panel(offsets - offsets[0], slice(start, int(offsets[-1])))
+            first = last
+
+    def take(self, series: Array) -> Panel:
+        """A panel of some series."""
+        rows = [
+            np.arange(self.offsets[number], self.offsets[number + 1], dtype=np.int64) for number in series
+        ]
+        offsets = np.cumsum([0, *map(len, rows)], dtype=np.uintp)
+        flat = np.concatenate([np.empty(0, np.int64), *rows])
+        return self._panel(offsets, flat if self.order is None else self.order[flat])
+
+    def times_only(self, times: Array) -> Panel:
+        return Panel(self.offsets, [], self.order, times)
+
+    def spread(self, values: Array) -> Array:
+        """A value per row, from a value per series."""
+        grouped = np.repeat(values, np.diff(self.offsets).astype(np.intp))
+        if self.order is None:
+            return grouped
+        result = np.empty_like(grouped)
+        result[self.order] = grouped
+        return result
+
+    def conflict(self, first: int, second: int, source: int) -> InputError:
+        column, keys = self.sources[source].column, self.keys
+        advice = "; if they were issued at different times, pass origin=" if keys.origin is None else ""
+        advice += "" if keys.series else "; if they belong to different series, pass series="
+        return InputError(
+            f"there are two different values of {column.name!r} for {keys.place(self.frame, first)} "
+            f"({show(column[first])} and {show(column[second])}){advice}"
+        )
+
+    def _all(self, times: pl.Series) -> list[Source]:
+        time = Source(times, ticks, native=times.to_physical().dtype in (pl.Int32, pl.Int64))
+        return [time, *([self.horizon] if self.horizon else []), *self.sources]
+
+    def _panel(self, offsets: Array, rows: slice | Array) -> Panel:
+        whole = isinstance(rows, slice) and rows == slice(None)
+        sources = self._all(self.frame[self.keys.time])
+        time, *arrays = (
+            source.convert(source.column if whole else source.column[rows]) for source in sources
+        )
+        horizon = arrays.pop(0) if self.horizon else None
+        return Panel(offsets, [Column(array) for array in arrays], None, time, horizon)
+
+
+def _runs(ids: pl.DataFrame) -> tuple[pl.DataFrame, Array] | None:
+    """The key and offset of each run of equal keys, unless some key has more than one run."""
+    changes = [column.slice(1) != column.slice(0, ids.height - 1) for column in ids]
+    for other in changes[1:]:
+        changes[0] = changes[0] | other
+    offsets = np.concatenate([[0], changes[0].arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
+    series = ids[offsets[:-1]]
+    return (series, offsets) if series.n_unique() == series.height else None
