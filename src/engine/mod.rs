@@ -9,7 +9,7 @@ mod track;
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 
-use fearless_simd::dispatch;
+use fearless_simd::{Level, Simd, dispatch};
 
 pub use player::settled;
 use player::{HEADER, Job, Player};
@@ -66,7 +66,7 @@ pub struct Engine<'a> {
 
 /// The size of one series' state. A record of zeros is a series that has seen nothing.
 pub(crate) fn state_words(rule: &impl Rule) -> usize {
-    HEADER + Player::new(rule, Scalar).fresh.len()
+    dispatch!(Level::baseline(), simd => HEADER + Player::new(rule, Scalar(simd)).fresh.len())
 }
 
 impl Engine<'_> {
@@ -94,10 +94,7 @@ impl Engine<'_> {
         let mut jobs: Vec<_> =
             jobs.map(|(course, report)| Job { course, state: records.next(), report }).collect();
         jobs.sort_by_key(|job| Reverse(job.course.steps));
-        match self.instructions.level {
-            Some(level) => dispatch!(level, simd => self.play(rule, panel, &mut jobs, Wide(simd))),
-            None => self.play(rule, panel, &mut jobs, Scalar),
-        }?;
+        dispatch!(self.instructions.level, simd => self.play(rule, panel, &mut jobs, simd))?;
         Ok(left_out)
     }
 
@@ -108,20 +105,18 @@ impl Engine<'_> {
         panel: &Panel,
         mut observe: impl FnMut(usize, i64, &[u64]),
     ) -> Result<(), Error> {
-        let (mut player, mut steps, mut stopped) = (Player::new(rule, Scalar), 0, false);
-        for (series, course) in self.arrange(rule, panel, &[])?.0.iter().enumerate() {
-            player.trace(panel, course, |time, report| {
-                observe(series, time, report);
-                steps += 1;
-                stopped =
-                    steps % TRACED_TOGETHER == 0 && self.interrupted.is_some_and(|interrupted| interrupted());
-                !stopped
-            });
-            if stopped {
-                return Err(Error::Interrupted);
-            }
-        }
-        Ok(())
+        let (courses, mut steps) = (self.arrange(rule, panel, &[])?.0, 0);
+        dispatch!(self.instructions.level, simd => {
+            let mut player = Player::new(rule, Scalar(simd));
+            courses.iter().enumerate().try_for_each(|(series, course)| {
+                player.trace(panel, course, |time, report| {
+                    observe(series, time, report);
+                    steps += 1;
+                    let stop = steps % TRACED_TOGETHER == 0 && self.interrupted.is_some_and(|poll| poll());
+                    if stop { Err(Error::Interrupted) } else { Ok(()) }
+                })
+            })
+        })
     }
 
     fn arrange(
@@ -155,14 +150,15 @@ impl Engine<'_> {
 
     /// Deals jobs, longest first, into blocks and plays them.
     #[inline(never)]
-    fn play<R: Rule, L: Lanes>(
+    fn play<R: Rule, S: Simd>(
         &self,
         rule: &R,
         panel: &Panel,
         mut jobs: &mut [Job],
-        lanes: L,
+        simd: S,
     ) -> Result<(), Error> {
-        let width = if rule.footprint() * L::WIDTH <= BLOCK_BYTES { L::WIDTH } else { 1 };
+        let fits = rule.footprint() * Wide::<S>::WIDTH <= BLOCK_BYTES;
+        let width = if self.instructions.wide && fits { Wide::<S>::WIDTH } else { 1 };
         let steps = |jobs: &[Job]| jobs.iter().map(|job| job.course.steps + 1).sum::<usize>();
         let numbers = steps(jobs).saturating_mul(rule.report_words() / 8);
         let mut blocks = Vec::new();
@@ -179,8 +175,12 @@ impl Engine<'_> {
             let stopped = || queue.is_stopped();
             while let Some(block) = queue.next() {
                 match block.len() {
-                    1 => alone.get_or_insert_with(|| Player::new(rule, Scalar)).play(panel, block, stopped),
-                    _ => together.get_or_insert_with(|| Player::new(rule, lanes)).play(panel, block, stopped),
+                    1 => alone
+                        .get_or_insert_with(|| Player::new(rule, Scalar(simd)))
+                        .play(panel, block, stopped),
+                    _ => together
+                        .get_or_insert_with(|| Player::new(rule, Wide(simd)))
+                        .play(panel, block, stopped),
                 }
             }
         })?;

@@ -3,6 +3,7 @@
 use super::state::{Load, Save, join, split};
 use super::tile::{Buffers, Cursor, Tile};
 use super::{Block, Persist, Rule};
+use crate::Error;
 use crate::panel::{Course, Panel};
 use crate::simd::Lanes;
 
@@ -73,7 +74,12 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
     }
 
     /// Plays one fresh series a step at a time, showing `observe` the time and report after each.
-    pub fn trace(&mut self, panel: &Panel, course: &Course, mut observe: impl FnMut(i64, &[u64]) -> bool) {
+    pub fn trace(
+        &mut self,
+        panel: &Panel,
+        course: &Course,
+        mut observe: impl FnMut(i64, &[u64]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.block.visit(&mut Load { fresh: &self.fresh, own: &[], at: 0 });
         let mut cursors = [Cursor { course, played: 0 }];
         let mut report = vec![0; self.rule.report_words()];
@@ -81,10 +87,9 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
             let time = panel.time.get(course.rows().get(cursors[0].played));
             self.advance(panel, &mut cursors, 1);
             self.block.report(self.rule, 0, &mut report);
-            if !observe(time, &report) {
-                return;
-            }
+            observe(time, &report)?;
         }
+        Ok(())
     }
 
     fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: usize) {

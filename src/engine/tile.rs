@@ -3,9 +3,12 @@
 use crate::panel::{Course, NO_ROW, Panel, Rows};
 use crate::simd::{Lanes, kernel};
 
+/// Numbers in a cache line.
+const LINE: usize = 8;
+
 /// Buffers that outlive the tiles made from them.
 pub(super) struct Buffers {
-    /// A run of `STEPS` values per lane.
+    /// A run of `STEPS` values per lane, and room to start them on a cache line.
     runs: Vec<f64>,
     /// With many horizons: a run of `STEPS` rows per stream and lane, and a last set with a row for each time.
     table: Vec<u32>,
@@ -14,7 +17,7 @@ pub(super) struct Buffers {
 impl Buffers {
     pub fn new<L: Lanes>(streams: usize) -> Self {
         let size = L::WIDTH * L::STEPS;
-        Self { runs: vec![f64::NAN; size], table: vec![NO_ROW; (streams + 1) * size] }
+        Self { runs: vec![f64::NAN; size + LINE], table: vec![NO_ROW; (streams + 1) * size] }
     }
 
     /// Lanes with no series read as missing, which costs least.
@@ -51,7 +54,9 @@ impl<'a, L: Lanes> Tile<'a, L> {
         buffers: &'a mut Buffers,
     ) -> Self {
         let Buffers { runs, table } = buffers;
-        let active = cursors.len();
+        let (active, skipped) =
+            (cursors.len(), runs.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE));
+        let runs = &mut runs[skipped..];
         let rows = if panel.horizon.is_none() {
             let rows = cursors.iter().map(|cursor| cursor.course.rows().skip(cursor.played)).collect();
             cursors.iter_mut().for_each(|cursor| cursor.played += steps);
@@ -80,11 +85,11 @@ impl<'a, L: Lanes> Tile<'a, L> {
 
     /// Reads a column of one stream into `out[..steps]`, with NaN where the stream has no row.
     pub fn load(&mut self, stream: usize, column: usize, out: &mut [L::Double]) {
-        let column = self.panel.columns[column];
+        let (column, steps, runs) = (self.panel.columns[column], self.steps, &mut *self.runs);
         let rows = &self.rows[stream * self.active..][..self.active];
         kernel!(self.lanes, {
-            for (rows, run) in rows.iter().zip(self.runs.chunks_mut(L::STEPS)) {
-                column.read(*rows, &mut run[..self.steps]);
+            for (rows, run) in rows.iter().zip(runs.chunks_mut(L::STEPS)) {
+                column.read(*rows, &mut run[..steps]);
             }
         });
         self.lanes.transpose(self.runs, &mut out[..self.steps]);

@@ -136,11 +136,12 @@ impl<L: Lanes> Book<L> {
 
     /// Returns the settled wealth after each step, and adds `weight` times that to `sum`.
     pub fn close(&mut self, lanes: L, weight: f64, sum: &mut [L::Double]) -> &[L::Double] {
-        let total = &mut self.total[..self.steps];
+        let (steps, horizon) = (self.steps, self.horizon.0);
+        let (total, owed) = (&mut self.total[..steps], &self.owed);
         kernel!(lanes, {
-            if self.owed.is_delayed() {
+            if owed.is_delayed() {
                 // A sliding sum would keep the rounding errors of richer days, so each window is added afresh.
-                for owed in self.owed.all(self.steps).windows(self.steps).take(self.horizon.0) {
+                for owed in owed.all(steps).windows(steps).take(horizon) {
                     for (total, owed) in total.iter_mut().zip(owed) {
                         *total = *total + *owed;
                     }
@@ -150,8 +151,8 @@ impl<L: Lanes> Book<L> {
                 *sum = *sum + *total * weight;
             }
         });
-        self.owed.roll(self.steps);
-        total
+        self.owed.roll(steps);
+        &self.total[..steps]
     }
 }
 

@@ -54,8 +54,8 @@ impl<L: Lanes> Allowance<L> {
                 *risk = given / (given + budget);
             }
             self.gap = gap;
-        });
-        self.units.roll(live.len());
+            self.units.roll(live.len());
+        })
     }
 }
 

@@ -41,18 +41,18 @@ impl<L: Lanes> Watch<L> {
 
     /// Looks at the wealth after each step of a tile.
     pub fn observe(&mut self, tile: &Tile<L>, wealth: &[L::Double]) {
-        let (lanes, before) = (tile.lanes, self.peak);
-        let any_crossed = kernel!(lanes, {
-            let (mut peak, boundary) = (before, lanes.double(self.boundary));
+        let (lanes, before, boundary) = (tile.lanes, self.peak, self.boundary);
+        let any_crossed;
+        (self.peak, any_crossed) = kernel!(lanes, {
+            let (mut peak, boundary) = (before, lanes.double(boundary));
             for wealth in &wealth[..tile.steps] {
                 peak = peak.max(*wealth);
             }
-            self.peak = peak.min(lanes.double(CEILING));
-            (before.lt(boundary) & boundary.le(peak)).any()
+            (peak.min(lanes.double(CEILING)), (before.lt(boundary) & boundary.le(peak)).any())
         });
         if any_crossed {
-            for lane in (0..tile.active).filter(|&lane| before.lane(lane) < self.boundary) {
-                let step = wealth[..tile.steps].iter().position(|wealth| wealth.lane(lane) >= self.boundary);
+            for lane in (0..tile.active).filter(|&lane| before.lane(lane) < boundary) {
+                let step = wealth[..tile.steps].iter().position(|wealth| wealth.lane(lane) >= boundary);
                 self.crossed_at[lane] = step.map_or(NEVER, |step| tile.time(lane, step));
             }
         }

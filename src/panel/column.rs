@@ -1,5 +1,7 @@
 //! Borrowed columns of numbers and times.
 
+use crate::simd::prefetch;
+
 /// Marks a step at which a stream has no row.
 pub(crate) const NO_ROW: u32 = u32::MAX;
 
@@ -87,7 +89,8 @@ impl<'a> Column<'a> {
         let Self { start, stride, .. } = *self;
         typed!(self.values, slice => match rows {
             Rows::From(first) if stride == 1 => {
-                let run = &slice[start + first..][..out.len()];
+                let (run, next) = slice[start + first..].split_at(out.len());
+                prefetch(&next[..out.len().min(next.len())]);
                 for (out, value) in out.iter_mut().zip(run) {
                     *out = *value as f64;
                 }

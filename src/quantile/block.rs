@@ -54,7 +54,8 @@ impl Rule for Audit {
 
 impl<L: Lanes> Block<Audit, L> for Series<L> {
     fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) {
-        kernel!(tile.lanes, self.desk.total[..tile.steps].fill(tile.lanes.double(0.0)));
+        let (lanes, total) = (tile.lanes, &mut self.desk.total[..tile.steps]);
+        kernel!(lanes, total.fill(lanes.double(0.0)));
         for (index, stream) in self.streams.iter_mut().enumerate() {
             stream.advance(&audit.options, tile, index, &mut self.sheet, &mut self.desk);
         }

@@ -1,6 +1,7 @@
 //! Working space for one tile, which all of a block's streams use in turn.
 
-use super::hits::Hits;
+use super::scale::Workspace;
+use super::tally::Hits;
 use crate::ledger::Wagers;
 use crate::simd::Lanes;
 
@@ -34,6 +35,7 @@ pub(super) struct Desk<L: Lanes> {
     pub values: Vec<L::Double>,
     /// 1 where a group of quantiles has a bet.
     pub live: Vec<L::Single>,
+    pub scaling: Workspace<L>,
     pub bets: [Vec<L::Single>; 2],
     pub wagers: Wagers<L>,
     /// The series' wealth after each step, summed so far.
@@ -44,6 +46,14 @@ impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L) -> Self {
         let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
         let (wagers, bets) = (Wagers::new(lanes), [singles.clone(), singles.clone()]);
-        Self { lanes, values: doubles.clone(), live: singles, bets, wagers, total: doubles }
+        Self {
+            lanes,
+            values: doubles.clone(),
+            live: singles,
+            scaling: Workspace::new(lanes),
+            bets,
+            wagers,
+            total: doubles,
+        }
     }
 }

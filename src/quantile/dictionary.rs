@@ -1,10 +1,10 @@
 //! Turns features into what bettors see: a vector per step, made only of what was known at the origin.
 
 use super::Feature;
-use super::hits::Hits;
 use super::lagged::Lagged;
 use super::levels::Levels;
-use super::scale::{Scale, usable};
+use super::scale::{Scale, Workspace, usable};
+use super::tally::Hits;
 use crate::engine::{Persist, Tile, Track, Visitor};
 use crate::ledger::Horizon;
 use crate::simd::{Lanes, Real, kernel};
@@ -93,7 +93,7 @@ impl<L: Lanes> Dictionary<L> {
         self.entries.iter().map(|entry| &entry.encoding)
     }
 
-    /// Reads a tile's features. `values` is working space, one per step.
+    /// Reads a tile's features. `values`, one per step, and `work` are working space.
     pub fn read(
         &mut self,
         tile: &mut Tile<L>,
@@ -101,11 +101,13 @@ impl<L: Lanes> Dictionary<L> {
         own: &Own<L>,
         live: &[L::Single],
         values: &mut [L::Double],
+        work: &mut Workspace<L>,
     ) {
         let (lanes, width) = (tile.lanes, self.vectors.width());
         let vectors = self.vectors.now_mut(tile.steps);
+        let steps = vectors.chunks_exact_mut(width);
         kernel!(lanes, {
-            for (vector, live) in vectors.chunks_exact_mut(width).zip(live) {
+            for (vector, live) in steps.zip(live) {
                 vector[0] = *live;
             }
         });
@@ -124,13 +126,14 @@ impl<L: Lanes> Dictionary<L> {
             match encoding {
                 Encoding::Number(position, scale) => {
                     let out = vectors.chunks_exact_mut(width).map(|vector| &mut vector[*position]);
-                    scale.standardise(lanes, values, live, out);
+                    scale.standardise(lanes, values, live, work, out);
                 }
                 Encoding::Category(levels) => levels.assign(lanes, values, live),
             }
             if extra.start < extra.end {
+                let (steps, values) = (vectors.chunks_exact_mut(width), &*values);
                 kernel!(lanes, {
-                    for (step, vector) in vectors.chunks_exact_mut(width).enumerate() {
+                    for (step, vector) in steps.enumerate() {
                         for (index, term) in vector[extra.clone()].iter_mut().enumerate() {
                             *term = encoding.extra_term(lanes, step, index, values[step]) * live[step];
                         }
@@ -173,7 +176,7 @@ impl<L: Lanes> Own<'_, L> {
         kernel!(lanes, {
             for (step, out) in out.iter_mut().enumerate() {
                 let seen = self.outcomes[step].known() & self.forecasts[step].known();
-                *out = lanes.widen(self.hits[step].at_most).where_else(seen, lanes.double(f64::NAN));
+                *out = lanes.widen(self.hits[step].counts()[2]).where_else(seen, lanes.double(f64::NAN));
             }
         })
     }

@@ -2,6 +2,7 @@
 
 use super::Options;
 use super::score::{Score, Settled};
+use super::tally::Hits;
 use crate::panel::Panel;
 use crate::simd::{Lanes, Real, kernel};
 
@@ -47,15 +48,7 @@ impl Rounding {
     }
 }
 
-/// Rows, and how many of them were below their forecast or at most equal to it.
-#[derive(Clone, Copy)]
-pub(super) struct Hits<F> {
-    pub rows: F,
-    pub below: F,
-    pub at_most: F,
-}
-
-/// Fills `hits` with ones and zeros, and the present of `score` with what they pay.
+/// Fills `hits` with how each row ended, and the present of `score` with what they pay.
 pub(super) fn settle<L: Lanes>(
     lanes: L,
     rounding: Rounding,
@@ -74,7 +67,7 @@ pub(super) fn settle<L: Lanes>(
             // A missing outcome is NaN, so it is neither below nor above: a tie.
             let live = lanes.indicator(forecasts[step].known());
             let (below, above) = (lanes.indicator(outcome.lt(least)), lanes.indicator(greatest.lt(outcome)));
-            hits[step] = Hits { rows: live, below, at_most: live - above };
+            hits[step] = Hits::new(live, below, live - above);
             settled[step] =
                 Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
         }

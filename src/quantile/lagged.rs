@@ -29,8 +29,8 @@ impl<L: Lanes> Lagged<L> {
                     (*known, newer) = (newer.where_else(arrived, *known), *known);
                 }
             }
-        });
-        self.revealed.roll(steps);
+            self.revealed.roll(steps);
+        })
     }
 }
 

@@ -34,31 +34,56 @@ impl<L: Lanes> Scale<L> {
     }
 
     /// Writes each value, standardised, to `out`. It is 0 where the value is missing or the step is not live.
+    ///
+    /// It takes three passes because a processor overlaps short chains of operations far better than long ones.
     pub fn standardise<'a>(
         &mut self,
         lanes: L,
         values: &[L::Double],
         live: &[L::Single],
+        work: &mut Workspace<L>,
         out: impl Iterator<Item = &'a mut L::Single>,
     ) {
+        let steps = values.len();
         kernel!(lanes, {
             let Self { mut rows, mut mean, mut variance } = *self;
             let (zero, one, trace) = (lanes.single(0.0), lanes.single(1.0), lanes.single(TRACE));
-            for ((value, live), out) in values.iter().zip(live).zip(out) {
-                let seen = lanes.indicator(usable(*value)) * *live;
-                let value = value.where_else(usable(*value), mean);
+            let (rates, squares, live) =
+                (&mut work.rates[..steps], &mut work.squares[..steps], &live[..steps]);
+            for step in 0..steps {
+                let seen = lanes.indicator(usable(values[step])) * live[step];
                 rows = (rows + seen).min(lanes.single(MEMORY));
-                let (rate, before) = (lanes.widen(seen / rows.max(one)), value - mean);
+                rates[step] = seen / rows.max(one);
+            }
+            for step in 0..steps {
+                let value = values[step].where_else(usable(values[step]), lanes.double(0.0));
+                let (rate, before) = (lanes.widen(rates[step]), value - mean);
                 mean = mean + rate * before;
                 let after = value - mean;
                 variance = variance + rate * (before * after - variance);
-                let square = lanes.narrow(after * after.abs() / (variance + f64::MIN_POSITIVE));
-                let size = square.abs().sqrt().clip(trace, lanes.single(CLIP)) * seen;
-                let high = zero.lt(square) | (square.eq(zero) & zero.lt(lanes.narrow(value)));
+                squares[step] = lanes.narrow(after * after.abs() / (variance + f64::MIN_POSITIVE));
+            }
+            for (step, out) in (0..steps).zip(out) {
+                let (square, seen) = (squares[step], zero.lt(rates[step]));
+                let size = square.abs().sqrt().clip(trace, lanes.single(CLIP)).where_else(seen, zero);
+                let high = zero.lt(square.where_else(zero.lt(square.abs()), lanes.narrow(values[step])));
                 *out = size.where_else(high, zero - size);
             }
             *self = Self { rows, mean, variance };
         })
+    }
+}
+
+/// What [`Scale::standardise`] passes from one loop to the next.
+pub(super) struct Workspace<L: Lanes> {
+    rates: Vec<L::Single>,
+    squares: Vec<L::Single>,
+}
+
+impl<L: Lanes> Workspace<L> {
+    pub fn new(lanes: L) -> Self {
+        let blank = vec![lanes.single(0.0); L::STEPS];
+        Self { rates: blank.clone(), squares: blank }
     }
 }
 

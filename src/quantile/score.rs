@@ -76,8 +76,8 @@ impl<L: Lanes> Score<L> {
 
     /// Limits each bet to the risk allowed and settles it. Any bets at all are safe here, NaN included.
     pub fn wager(&self, lanes: L, bets: &[L::Single], allowance: &[L::Single], wagers: &mut Wagers<L>) {
-        let (steps, shape) = (bets.len(), self.shape);
         kernel!(lanes, {
+            let (steps, shape) = (bets.len(), self.shape);
             let (zero, most) = (lanes.single(0.0), lanes.single(MOST_RISK));
             let (settled, allowance) = (self.steps.now(steps), &allowance[..steps]);
             let (risk, gain) = (&mut wagers.risk[..steps], &mut wagers.gain[..steps]);

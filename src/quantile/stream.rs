@@ -96,9 +96,10 @@ impl<L: Lanes> Stream<L> {
             let (forecasts, hits) =
                 (&sheet.forecasts[quantiles.start][..steps], &sheet.hits[quantiles.start][..steps]);
             if alone {
+                let own = &mut desk.live;
                 kernel!(lanes, {
-                    for (live, hits) in desk.live.iter_mut().zip(hits) {
-                        *live = hits.rows;
+                    for (live, hits) in own.iter_mut().zip(hits) {
+                        *live = hits.counts()[0];
                     }
                 })
             }
@@ -109,6 +110,7 @@ impl<L: Lanes> Stream<L> {
                 &Own { outcomes, forecasts, hits },
                 live,
                 &mut desk.values[..steps],
+                &mut desk.scaling,
             );
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
             let mut common = Common { dictionary, bettors, allowance, weight: self.test_weight };

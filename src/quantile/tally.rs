@@ -1,52 +1,73 @@
 //! Plain counts of hits, from which reports give the direction and size of a fault.
 
-use super::hits::Hits;
 use super::report::Tally;
 use crate::engine::{Persist, Visitor};
 use crate::simd::{Lanes, Real};
 
+/// More than the steps of a tile, and small enough that three digits are exact in single precision.
+const BASE: f32 = 256.0;
+
+/// The three counts of a [`Tally`] within one tile, packed as the digits of one number so that they add at once.
+#[derive(Clone, Copy)]
+pub(super) struct Hits<F>(F);
+
 impl<F: Real<f32>> Hits<F> {
     #[inline(always)]
+    pub fn new(rows: F, below: F, at_most: F) -> Self {
+        Self(rows + below * BASE + at_most * (BASE * BASE))
+    }
+
+    #[inline(always)]
     pub fn none(zero: F) -> Self {
-        Self { rows: zero, below: zero, at_most: zero }
+        Self(zero)
+    }
+
+    /// Rows, those below their forecast, and those at most equal to it.
+    #[inline(always)]
+    pub fn counts(self) -> [F; 3] {
+        let upper = (self.0 * BASE.recip()).floor();
+        let at_most = (upper * BASE.recip()).floor();
+        [self.0 - upper * BASE, upper - at_most * BASE, at_most]
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, other: Self) {
+        self.0 = self.0 + other.0;
     }
 
     /// Adds `other` in the lanes of the mask.
     #[inline(always)]
     pub fn add_where(&mut self, mask: F::Mask, other: Self) {
-        self.rows = (self.rows + other.rows).where_else(mask, self.rows);
-        self.below = (self.below + other.below).where_else(mask, self.below);
-        self.at_most = (self.at_most + other.at_most).where_else(mask, self.at_most);
+        self.0 = self.0 + other.0.where_else(mask, other.0.splat(0.0));
     }
 }
 
-/// Counts since the start. A tile's are gathered in single precision, where they are exact.
+/// The counts of a [`Tally`] since the start.
 #[derive(Clone, Copy)]
-pub(super) struct Counter<L: Lanes>(Hits<L::Double>);
+pub(super) struct Counter<L: Lanes>([L::Double; 3]);
 
 impl<L: Lanes> Counter<L> {
     pub fn new(lanes: L) -> Self {
-        let zero = lanes.double(0.0);
-        Self(Hits { rows: zero, below: zero, at_most: zero })
+        const { assert!(L::STEPS < BASE as usize) };
+        Self([lanes.double(0.0); 3])
     }
 
     #[inline(always)]
     pub fn add(&mut self, lanes: L, hits: Hits<L::Single>) {
-        self.0.rows = self.0.rows + lanes.widen(hits.rows);
-        self.0.below = self.0.below + lanes.widen(hits.below);
-        self.0.at_most = self.0.at_most + lanes.widen(hits.at_most);
+        for (total, count) in self.0.iter_mut().zip(hits.counts()) {
+            *total = *total + lanes.widen(count);
+        }
     }
 
     #[inline]
     pub fn tally(&self, lane: usize) -> Tally {
-        let count = |field: &L::Double| field.lane(lane) as u32;
-        Tally { rows: count(&self.0.rows), below: count(&self.0.below), at_most: count(&self.0.at_most) }
+        let count = |index: usize| self.0[index].lane(lane) as u32;
+        Tally { rows: count(0), below: count(1), at_most: count(2) }
     }
 }
 
 impl<L: Lanes> Persist<L> for Counter<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        let Hits { rows, below, at_most } = &mut self.0;
-        [rows, below, at_most].into_iter().for_each(|field| visitor.count(field));
+        self.0.iter_mut().for_each(|count| visitor.count(count));
     }
 }

@@ -3,15 +3,15 @@
 use super::Options;
 use super::desk::Desk;
 use super::dictionary::{Dictionary, Encoding};
-use super::hits::Hits;
 use super::report::{FeatureReport, Tally, TestReport};
 use super::score::{Score, Shape};
 use super::single::{Category, Constant, Number, Reserve};
 use super::skeptic::Shares;
 use super::tally::Counter;
+use super::tally::Hits;
 use crate::engine::{Persist, Tile, Visitor};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, kernel};
 
 /// The constant's share of the single-feature bettors' wealth, unless an equal split gives it more.
 const CONSTANT_SHARE: f64 = 0.2;
@@ -113,7 +113,7 @@ impl<L: Lanes> Test<L> {
             match (single, encoding) {
                 (Single::Number(number), _) => {
                     number.count(lanes, vectors, hits);
-                    number.bet(lanes, vectors, score, reserve, bets);
+                    number.bet(lanes, vectors, score, reserve, [bets, more_bets]);
                 }
                 (Single::Category(category), Encoding::Category(levels)) => {
                     category.count(lanes, levels, hits);
@@ -134,7 +134,7 @@ impl<L: Lanes> Test<L> {
         kernel!(lanes, {
             let mut all = Hits::none(lanes.single(0.0));
             for hits in hits {
-                all.add_where(lanes.single(0.0).known(), *hits);
+                all.add(*hits);
             }
             self.counter.add(lanes, all);
         })

@@ -19,16 +19,57 @@ pub(crate) const MAX_WIDTH: usize = 16;
 /// Compiles a block for the instruction set of `lanes`.
 ///
 /// Whatever the block calls on lanes must be `#[inline(always)]`, or it runs as slow calls. That
-/// rules out closures in iterator adaptors, which is why kernels use plain `for` loops.
+/// rules out closures in iterator adaptors, which is why kernels use plain `for` loops. The block takes
+/// what it names by value, so that constants stay in registers.
 macro_rules! kernel {
     ($lanes:expr, $body:expr) => {
         $lanes.compile(
             #[inline(always)]
-            || $body,
+            move || $body,
         )
     };
 }
 pub(crate) use kernel;
+
+/// Runs a block with `$width` as a constant if it is small, so that loops over it unroll into registers.
+macro_rules! unrolled {
+    ($lanes:expr, $width:ident, $body:expr) => {
+        unrolled!(@each $lanes, $width, $body, 2 3 4 5 6 7 8 9 10 11 12)
+    };
+    (@each $lanes:expr, $width:ident, $body:expr, $($size:literal)+) => {
+        match $width {
+            $($size => $crate::simd::kernel!($lanes, {
+                let $width: usize = $size;
+                $body
+            }),)+
+            _ => $crate::simd::kernel!($lanes, $body),
+        }
+    };
+}
+pub(crate) use unrolled;
+
+/// Asks for memory that will be read soon. Lanes read too many places at once for the processor to guess.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn line(_sse2: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(address);
+            }
+        );
+        if let Some(sse2) = Level::baseline().as_sse2() {
+            for value in values.iter().step_by(64 / size_of::<T>()) {
+                line(sse2, std::ptr::from_ref(value).cast());
+            }
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}
 
 /// A truth value per lane.
 pub(crate) trait Mask:
@@ -110,7 +151,9 @@ pub(crate) trait Lanes: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionSet {
     name: &'static str,
-    pub(crate) level: Option<Level>,
+    pub(crate) level: Level,
+    /// Whether series may share a vector.
+    pub(crate) wide: bool,
 }
 
 impl InstructionSet {
@@ -126,8 +169,9 @@ impl InstructionSet {
         ];
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
         let levels = [("native", Some(best))];
-        let vector = levels.into_iter().filter(|(_, level)| level.is_some());
-        vector.chain([("scalar", None)]).map(|(name, level)| Self { name, level }).collect()
+        let vector =
+            levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level?, wide: true }));
+        vector.chain([Self { name: "scalar", level: Level::baseline(), wide: false }]).collect()
     }
 
     /// A short name, such as `avx2`.

@@ -2,10 +2,12 @@
 
 use std::hint::select_unpredictable;
 
+use fearless_simd::Simd;
+
 use super::{Lanes, Mask, Real};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Scalar;
+pub(crate) struct Scalar<S>(pub S);
 
 impl Mask for bool {
     #[inline(always)]
@@ -73,9 +75,9 @@ macro_rules! real {
 real!(f32);
 real!(f64);
 
-impl Lanes for Scalar {
+impl<S: Simd> Lanes for Scalar<S> {
     const WIDTH: usize = 1;
-    const STEPS: usize = 256;
+    const STEPS: usize = 128;
 
     type Single = f32;
     type Double = f64;
@@ -105,6 +107,6 @@ impl Lanes for Scalar {
     }
     #[inline(always)]
     fn compile<R>(self, body: impl FnOnce() -> R) -> R {
-        body()
+        self.0.vectorize(body)
     }
 }

@@ -3,11 +3,11 @@
 
 use super::experts::{Blend, Edge, Experts, Reserve};
 use crate::engine::{Persist, Visitor};
-use crate::quantile::hits::Hits;
 use crate::quantile::levels::{Bits, Levels};
 use crate::quantile::report::Tally;
 use crate::quantile::score::Score;
 use crate::quantile::tally::Counter;
+use crate::quantile::tally::Hits;
 use crate::simd::{Lanes, Real, kernel};
 
 /// The odds against a fault at each of the first places. Later places get longer odds in proportion.
@@ -49,7 +49,7 @@ impl<L: Lanes> Category<L> {
                 for place in Bits(levels.present.now(steps)[index]) {
                     let (level, here) =
                         (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
-                    let advice = experts.bets(one, level.edge);
+                    let advice = experts.bets(one, level.edge.estimate());
                     let doubt = DOUBT * (place + 1).max(FIRST_PLACES) as f32 / FIRST_PLACES as f32;
                     wary[index] = level.blend.bet(advice, step.reserve + doubt).where_else(here, wary[index]);
                     eager[index] = level.blend.bet(advice, step.reserve).where_else(here, eager[index]);
@@ -57,7 +57,7 @@ impl<L: Lanes> Category<L> {
                 for place in Bits(levels.present.due(steps)[index]) {
                     let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
                     let level = &mut self.0[place];
-                    level.blend.learn(experts.bets(here, level.edge), *row, step.released * here);
+                    level.blend.learn(experts.bets(here, level.edge.estimate()), *row, step.released * here);
                     level.edge.learn(here, *row);
                 }
             }
@@ -66,13 +66,13 @@ impl<L: Lanes> Category<L> {
 
     pub fn count(&mut self, lanes: L, levels: &Levels<L>, hits: &[Hits<L::Single>]) {
         kernel!(lanes, {
-            let steps = levels.places.now(hits.len()).iter().zip(levels.present.now(hits.len()));
-            for ((places, present), hits) in steps.zip(hits) {
-                for place in Bits(*present) {
-                    let mut here = Hits::none(lanes.single(0.0));
+            let (places, present) = (levels.places.now(hits.len()), levels.present.now(hits.len()));
+            for place in Bits(present.iter().fold(0, |any, present| any | present)) {
+                let mut here = Hits::none(lanes.single(0.0));
+                for (places, hits) in places.iter().zip(hits) {
                     here.add_where(places.eq(lanes.single(place as f32)), *hits);
-                    self.0[place].counter.add(lanes, here);
                 }
+                self.0[place].counter.add(lanes, here);
             }
         })
     }

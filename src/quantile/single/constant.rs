@@ -22,7 +22,7 @@ impl<L: Lanes> Constant<L> {
             let (experts, one) = (Experts::new(lanes.single(0.0), score.shape), lanes.single(1.0));
             let due = score.steps.due(bets.len());
             for ((bet, row), step) in bets.iter_mut().zip(due).zip(&reserve.steps) {
-                let advice = experts.bets(one, edge);
+                let advice = experts.bets(one, edge.estimate());
                 *bet = blend.bet(advice, step.reserve);
                 blend.learn(advice, *row, step.released);
                 edge.learn(one, *row);

@@ -86,8 +86,8 @@ impl<F: Real<f32>> Experts<F> {
 
     /// The Kelly bet on the edge, then pairs of fixed bets for and against the feature's `value`.
     #[inline(always)]
-    pub fn bets<const N: usize>(self, value: F, edge: Edge<F>) -> [F; N] {
-        let mut bets = [value.abs() * self.precision * edge.estimate(); N];
+    pub fn bets<const N: usize>(self, value: F, edge: F) -> [F; N] {
+        let mut bets = [value.abs() * self.precision * edge; N];
         for (bet, size) in bets[1..].iter_mut().zip([STEADY, -STEADY, BOLD, -BOLD]) {
             *bet = value * (size * self.unit);
         }

@@ -2,10 +2,10 @@
 
 use super::experts::{Blend, Edge, Experts, Reserve};
 use crate::engine::{Persist, Track, Visitor};
-use crate::quantile::hits::Hits;
 use crate::quantile::report::Tally;
 use crate::quantile::score::Score;
 use crate::quantile::tally::Counter;
+use crate::quantile::tally::Hits;
 use crate::simd::{Lanes, Real, kernel};
 
 pub(in crate::quantile) struct Number<L: Lanes> {
@@ -28,36 +28,45 @@ impl<L: Lanes> Number<L> {
         }
     }
 
+    /// `estimates` is working space.
     pub fn bet(
         &mut self,
         lanes: L,
         vectors: &Track<L::Single>,
         score: &Score<L>,
         reserve: &Reserve<L>,
-        bets: &mut [L::Single],
+        [bets, estimates]: [&mut [L::Single]; 2],
     ) {
         let (steps, width, position) = (bets.len(), vectors.width(), self.position);
+        let Self { edges, blend, .. } = self;
+        // Two short loops overlap far better in the processor than one long one.
         kernel!(lanes, {
-            let ([mut low, mut high], mut blend, zero) = (self.edges, self.blend, lanes.single(0.0));
-            let (experts, delayed) = (Experts::new(zero, score.shape), vectors.is_delayed());
-            let (now, due) = (vectors.now(steps), vectors.due(steps));
-            let rows = score.steps.due(steps).iter().zip(&reserve.steps);
-            for (index, (bet, (row, step))) in bets.iter_mut().zip(rows).enumerate() {
-                let value = due[index * width + position];
+            let ([mut low, mut high], zero, delayed) = (*edges, lanes.single(0.0), vectors.is_delayed());
+            let (now, due, rows) = (vectors.now(steps), vectors.due(steps), score.steps.due(steps));
+            let estimates = &mut estimates[..steps];
+            for step in 0..steps {
+                let value = due[step * width + position];
                 let side = zero.lt(value);
                 let mut edge = high.where_else(side, low);
-                let advice = experts.bets(value, edge);
-                *bet = if delayed {
-                    let value = now[index * width + position];
-                    blend.bet(experts.bets(value, high.where_else(zero.lt(value), low)), step.reserve)
-                } else {
-                    blend.bet(advice, step.reserve)
-                };
-                blend.learn(advice, *row, step.released);
-                edge.learn(value.abs(), *row);
+                estimates[step] = edge.estimate();
+                if delayed {
+                    bets[step] = high.where_else(zero.lt(now[step * width + position]), low).estimate();
+                }
+                edge.learn(value.abs(), rows[step]);
                 (low, high) = (low.where_else(side, edge), edge.where_else(side, high));
             }
-            (self.edges, self.blend) = ([low, high], blend);
+            *edges = [low, high];
+
+            let (experts, mut odds, reserve) =
+                (Experts::new(zero, score.shape), *blend, &reserve.steps[..steps]);
+            for step in 0..steps {
+                let advice = experts.bets(due[step * width + position], estimates[step]);
+                let current =
+                    if delayed { experts.bets(now[step * width + position], bets[step]) } else { advice };
+                bets[step] = odds.bet(current, reserve[step].reserve);
+                odds.learn(advice, rows[step], reserve[step].released);
+            }
+            *blend = odds;
         })
     }
 

@@ -6,7 +6,7 @@ use super::Bettor;
 use super::linear::{Inverse, advance, dot, kelly};
 use crate::engine::{Persist, Track, Visitor};
 use crate::quantile::score::Score;
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, Real, kernel, unrolled};
 
 const RIDGE: f32 = 80.0;
 /// The matrix is frozen after this many rows, before rounding could make it indefinite.
@@ -38,7 +38,7 @@ impl<L: Lanes> LeastSquares<L> {
 impl<L: Lanes> Bettor<L> for LeastSquares<L> {
     fn prepare(&mut self, lanes: L, vectors: &Track<L::Single>, steps: usize) {
         let width = vectors.width();
-        kernel!(lanes, {
+        unrolled!(lanes, width, {
             let out = self.directions.chunks_exact_mut(width).zip(&mut self.dampings);
             for (vector, (direction, damping)) in vectors.due(steps).chunks_exact(width).zip(out) {
                 self.inverse.apply(vector, direction);

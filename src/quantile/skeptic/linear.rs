@@ -52,6 +52,11 @@ pub(super) fn kelly<F: Real<f32>>(predicted: F, shape: Shape) -> F {
     (predicted - forgiven) * shape.variance.recip()
 }
 
+#[inline(always)]
+fn triangle(width: usize) -> usize {
+    width * (width + 1) / 2
+}
+
 /// The inverse of a ridge plus a sum of outer products, kept as a lower triangle.
 #[derive(Clone)]
 pub(super) struct Inverse<F>(pub Vec<F>);
@@ -65,7 +70,7 @@ impl<F: Real<f32>> Inverse<F> {
     /// `out = self × vector`.
     #[inline(always)]
     pub fn apply(&self, vector: &[F], out: &mut [F]) {
-        let mut rest = &self.0[..];
+        let (mut rest, out) = (&self.0[..triangle(vector.len())], &mut out[..vector.len()]);
         for (index, value) in vector.iter().enumerate() {
             let row;
             (row, rest) = rest.split_at(index + 1);
@@ -81,7 +86,7 @@ impl<F: Real<f32>> Inverse<F> {
     /// `self -= scale × direction × directionᵀ`, the Sherman-Morrison step.
     #[inline(always)]
     pub fn shrink(&mut self, scale: F, direction: &[F]) {
-        let (mut rest, scale) = (&mut self.0[..], scale * -1.0);
+        let (mut rest, scale) = (&mut self.0[..triangle(direction.len())], scale * -1.0);
         for (index, value) in direction.iter().enumerate() {
             let row;
             (row, rest) = rest.split_at_mut(index + 1);
