@@ -44,20 +44,21 @@ impl<L: Lanes> Category<L> {
         kernel!(lanes, {
             let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
             let experts = Experts::new(zero, score.shape);
-            for (index, (row, step)) in score.steps.due(steps).iter().zip(&reserve.steps).enumerate() {
+            for (index, row) in score.steps.due(steps).iter().enumerate() {
+                let (left, released) = (reserve.left[index], reserve.released[index]);
                 (wary[index], eager[index]) = (zero, zero);
                 for place in Bits(levels.present.now(steps)[index]) {
                     let (level, here) =
                         (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
                     let advice = experts.bets(one, level.edge.estimate());
                     let doubt = DOUBT * (place + 1).max(FIRST_PLACES) as f32 / FIRST_PLACES as f32;
-                    wary[index] = level.blend.bet(advice, step.reserve + doubt).where_else(here, wary[index]);
-                    eager[index] = level.blend.bet(advice, step.reserve).where_else(here, eager[index]);
+                    wary[index] = level.blend.bet(advice, left + doubt).where_else(here, wary[index]);
+                    eager[index] = level.blend.bet(advice, left).where_else(here, eager[index]);
                 }
                 for place in Bits(levels.present.due(steps)[index]) {
                     let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
                     let level = &mut self.0[place];
-                    level.blend.learn(experts.bets(here, level.edge.estimate()), *row, step.released * here);
+                    level.blend.learn(experts.bets(here, level.edge.estimate()), *row, released * here);
                     level.edge.learn(here, *row);
                 }
             }

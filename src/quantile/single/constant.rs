@@ -20,12 +20,16 @@ impl<L: Lanes> Constant<L> {
         kernel!(lanes, {
             let Self { mut edge, mut blend } = *self;
             let (experts, one) = (Experts::new(lanes.single(0.0), score.shape), lanes.single(1.0));
-            let due = score.steps.due(bets.len());
-            for ((bet, row), step) in bets.iter_mut().zip(due).zip(&reserve.steps) {
-                let advice = experts.bets(one, edge.estimate());
-                *bet = blend.bet(advice, step.reserve);
-                blend.learn(advice, *row, step.released);
+            let (rows, steps) = (score.steps.due(bets.len()), bets.len());
+            for (estimate, row) in bets.iter_mut().zip(rows) {
+                *estimate = edge.estimate();
                 edge.learn(one, *row);
+            }
+            let (left, released) = (&reserve.left[..steps], &reserve.released[..steps]);
+            for step in 0..steps {
+                let advice = experts.bets(one, bets[step]);
+                bets[step] = blend.bet(advice, left[step]);
+                blend.learn(advice, rows[step], released[step]);
             }
             *self = Self { edge, blend };
         })

@@ -135,35 +135,36 @@ impl<L: Lanes, const N: usize> Persist<L> for Blend<L::Single, N> {
     }
 }
 
-/// The reserve at one step, and what it then releases to each steady expert.
-#[derive(Clone, Copy)]
-pub(super) struct Release<F> {
-    pub reserve: F,
-    pub released: F,
-}
-
 /// The schedule on which a test's bettors draw down their reserve.
 pub(in crate::quantile) struct Reserve<L: Lanes> {
     rows: L::Single,
-    pub(super) steps: Vec<Release<L::Single>>,
+    /// What is left at each step of the tile.
+    pub(super) left: Vec<L::Single>,
+    /// What each step then releases to each steady expert.
+    pub(super) released: Vec<L::Single>,
 }
 
 impl<L: Lanes> Reserve<L> {
     pub fn new(lanes: L) -> Self {
-        let zero = lanes.single(0.0);
-        Self { rows: zero, steps: vec![Release { reserve: zero, released: zero }; L::STEPS] }
+        let blank = vec![lanes.single(0.0); L::STEPS];
+        Self { rows: lanes.single(0.0), left: blank.clone(), released: blank }
     }
 
     pub fn plan(&mut self, lanes: L, score: &Score<L>, steps: usize) {
         kernel!(lanes, {
-            let mut rows = self.rows;
-            for (step, row) in self.steps.iter_mut().zip(score.steps.due(steps)) {
-                let rate = lanes.single(1.0) / (rows + PATIENCE);
-                let reserve = (rate * PATIENCE).sqrt() * RESERVE;
-                *step = Release { reserve, released: reserve * rate * row.live * 0.25 };
+            let (mut rows, left, released) =
+                (self.rows, &mut self.left[..steps], &mut self.released[..steps]);
+            for (step, row) in score.steps.due(steps).iter().enumerate() {
+                (left[step], released[step]) = (rows, row.live);
                 rows = rows + row.live;
             }
             self.rows = rows;
+            // Apart from the count, so that a single lane vectorises over time.
+            for (left, released) in left.iter_mut().zip(released) {
+                let rate = lanes.single(1.0) / (*left + PATIENCE);
+                *left = (rate * PATIENCE).sqrt() * RESERVE;
+                *released = *left * rate * *released * 0.25;
+            }
         })
     }
 }

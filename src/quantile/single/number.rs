@@ -57,14 +57,14 @@ impl<L: Lanes> Number<L> {
             }
             *edges = [low, high];
 
-            let (experts, mut odds, reserve) =
-                (Experts::new(zero, score.shape), *blend, &reserve.steps[..steps]);
+            let (experts, mut odds) = (Experts::new(zero, score.shape), *blend);
+            let (left, released) = (&reserve.left[..steps], &reserve.released[..steps]);
             for step in 0..steps {
                 let advice = experts.bets(due[step * width + position], estimates[step]);
                 let current =
                     if delayed { experts.bets(now[step * width + position], bets[step]) } else { advice };
-                bets[step] = odds.bet(current, reserve[step].reserve);
-                odds.learn(advice, rows[step], reserve[step].released);
+                bets[step] = odds.bet(current, left[step]);
+                odds.learn(advice, rows[step], released[step]);
             }
             *blend = odds;
         })
