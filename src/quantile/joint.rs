@@ -22,7 +22,7 @@ pub(super) fn patterns(options: &Options) -> Vec<Vec<f64>> {
 }
 
 pub(super) struct Joint<L: Lanes> {
-    weights: Vec<f32>,
+    signs: Vec<f64>,
     /// The most that a bet of 1 can lose when one outcome can tie with forecasts on both sides of the median.
     full_loss: f32,
     score: Score<L>,
@@ -34,16 +34,13 @@ pub(super) struct Joint<L: Lanes> {
 
 impl<L: Lanes> Joint<L> {
     pub fn new(lanes: L, options: &Options, signs: &[f64], horizon: Horizon) -> Self {
-        let levels = options.quantiles.iter().map(|quantile| quantile.level);
-        let weigh = |(level, sign): (f64, &f64)| (level, sign / (level * (1.0 - level)).sqrt());
-        let terms: Vec<(f64, f64)> = levels.zip(signs).map(weigh).collect();
-        let sum = |term: &dyn Fn(f64, f64) -> f64| {
-            terms.iter().map(|&(level, weight)| term(level, weight)).sum::<f64>()
-        };
-        let slack = sum(&|_, weight| weight.abs() * options.tolerance);
-        let if_above = sum(&|level, weight| weight.max(0.0) * level);
-        let if_below = sum(&|level, weight| (-weight).max(0.0) * (1.0 - level));
-        let loss_down = sum(&|level, weight| (weight * (1.0 - level)).max(-weight * level));
+        let terms = || options.quantiles.iter().map(|quantile| quantile.level).zip(signs.iter().copied());
+        let sum =
+            |term: &dyn Fn(f64, f64) -> f64| terms().map(|(level, sign)| term(level, sign)).sum::<f64>();
+        let slack = sum(&|_, sign| sign.abs() * options.tolerance);
+        let if_above = sum(&|level, sign| sign.max(0.0) * level);
+        let if_below = sum(&|level, sign| (-sign).max(0.0) * (1.0 - level));
+        let loss_down = sum(&|level, sign| (sign * (1.0 - level)).max(-sign * level));
         let variance = sum(&|a, first| sum(&|b, second| first * second * (a.min(b) - a * b)));
         let shape = Shape {
             loss_up: (if_above.max(if_below) + slack) as f32,
@@ -52,7 +49,7 @@ impl<L: Lanes> Joint<L> {
             tolerance: 0.0,
         };
         Self {
-            weights: terms.iter().map(|&(_, weight)| weight as f32).collect(),
+            signs: signs.to_vec(),
             full_loss: (if_above + if_below + slack) as f32,
             score: Score::new(lanes, shape, horizon),
             reserve: Reserve::new(lanes),
@@ -80,14 +77,14 @@ impl<L: Lanes> Joint<L> {
             for (step, out) in self.score.steps.now_mut(steps).iter_mut().enumerate() {
                 let (mut up, mut down) = (zero, zero);
                 let (mut lower, mut upper) = (lanes.double(f64::NEG_INFINITY), lanes.double(f64::INFINITY));
-                for ((score, forecasts), &weight) in quantiles.clone().zip(&self.weights) {
+                for ((score, forecasts), &sign) in quantiles.clone().zip(&self.signs) {
                     let row = score.steps.now(steps)[step];
                     let (least, greatest) = rounding.forecast(lanes, forecasts[step]);
-                    if weight > 0.0 {
-                        (up, down) = (up + row.up * weight, down + row.down * weight);
+                    if sign > 0.0 {
+                        (up, down) = (up + row.up, down + row.down);
                         upper = least.where_else(least.lt(upper), upper);
-                    } else if weight < 0.0 {
-                        (up, down) = (up + row.down * weight, down + row.up * weight);
+                    } else if sign < 0.0 {
+                        (up, down) = (up - row.down, down - row.up);
                         lower = greatest.where_else(lower.lt(greatest), lower);
                     }
                 }

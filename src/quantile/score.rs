@@ -5,7 +5,7 @@ use crate::ledger::{Horizon, Wagers};
 use crate::simd::{Lanes, Real, kernel};
 
 /// No bet risks more than this share of its account.
-const MOST_RISK: f32 = 0.9;
+pub(super) const MOST_RISK: f32 = 0.9;
 
 /// The constants of a score.
 #[derive(Clone, Copy)]

@@ -2,19 +2,17 @@
 
 use crate::engine::{Persist, Visitor};
 use crate::quantile::scale::MEMORY;
-use crate::quantile::score::{Score, Settled, Shape};
+use crate::quantile::score::{MOST_RISK, Score, Settled, Shape};
 use crate::simd::{Lanes, Real, kernel};
 
 /// An estimate starts as if it had seen this many rows with no fault.
-const PRIOR_ROWS: f32 = 10.0;
-/// The most that an expert risks.
-const RISK: f32 = 0.8;
+const PRIOR_ROWS: f32 = 15.0;
 /// The size of the steady experts' bets, in standard deviations of the score.
 const STEADY: f32 = 0.25;
 /// The size of the bold experts' bets. They catch gross faults within a few rows.
-const BOLD: f32 = 0.7;
+const BOLD: f32 = 0.5;
 /// Starting odds: the Kelly expert, the steady pair and the bold pair.
-const PRIOR: [f32; 5] = [1.0, 0.8, 0.8, 2.0, 2.0];
+const PRIOR: [f32; 5] = [1.5, 0.8, 0.8, 1.5, 1.5];
 /// Odds stay within these, where single precision is safe.
 const ODDS: (f32, f32) = (1e-12, 1e30);
 /// Starting odds on not betting.
@@ -80,7 +78,7 @@ pub(super) struct Experts<F> {
 impl<F: Real<f32>> Experts<F> {
     #[inline(always)]
     pub fn new(zero: F, shape: Shape) -> Self {
-        let (low, high) = shape.limits(zero + RISK);
+        let (low, high) = shape.limits(zero + MOST_RISK);
         Self { low, high, precision: shape.variance.recip(), unit: shape.variance.sqrt().recip() }
     }
 
