@@ -134,7 +134,7 @@ class AuditResult:
         keys = self._keys
         if keys.height < 2 or (keys.width == 1 and keys.to_series().is_sorted()):
             return None
-        return keys.select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+        return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
 
     def _frame(
         self, model: str | None, series: Array | None, table: str, columns: Mapping[str, Any]

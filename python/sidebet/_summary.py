@@ -67,7 +67,7 @@ def _verdict(result: "AuditResult", model: str | None) -> Iterator[str]:
     rows = series["n"][~flagged & ~crossed]
     if len(rows):
         few = (
-            f" {(rows < _FEW_ROWS).sum():,} have too little data (under {_FEW_ROWS} rows)."
+            f" {(rows < _FEW_ROWS).sum():,} with too little data (under {_FEW_ROWS} rows)."
             if rows.min() < _FEW_ROWS
             else ""
         )

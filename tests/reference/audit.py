@@ -1,0 +1,112 @@
+"""A whole audit of one series."""
+
+import numpy as np
+import polars as pl
+import sidebet as sb
+
+from . import bettors, features, ledger, scores
+
+
+def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=None, **settling):
+    """Wealth after each time: of the series, of each test, and of each test and feature."""
+    last = frame.filter(pl.col(outcome).fill_nan(None).is_not_null())[time].max()
+    times = frame.select(time).unique().sort(time).filter(pl.col(time) <= last)
+    streams = frame.partition_by(horizon, as_dict=True) if isinstance(horizon, str) else {(horizon,): frame}
+    total, tests, singles = 0, {}, {}
+    for (steps,), rows in streams.items():
+        stream = Stream(
+            times.join(rows, time, "left", maintain_order="left"), outcome, quantiles, steps, **settling
+        )
+        wealths = []
+        for level in quantiles:
+            wealth, by_feature = stream.test(level, features, skeptic or sb.skeptics.Portfolio())
+            wealths.append(wealth)
+            tests[steps, level] = wealth
+            singles |= {(steps, level, name): path for name, path in by_feature.items()}
+        joint = stream.joint() if skeptic in (None, sb.skeptics.Portfolio()) else []
+        share = 0.5 * (1 - 1 / len(quantiles)) if joint else 0
+        total += ((1 - share) * np.mean(wealths, 0) + share * np.mean(joint or [0], 0)) / len(streams)
+    return total, tests, singles
+
+
+class Stream:
+    def __init__(
+        self, rows, outcome, quantiles, horizon, tolerance=0.0, resolution=None, missing="tie", exclude=None
+    ):
+        self.rows, self.horizon, self.resolution = rows, horizon, resolution
+        self.y = self.column(outcome)
+        out = (np.isnan(self.y) & (missing == "skip")) | (self.column(exclude) == 1 if exclude else False)
+        self.q = {level: np.where(out, np.nan, self.column(name)) for level, name in quantiles.items()}
+        self.scores = {
+            level: scores.of_quantile(self.y, q, level, tolerance, resolution) for level, q in self.q.items()
+        }
+        self.live = np.any([score.live for score in self.scores.values()], 0)
+        self.allowed = ledger.allowance(self.live, horizon)
+
+    def column(self, name):
+        return self.rows[name].cast(pl.Float64).to_numpy()
+
+    def wealth(self, bettor, score):
+        bets = bettor if isinstance(bettor, np.ndarray) else bettors.bets_of(bettor, score, self.horizon)
+        return ledger.wealth(bets, score, self.allowed * score.live, self.horizon)
+
+    def joint(self):
+        levels = np.array(list(self.q))
+        sides = np.sign(levels - 0.5)
+        patterns = [np.ones(len(levels))] * (len(levels) > 1) + [sides] * bool(sides.min() < 0 < sides.max())
+        parts = list(self.scores.values()), levels, np.array(list(self.q.values()))
+        joints = [scores.joint(*parts, signs, self.resolution) for signs in patterns]
+        return [self.wealth(bettors.constant(score), score) for score in joints]
+
+    def read(self, level, wanted):
+        """The live steps, numeric features as they came, and the places and sizes of categories."""
+        own = any(
+            getattr(one, "kind", "") in ("previous_hit", "previous_error", "forecast") for one in wanted
+        )
+        score, error = self.scores[level], self.y - self.q[level]
+        live, numbers, categories = score.live if own else self.live, {}, {}
+        for one in wanted:
+            if isinstance(one, str) and self.rows[one].dtype == pl.String:
+                one = sb.features.category(one)
+            if isinstance(one, str):
+                numbers[one] = self.column(one)
+            elif one.kind == "category":
+                categories[one.name] = (
+                    features.places(self.rows[one.name].to_list(), live, one.levels),
+                    one.levels,
+                )
+            elif one.kind == "forecast":
+                numbers[one.name] = self.q[level]
+            else:
+                past = error if one.kind == "previous_error" else np.where(np.isnan(error), np.nan, score.hit)
+                numbers[one.name] = features.lagged(past, one.lag, self.horizon)
+        return live, numbers, categories
+
+    def test(self, level, wanted, skeptic):
+        score, (live, numbers, categories) = self.scores[level], self.read(level, wanted)
+        scaled = {name: features.standardised(values, live) for name, values in numbers.items()}
+        singles = {name: self.wealth(bettors.number(score, values), score) for name, values in scaled.items()}
+        for name, (places, _) in categories.items():
+            singles[name] = np.mean(
+                [self.wealth(bettor, score) for bettor in bettors.category(score, places)], 0
+            )
+        marginal = self.wealth(bettors.constant(score), score)
+        vectors = np.column_stack([live, *scaled.values()]).astype(float)
+
+        if isinstance(skeptic, sb.skeptics.Portfolio):
+            share = max(0.2, 1 / (1 + len(singles)))
+            wealth = share * marginal + (1 - share) * np.mean(list(singles.values()) or [0], 0)
+            if numbers:
+                together = bettors.LeastSquares(score, vectors), bettors.Tracker(score, vectors)
+                wealth = 0.7 * wealth + 0.15 * sum(self.wealth(bettor, score) for bettor in together)
+        elif isinstance(skeptic, sb.skeptics.Fixed):
+            raw = {name: np.where(np.isfinite(values), values, 0) for name, values in numbers.items()}
+            bets = skeptic.bet + sum(raw[name] * slope for name, slope in skeptic.coefficients.items())
+            wealth = self.wealth(live * bets, score)
+        else:
+            indicators = [places[:, None] == np.arange(size) for places, size in categories.values()]
+            learner = bettors.Convex(
+                score, np.hstack([vectors, *indicators]), type(skeptic).__name__, **vars(skeptic)
+            )
+            wealth = self.wealth(learner, score)
+        return wealth, {"marginal": marginal, **singles}

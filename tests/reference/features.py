@@ -1,0 +1,33 @@
+"""What bettors see of each feature."""
+
+import numpy as np
+
+
+def standardised(values, live):
+    """By the mean and deviation of the usable values so far, and 0 where there is none."""
+    usable, result = live & np.isfinite(values), np.zeros(len(values))
+    for step in np.flatnonzero(usable):
+        seen = values[: step + 1][usable[: step + 1]]
+        if np.ptp(seen) > 0:
+            result[step] = np.clip((values[step] - seen.mean()) / seen.std(), -4, 4)
+    return result
+
+
+def places(labels, live, levels):
+    """In order of appearance, and -1 where there is no label."""
+    order = list(
+        dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on and label is not None)
+    )
+    found = [min(order.index(label), levels - 1) if label in order else -1 for label in labels]
+    return np.where(live, found, -1)
+
+
+def lagged(values, lag, horizon):
+    """The lag-th latest value that was known at each step's origin."""
+    result = np.full(len(values), np.nan)
+    for step in range(horizon, len(values)):
+        known = values[: step - horizon + 1]
+        known = known[~np.isnan(known)]
+        if len(known) >= lag:
+            result[step] = known[-lag]
+    return result

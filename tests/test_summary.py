@@ -1,0 +1,43 @@
+"""The printed summary says what is wrong, and claims no more."""
+
+import numpy as np
+import polars as pl
+import sidebet as sb
+from panels import KEYS, long
+
+RNG = np.random.default_rng(0)
+
+
+def summary(frame, level, **options):
+    return str(sb.audit(frame, **KEYS, quantiles={level: "q"}, horizon=1, **options))
+
+
+def test_a_lead_gives_place_direction_and_size():
+    step = np.arange(500)
+    promo = step % 5 == 0
+    frame = long(y=np.tile(step % 10 == 0, (3, 1)), q=0.5, promo=promo)
+    text = summary(frame, 0.9, features=["promo"])
+    assert "3 of 3 series flagged" in text
+    assert (
+        "q is too low when promo is true: it covers 50% of outcomes there, not 90%, in 3 of 3 series" in text
+    )
+
+
+def test_a_forecast_below_every_outcome():
+    text = summary(long(y=RNG.poisson(0.2, 200), q=-0.5), 0.1, features=[])
+    assert "q is too low: it lies below every outcome seen" in text
+    assert "pass resolution=1" in text
+
+
+def test_no_evidence_is_not_a_pass():
+    frame = long(y=RNG.normal(size=(3, 100)), q=0.0).filter((pl.col("id") > 0) | (pl.col("t") >= 95))
+    text = summary(frame, 0.5)
+    assert "No evidence against 3 series, on a median of 100 rows. 1 with too little data" in text
+    assert not any(word in text.lower() for word in ("calibrated", "passed", "resolution"))
+
+
+def test_a_crossing_that_has_faded_is_told_apart():
+    frame = long(y=np.repeat([1, -1], [20, 40]), q=0)
+    text = summary(frame, 0.5, skeptic=sb.skeptics.Fixed(-1))
+    assert "0 of 1 series flagged" in text
+    assert "1 crossed the boundary at some time" in text
