@@ -13,9 +13,9 @@ use fearless_simd::{Level, Simd, dispatch};
 
 pub use player::settled;
 use player::{HEADER, Job, Player};
-pub(crate) use state::{Persist, Visitor};
-pub(crate) use tile::Tile;
-pub(crate) use track::Track;
+pub(crate) use state::{Persist, Place, Visitor};
+pub(crate) use tile::{Strand, Tile};
+pub(crate) use track::{Ring, Track};
 
 use crate::error::{Error, require};
 use crate::panel::{Course, LeftOut, Panel};
@@ -49,7 +49,7 @@ pub(crate) trait Rule: Sync + Sized {
 /// A rule's state for one series per lane.
 pub(crate) trait Block<R, L: Lanes>: Persist<L> {
     fn advance(&mut self, rule: &R, tile: &mut Tile<L>);
-    fn report(&mut self, rule: &R, lane: usize, report: &mut [u64]);
+    fn report(&mut self, rule: &R, place: Place, report: &mut [u64]);
 }
 
 /// How to run. Results depend on none of this.
@@ -91,8 +91,7 @@ impl Engine<'_> {
 
         let mut records = records.into_iter();
         let jobs = courses.iter().zip(reports.chunks_mut(rule.report_words()));
-        let mut jobs: Vec<_> =
-            jobs.map(|(course, report)| Job { course, state: records.next(), report }).collect();
+        let mut jobs: Vec<_> = jobs.map(|(course, report)| Job { course, state: records.next(), report }).collect();
         jobs.sort_by_key(|job| Reverse(job.course.steps));
         dispatch!(self.instructions.level, simd => self.play(rule, panel, &mut jobs, simd))?;
         Ok(left_out)
@@ -150,13 +149,7 @@ impl Engine<'_> {
 
     /// Deals jobs, longest first, into blocks and plays them.
     #[inline(never)]
-    fn play<R: Rule, S: Simd>(
-        &self,
-        rule: &R,
-        panel: &Panel,
-        mut jobs: &mut [Job],
-        simd: S,
-    ) -> Result<(), Error> {
+    fn play<R: Rule, S: Simd>(&self, rule: &R, panel: &Panel, mut jobs: &mut [Job], simd: S) -> Result<(), Error> {
         let fits = rule.footprint() * Wide::<S>::WIDTH <= BLOCK_BYTES;
         let width = if self.instructions.wide && fits { Wide::<S>::WIDTH } else { 1 };
         let steps = |jobs: &[Job]| jobs.iter().map(|job| job.course.steps + 1).sum::<usize>();
@@ -175,12 +168,8 @@ impl Engine<'_> {
             let stopped = || queue.is_stopped();
             while let Some(block) = queue.next() {
                 match block.len() {
-                    1 => alone
-                        .get_or_insert_with(|| Player::new(rule, Scalar(simd)))
-                        .play(panel, block, stopped),
-                    _ => together
-                        .get_or_insert_with(|| Player::new(rule, Wide(simd)))
-                        .play(panel, block, stopped),
+                    1 => alone.get_or_insert_with(|| Player::new(rule, Scalar(simd))).play(panel, block, stopped),
+                    _ => together.get_or_insert_with(|| Player::new(rule, Wide(simd))).play(panel, block, stopped),
                 }
             }
         })?;

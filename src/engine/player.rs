@@ -1,8 +1,10 @@
 //! Plays a block of series, one per lane, from their saved state to their reports.
 
+use std::ops::Range;
+
 use super::state::{Load, Save, join, split};
 use super::tile::{Buffers, Cursor, Tile};
-use super::{Block, Persist, Rule};
+use super::{Block, Persist, Place, Rule};
 use crate::Error;
 use crate::panel::{Course, Panel};
 use crate::simd::Lanes;
@@ -34,7 +36,7 @@ pub(super) struct Player<'a, R: Rule, L: Lanes> {
 impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
     pub fn new(rule: &'a R, lanes: L) -> Self {
         let (mut block, mut fresh) = (rule.block(lanes), Vec::new());
-        block.visit(&mut Save { lane: 0, record: &mut fresh });
+        block.visit(&mut Save { place: Place::default(), record: &mut fresh });
         Self { lanes, rule, block, buffers: Buffers::new::<L>(rule.streams()), fresh }
     }
 
@@ -58,16 +60,17 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
                 if stopped() {
                     return;
                 }
-                let steps = L::STEPS.min(job.course.steps - step);
-                self.advance(panel, &mut cursors[..=lane], steps);
-                step += steps;
+                let end = job.course.steps.min(step + L::STEPS);
+                self.advance(panel, &mut cursors[..=lane], step..end);
+                step = end;
             }
-            self.block.report(self.rule, lane, job.report);
+            let place = Place { lane, elapsed: step };
+            self.block.report(self.rule, place, job.report);
             if let (Some(state), Some(time)) = (&mut job.state, job.course.last_time(panel)) {
                 record.clear();
                 record.push(1);
                 record.extend(split(time as u64));
-                self.block.visit(&mut Save { lane, record: &mut record });
+                self.block.visit(&mut Save { place, record: &mut record });
                 state.copy_from_slice(&record);
             }
         }
@@ -83,16 +86,16 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
         self.block.visit(&mut Load { fresh: &self.fresh, own: &[], at: 0 });
         let mut cursors = [Cursor { course, played: 0 }];
         let mut report = vec![0; self.rule.report_words()];
-        for _ in 0..course.steps {
+        for step in 0..course.steps {
             let time = panel.time.get(course.rows().get(cursors[0].played));
-            self.advance(panel, &mut cursors, 1);
-            self.block.report(self.rule, 0, &mut report);
+            self.advance(panel, &mut cursors, step..step + 1);
+            self.block.report(self.rule, Place { lane: 0, elapsed: step + 1 }, &mut report);
             observe(time, &report)?;
         }
         Ok(())
     }
 
-    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: usize) {
+    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) {
         let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
         self.block.advance(self.rule, &mut tile);
     }

@@ -2,8 +2,18 @@
 
 use crate::simd::{Lanes, MAX_WIDTH, Real};
 
+/// A series in a block.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Place {
+    pub lane: usize,
+    /// The steps that the block has played, which says how far its rings have turned.
+    pub elapsed: usize,
+}
+
 /// Is shown every field of a block's state, always in the same order.
 pub(crate) trait Visitor<L: Lanes> {
+    /// See [`Place::elapsed`].
+    fn elapsed(&self) -> usize;
     fn single(&mut self, field: &mut L::Single);
     fn double(&mut self, field: &mut L::Double);
     /// A whole number below 2³², which a record holds in one word.
@@ -40,22 +50,25 @@ pub(super) fn split(bits: u64) -> [u32; 2] {
 
 /// Appends one lane to a record.
 pub(super) struct Save<'a> {
-    pub lane: usize,
+    pub place: Place,
     pub record: &'a mut Vec<u32>,
 }
 
 impl<L: Lanes> Visitor<L> for Save<'_> {
+    fn elapsed(&self) -> usize {
+        self.place.elapsed
+    }
     fn single(&mut self, field: &mut L::Single) {
-        self.record.push(field.lane(self.lane).to_bits());
+        self.record.push(field.lane(self.place.lane).to_bits());
     }
     fn double(&mut self, field: &mut L::Double) {
-        self.record.extend(split(field.lane(self.lane).to_bits()));
+        self.record.extend(split(field.lane(self.place.lane).to_bits()));
     }
     fn count(&mut self, field: &mut L::Double) {
-        self.record.push(field.lane(self.lane) as u32);
+        self.record.push(field.lane(self.place.lane) as u32);
     }
     fn time(&mut self, field: &mut [i64; MAX_WIDTH]) {
-        self.record.extend(split(field[self.lane] as u64));
+        self.record.extend(split(field[self.place.lane] as u64));
     }
 }
 
@@ -77,6 +90,9 @@ impl Load<'_> {
 }
 
 impl<L: Lanes> Visitor<L> for Load<'_> {
+    fn elapsed(&self) -> usize {
+        0
+    }
     fn single(&mut self, field: &mut L::Single) {
         self.field(field, 1, |words| f32::from_bits(words[0]));
     }

@@ -1,7 +1,7 @@
 //! The next few steps of a few series, laid out one series per lane.
 
 use crate::panel::{Course, NO_ROW, Panel, Rows};
-use crate::simd::{Lanes, kernel};
+use crate::simd::{Lanes, MAX_WIDTH, kernel};
 
 /// Numbers in a cache line.
 const LINE: usize = 8;
@@ -10,14 +10,26 @@ const LINE: usize = 8;
 pub(super) struct Buffers {
     /// A run of `STEPS` values per lane, and room to start them on a cache line.
     runs: Vec<f64>,
-    /// With many horizons: a run of `STEPS` rows per stream and lane, and a last set with a row for each time.
-    table: Vec<u32>,
+    /// With many streams: each one's rows in the tile, as step, lane and row.
+    entries: Vec<Vec<(u8, u8, u32)>>,
+    /// With many streams: a run of `STEPS` rows per lane, for the current strand and for the tile's times.
+    rows: Vec<u32>,
+    times: Vec<u32>,
+    steps: Vec<usize>,
+    slots: Vec<usize>,
 }
 
 impl Buffers {
     pub fn new<L: Lanes>(streams: usize) -> Self {
         let size = L::WIDTH * L::STEPS;
-        Self { runs: vec![f64::NAN; size + LINE], table: vec![NO_ROW; (streams + 1) * size] }
+        Self {
+            runs: vec![f64::NAN; size + LINE],
+            entries: vec![Vec::new(); streams],
+            rows: vec![NO_ROW; size],
+            times: vec![NO_ROW; size],
+            steps: (0..L::STEPS).collect(),
+            slots: Vec::new(),
+        }
     }
 
     /// Lanes with no series read as missing, which costs least.
@@ -36,12 +48,14 @@ pub(super) struct Cursor<'a> {
 pub(crate) struct Tile<'a, L> {
     pub lanes: L,
     pub steps: usize,
-    pub panel: &'a Panel<'a>,
+    panel: &'a Panel<'a>,
+    /// Steps that the block played before this tile.
+    elapsed: usize,
     /// Lanes in use. They come first.
-    pub active: usize,
-    /// Rows by stream, then lane. The last set of lanes gives the times.
-    rows: Vec<Rows<'a>>,
-    runs: &'a mut [f64],
+    active: usize,
+    /// The rows of each lane, if there is just one stream.
+    only: Option<[Rows<'a>; MAX_WIDTH]>,
+    buffers: &'a mut Buffers,
 }
 
 impl<'a, L: Lanes> Tile<'a, L> {
@@ -50,60 +64,119 @@ impl<'a, L: Lanes> Tile<'a, L> {
         lanes: L,
         panel: &'a Panel<'a>,
         cursors: &mut [Cursor<'c>],
-        steps: usize,
+        steps: std::ops::Range<usize>,
         buffers: &'a mut Buffers,
     ) -> Self {
-        let Buffers { runs, table } = buffers;
-        let (active, skipped) =
-            (cursors.len(), runs.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE));
-        let runs = &mut runs[skipped..];
-        let rows = if panel.horizon.is_none() {
-            let rows = cursors.iter().map(|cursor| cursor.course.rows().skip(cursor.played)).collect();
-            cursors.iter_mut().for_each(|cursor| cursor.played += steps);
-            rows
-        } else {
-            let sets = table.len() / (L::WIDTH * L::STEPS);
-            let table = &mut table[..sets * active * steps];
-            table.fill(NO_ROW);
-            for (lane, Cursor { course, played }) in cursors.iter_mut().enumerate() {
-                let rows = course.rows();
-                for step in 0..steps {
-                    let place = |set: usize| (set * active + lane) * steps + step;
-                    table[place(sets - 1)] = rows.get(*played) as u32;
-                    let time = panel.time.get(rows.get(*played));
-                    while *played < course.len && panel.time.get(rows.get(*played)) == time {
-                        let row = rows.get(*played);
-                        table[place(panel.stream_of(row))] = row as u32;
-                        *played += 1;
-                    }
+        let (elapsed, steps) = (steps.start, steps.len());
+        let mut only = (buffers.entries.len() == 1).then_some([Rows::From(0); MAX_WIDTH]);
+        buffers.entries.iter_mut().for_each(Vec::clear);
+        for (lane, Cursor { course, played }) in cursors.iter_mut().enumerate() {
+            let rows = course.rows();
+            if let Some(only) = &mut only {
+                only[lane] = rows.skip(*played);
+                *played += steps;
+                continue;
+            }
+            for step in 0..steps {
+                buffers.times[lane * L::STEPS + step] = rows.get(*played) as u32;
+                let time = panel.time.get(rows.get(*played));
+                while *played < course.len && panel.time.get(rows.get(*played)) == time {
+                    let row = rows.get(*played);
+                    buffers.entries[panel.stream_of(row)].push((step as u8, lane as u8, row as u32));
+                    *played += 1;
                 }
             }
-            table.chunks(steps).map(Rows::Listed).collect()
-        };
-        Self { lanes, steps, panel, active, rows, runs }
+        }
+        Self { lanes, steps, panel, elapsed, active: cursors.len(), only, buffers }
     }
 
-    /// Reads a column of one stream into `out[..steps]`, with NaN where the stream has no row.
-    pub fn load(&mut self, stream: usize, column: usize, out: &mut [L::Double]) {
-        let (column, steps, runs) = (self.panel.columns[column], self.steps, &mut *self.runs);
-        let rows = &self.rows[stream * self.active..][..self.active];
+    /// The time of a step, if the lane has a series.
+    pub fn time(&self, lane: usize, step: usize) -> Option<i64> {
+        let listed = || self.buffers.times[lane * L::STEPS + step] as usize;
+        (lane < self.active).then(|| self.panel.time.get(self.only.map_or_else(listed, |only| only[lane].get(step))))
+    }
+
+    /// The steps at which a stream has a row in some lane, or an earlier row falls due.
+    ///
+    /// `waiting` says whether a slot of the stream's rings holds a row. Skipping all other steps keeps the
+    /// cost in proportion to the rows when each time has only a few of the horizons.
+    pub fn strand(&mut self, stream: usize, horizon: usize, waiting: impl Fn(usize) -> bool) -> Strand<'_, 'a, L> {
+        let Buffers { entries, rows, steps, slots, .. } = self.buffers;
+        let (open, mut len) = (horizon - 1, self.steps);
+        let first_slot = self.elapsed.checked_rem(open).unwrap_or(0);
+        let mut ring = (first_slot..open).chain((0..open).cycle());
+        slots.clear();
+        if self.only.is_some() {
+            slots.extend(ring.take(len));
+        } else {
+            let has_row = entries[stream].iter().fold(0u128, |steps, entry| steps | 1 << entry.0);
+            let mut position = [0; u128::BITS as usize];
+            steps.clear();
+            for (step, position) in position[..self.steps].iter_mut().enumerate() {
+                let slot = ring.next();
+                let due = if step >= open { has_row >> (step - open) & 1 == 1 } else { slot.is_some_and(&waiting) };
+                if due || has_row >> step & 1 == 1 {
+                    *position = steps.len();
+                    steps.push(step);
+                    slots.extend(slot);
+                }
+            }
+            len = steps.len();
+            rows.chunks_mut(L::STEPS).for_each(|rows| rows[..len].fill(NO_ROW));
+            for &(step, lane, row) in &entries[stream] {
+                rows[usize::from(lane) * L::STEPS + position[usize::from(step)]] = row;
+            }
+        }
+        Strand { lanes: self.lanes, len, tile: self }
+    }
+}
+
+/// The steps of a tile that matter to one stream.
+pub(crate) struct Strand<'t, 'a, L> {
+    pub lanes: L,
+    pub len: usize,
+    tile: &'t mut Tile<'a, L>,
+}
+
+impl<L: Lanes> Strand<'_, '_, L> {
+    pub fn panel(&self) -> &Panel<'_> {
+        self.tile.panel
+    }
+
+    /// Which steps of the tile these are.
+    pub fn steps(&self) -> &[usize] {
+        &self.tile.buffers.steps[..self.len]
+    }
+
+    /// The slot of the stream's rings that each step uses. None at one step ahead.
+    pub fn slots(&self) -> &[usize] {
+        &self.tile.buffers.slots
+    }
+
+    /// Reads a column into `out[..len]`, with NaN where a lane has no row.
+    pub fn load(&mut self, column: usize, out: &mut [L::Double]) {
+        let (column, len, active, only) =
+            (self.tile.panel.columns[column], self.len, self.tile.active, &self.tile.only);
+        let Buffers { runs, rows, .. } = self.tile.buffers;
+        let skipped = runs.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
+        let lanes = runs[skipped..].chunks_mut(L::STEPS).zip(rows.chunks(L::STEPS)).take(active);
         kernel!(self.lanes, {
-            for (rows, run) in rows.iter().zip(runs.chunks_mut(L::STEPS)) {
-                column.read(*rows, &mut run[..steps]);
+            for (lane, (run, listed)) in lanes.enumerate() {
+                column.read(if let Some(only) = only { only[lane] } else { Rows::Listed(listed) }, &mut run[..len]);
             }
         });
-        self.lanes.transpose(self.runs, &mut out[..self.steps]);
+        self.lanes.transpose(&runs[skipped..], &mut out[..len]);
     }
 
-    /// How many rows a stream has in a lane.
-    pub fn count(&self, stream: usize, lane: usize) -> usize {
-        match self.rows[stream * self.active + lane] {
-            Rows::From(_) => self.steps,
-            Rows::Listed(rows) => rows[..self.steps].iter().filter(|&&row| row != NO_ROW).count(),
-        }
+    /// How many rows each lane in use has.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        let count = |rows: &[u32]| rows[..self.len].iter().filter(|&&row| row != NO_ROW).count();
+        let lanes = self.tile.buffers.rows.chunks(L::STEPS).take(self.tile.active);
+        lanes.map(move |rows| if self.tile.only.is_some() { self.len } else { count(rows) })
     }
 
-    pub fn time(&self, lane: usize, step: usize) -> i64 {
-        self.panel.time.get(self.rows[self.rows.len() - self.active + lane].get(step))
+    /// The time of one of these steps, if the lane has a series.
+    pub fn time(&self, lane: usize, index: usize) -> Option<i64> {
+        self.tile.time(lane, self.steps()[index])
     }
 }

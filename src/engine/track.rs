@@ -1,6 +1,37 @@
-//! Values over the steps of a tile, preceded by those of the rows whose outcomes are not yet known.
+//! Values over a strand, and the same values delayed until their outcomes are known.
 
 use crate::simd::Lanes;
+
+/// What each of the last `horizon - 1` steps left behind, `width` values apiece.
+///
+/// Step `s` of a block uses slot `s % (horizon - 1)`, so a step at which nothing happens can be skipped.
+pub(crate) struct Ring<V> {
+    pub slots: Vec<V>,
+    width: usize,
+}
+
+impl<V: Copy> Ring<V> {
+    pub fn new(blank: V, width: usize, horizon: usize) -> Self {
+        Self { slots: vec![blank; (horizon - 1) * width], width }
+    }
+
+    /// Where the oldest value is after this many steps of the block.
+    fn oldest(&self, elapsed: usize) -> usize {
+        (elapsed * self.width).checked_rem(self.slots.len()).unwrap_or(0)
+    }
+
+    /// Oldest first, an order that does not depend on when the block began.
+    pub fn in_order(&self, elapsed: usize) -> impl Iterator<Item = &V> {
+        let (newer, older) = self.slots.split_at(self.oldest(elapsed));
+        older.iter().chain(newer)
+    }
+
+    pub fn in_order_mut(&mut self, elapsed: usize) -> impl Iterator<Item = &mut V> {
+        let oldest = self.oldest(elapsed);
+        let (newer, older) = self.slots.split_at_mut(oldest);
+        older.iter_mut().chain(newer)
+    }
+}
 
 /// `width` values per step.
 ///
@@ -8,59 +39,51 @@ use crate::simd::Lanes;
 /// before it. A learner therefore bets on [`now`](Self::now)`[t]` and then learns from
 /// [`due`](Self::due)`[t]`, which is `h - 1` steps older. This is what prevents look-ahead.
 pub(crate) struct Track<V> {
-    values: Vec<V>,
-    width: usize,
-    past: usize,
+    now: Vec<V>,
+    due: Vec<V>,
+    pub past: Ring<V>,
 }
 
 impl<V: Copy> Track<V> {
     pub fn new<L: Lanes>(blank: V, width: usize, horizon: usize) -> Self {
-        Self { values: vec![blank; (horizon - 1 + L::STEPS) * width], width, past: (horizon - 1) * width }
+        let now = vec![blank; L::STEPS * width];
+        Self { due: if horizon > 1 { now.clone() } else { Vec::new() }, now, past: Ring::new(blank, width, horizon) }
     }
 
+    #[inline(always)]
     pub fn width(&self) -> usize {
-        self.width
+        self.past.width
     }
 
     /// Whether `due` lags `now`.
+    #[inline(always)]
     pub fn is_delayed(&self) -> bool {
-        self.past > 0
+        !self.due.is_empty()
     }
 
     #[inline(always)]
     pub fn now(&self, steps: usize) -> &[V] {
-        &self.values[self.past..][..steps * self.width]
+        &self.now[..steps * self.width()]
     }
 
     #[inline(always)]
     pub fn now_mut(&mut self, steps: usize) -> &mut [V] {
-        &mut self.values[self.past..][..steps * self.width]
+        &mut self.now[..steps * self.past.width]
     }
 
     #[inline(always)]
     pub fn due(&self, steps: usize) -> &[V] {
-        &self.values[..steps * self.width]
+        if self.is_delayed() { &self.due[..steps * self.width()] } else { self.now(steps) }
     }
 
-    /// The past followed by the present.
+    /// Works out `due` once `now` is filled, given the strand's slots.
     #[inline(always)]
-    pub fn all(&self, steps: usize) -> &[V] {
-        &self.values[..self.past + steps * self.width]
-    }
-
-    #[inline(always)]
-    pub fn all_mut(&mut self, steps: usize) -> &mut [V] {
-        &mut self.values[..self.past + steps * self.width]
-    }
-
-    /// The part that is state.
-    pub fn past_mut(&mut self) -> &mut [V] {
-        self.all_mut(0)
-    }
-
-    /// Ends a tile: its last steps become the past.
-    pub fn roll(&mut self, steps: usize) {
-        let start = steps * self.width;
-        self.values.copy_within(start..start + self.past, 0);
+    pub fn delay(&mut self, slots: &[usize]) {
+        let width = self.width();
+        for ((now, due), slot) in self.now.chunks(width).zip(self.due.chunks_mut(width)).zip(slots) {
+            for ((now, due), past) in now.iter().zip(due).zip(&mut self.past.slots[slot * width..]) {
+                *due = std::mem::replace(past, *now);
+            }
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! Compounds payoffs into wealth and notes when it crosses a boundary. It knows nothing of forecasts.
 
 mod account;
+mod book;
 mod overlap;
 mod watch;
 mod wealth;
 
-pub(crate) use account::{Account, Book, Wagers};
+pub(crate) use account::{Account, Wagers};
+pub(crate) use book::{Book, Standing};
 pub(crate) use overlap::Allowance;
 pub use watch::Evidence;
 pub(crate) use watch::Watch;
@@ -25,11 +27,7 @@ pub struct Horizon(pub usize);
 
 impl Horizon {
     pub(crate) fn check(self) -> Result<(), Error> {
-        require!(
-            (1..=MAX_HORIZON).contains(&self.0),
-            "a horizon must be 1 to {MAX_HORIZON} steps, got {}",
-            self.0
-        );
+        require!((1..=MAX_HORIZON).contains(&self.0), "a horizon must be 1 to {MAX_HORIZON} steps, got {}", self.0);
         Ok(())
     }
 }

@@ -5,8 +5,8 @@
 //! cash is then at least `(m / h)^m` of the settled wealth. The proof is in `docs/guarantees.md`.
 
 use super::Horizon;
-use crate::engine::{Persist, Track, Visitor};
-use crate::simd::{Lanes, Real, kernel};
+use crate::engine::{Persist, Ring, Strand, Visitor};
+use crate::simd::{Lanes, Mask, Real, kernel};
 
 impl Horizon {
     /// The share of settled wealth that counts as evidence: 1, ½, 4/9, … and never below 1/e.
@@ -16,52 +16,63 @@ impl Horizon {
     }
 }
 
+/// The mark of a step with no row, and the gap before a stream's first row.
+const NONE: f32 = -1.0;
+
 /// Hands out units by the schedule alone: a row gets one for each step since the row before it.
 pub(crate) struct Allowance<L: Lanes> {
-    horizon: Horizon,
-    units: Track<L::Single>,
-    /// Steps since the last row, and 0 before the first.
+    units: Ring<L::Single>,
+    /// The units in the ring.
+    spent: L::Single,
+    /// Steps from the last row to the start of the tile.
     gap: L::Single,
-    /// The most that each step of the tile may risk, as a share of cash.
+    /// The most that each step of the strand may risk, as a share of cash.
     pub risk: Vec<L::Single>,
 }
 
 impl<L: Lanes> Allowance<L> {
     pub fn new(lanes: L, horizon: Horizon) -> Self {
-        let zero = lanes.single(0.0);
-        let risk = vec![lanes.single(1.0); L::STEPS];
-        Self { horizon, units: Track::new::<L>(zero, 1, horizon.0), gap: zero, risk }
+        let (none, risk) = (lanes.single(NONE), vec![lanes.single(1.0); L::STEPS]);
+        Self { units: Ring::new(none, 1, horizon.0), spent: lanes.single(0.0), gap: none, risk }
     }
 
-    /// Plans a tile, given 1 at each step that has a row and 0 at the others.
-    pub fn plan(&mut self, lanes: L, live: &[L::Single]) {
-        let open = self.horizon.0 - 1;
-        if open == 0 {
+    /// Whether any lane has an open bet in this slot.
+    pub fn is_open(&self, lanes: L, slot: usize) -> bool {
+        kernel!(lanes, lanes.single(NONE).lt(self.units.slots[slot]).any())
+    }
+
+    /// Plans a strand of a tile of `tile_steps`, given 1 at each of its steps that has a row and 0 at the others.
+    pub fn plan(&mut self, strand: &Strand<L>, live: &[L::Single], tile_steps: usize) {
+        let (lanes, steps, slots) = (strand.lanes, strand.steps(), strand.slots());
+        if self.units.slots.is_empty() {
             return;
         }
         kernel!(lanes, {
-            let (zero, one, budget) = (lanes.single(0.0), lanes.single(1.0), lanes.single(open as f32));
-            let (units, mut gap, mut spent) = (self.units.all_mut(live.len()), self.gap, zero);
-            for earlier in &units[..open] {
-                spent = spent + *earlier;
-            }
-            for (step, (live, risk)) in live.iter().zip(&mut self.risk).enumerate() {
-                spent = spent - units[step];
-                let given = gap.max(one).min(budget - spent) * *live;
-                units[step + open] = given;
-                spent = spent + given;
-                gap = one.where_else(zero.lt(*live), (gap + gap.min(one)).min(budget));
+            let (zero, one, none) = (lanes.single(0.0), lanes.single(1.0), lanes.single(NONE));
+            let budget = lanes.single(self.units.slots.len() as f32);
+            let (mut gap, mut spent, mut last) = (self.gap, self.spent, 0);
+            for (((&step, &slot), live), risk) in steps.iter().zip(slots).zip(live).zip(&mut self.risk) {
+                (gap, last) = (widened(gap, step - last, budget), step);
+                spent = spent - self.units.slots[slot].max(zero);
+                let (given, has_row) = (gap.max(one).min(budget - spent) * *live, zero.lt(*live));
+                self.units.slots[slot] = given.where_else(has_row, none);
+                (spent, gap) = (spent + given, zero.where_else(has_row, gap));
                 *risk = given / (given + budget);
             }
-            self.gap = gap;
-            self.units.roll(live.len());
+            (self.gap, self.spent) = (widened(gap, tile_steps - last, budget), spent);
         })
     }
 }
 
+#[inline(always)]
+fn widened<F: Real<f32>>(gap: F, steps: usize, most: F) -> F {
+    gap.where_else(gap.eq(gap.splat(NONE)), (gap + steps as f32).min(most))
+}
+
 impl<L: Lanes> Persist<L> for Allowance<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        visitor.singles(self.units.past_mut());
+        self.units.in_order_mut(visitor.elapsed()).for_each(|units| visitor.single(units));
+        visitor.single(&mut self.spent);
         visitor.single(&mut self.gap);
     }
 }

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{UNIT, Wealth, power_of_two};
-use crate::engine::{Persist, Tile, Visitor};
+use crate::engine::{Persist, Visitor};
 use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
 
 /// Running totals are exact below this wealth, so the running maximum stops here.
@@ -39,21 +39,21 @@ impl<L: Lanes> Watch<L> {
         Self { boundary: UNIT / alpha, peak: lanes.double(UNIT), crossed_at: [NEVER; MAX_WIDTH] }
     }
 
-    /// Looks at the wealth after each step of a tile.
-    pub fn observe(&mut self, tile: &Tile<L>, wealth: &[L::Double]) {
-        let (lanes, before, boundary) = (tile.lanes, self.peak, self.boundary);
+    /// Looks at the wealth after some steps. `time` gives the time of a lane's step.
+    pub fn observe(&mut self, lanes: L, wealth: &[L::Double], time: impl Fn(usize, usize) -> Option<i64>) {
+        let (before, boundary) = (self.peak, self.boundary);
         let any_crossed;
         (self.peak, any_crossed) = kernel!(lanes, {
             let (mut peak, boundary) = (before, lanes.double(boundary));
-            for wealth in &wealth[..tile.steps] {
+            for wealth in wealth {
                 peak = peak.max(*wealth);
             }
             (peak.min(lanes.double(CEILING)), (before.lt(boundary) & boundary.le(peak)).any())
         });
         if any_crossed {
-            for lane in (0..tile.active).filter(|&lane| before.lane(lane) < boundary) {
-                let step = wealth[..tile.steps].iter().position(|wealth| wealth.lane(lane) >= boundary);
-                self.crossed_at[lane] = step.map_or(NEVER, |step| tile.time(lane, step));
+            for lane in (0..L::WIDTH).filter(|&lane| before.lane(lane) < boundary) {
+                let step = wealth.iter().position(|wealth| wealth.lane(lane) >= boundary);
+                self.crossed_at[lane] = step.and_then(|step| time(lane, step)).unwrap_or(NEVER);
             }
         }
     }

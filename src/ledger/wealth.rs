@@ -27,6 +27,11 @@ impl Wealth {
     }
 
     #[inline]
+    fn in_units_of(self, exponent: i64) -> f64 {
+        self.mantissa * power_of_two((self.exponent - exponent).max(-1000))
+    }
+
+    #[inline]
     pub fn ln(self) -> f64 {
         self.mantissa.ln() + self.exponent as f64 * LN_2
     }
@@ -38,8 +43,7 @@ impl Add for Wealth {
     #[inline]
     fn add(self, other: Self) -> Self {
         let exponent = self.exponent.max(other.exponent);
-        let scaled = |term: Self| term.mantissa * power_of_two((term.exponent - exponent).max(-1000));
-        Self::new(scaled(self) + scaled(other), exponent)
+        Self::new(self.in_units_of(exponent) + other.in_units_of(exponent), exponent)
     }
 }
 

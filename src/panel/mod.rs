@@ -62,11 +62,7 @@ impl<'a> Panel<'a> {
             rows = order.iter().max().map_or(0, |&last| last as usize + 1);
         }
         require!(rows < NO_ROW as usize, "one call takes fewer than {NO_ROW} rows, got {rows}");
-        require!(
-            self.columns.len() >= columns,
-            "the options need {columns} columns, got {}",
-            self.columns.len()
-        );
+        require!(self.columns.len() >= columns, "the options need {columns} columns, got {}", self.columns.len());
         let lengths = self.columns.iter().map(Column::len).chain(self.time.len());
         let shortest = lengths.chain(self.horizon.map(<[u16]>::len)).min().unwrap_or(rows);
         require!(shortest >= rows, "every column needs {rows} rows, but one has {shortest}");
@@ -76,10 +72,7 @@ impl<'a> Panel<'a> {
             }
             Some(horizon) => {
                 let last = usize::from(horizon.iter().copied().max().unwrap_or(0));
-                require!(
-                    last < horizons,
-                    "a row has horizon number {last}, but there are {horizons} horizons"
-                );
+                require!(last < horizons, "a row has horizon number {last}, but there are {horizons} horizons");
             }
         }
         Ok(rows)

@@ -5,9 +5,7 @@ mod arrays;
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 
-use numpy::{
-    IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
-};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
@@ -20,12 +18,7 @@ use crate::{Engine, Error, InstructionSet, StepsAhead};
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 create_exception!(sidebet, InputError, PyValueError, "The data or options cannot be used as given.");
-create_exception!(
-    sidebet._core,
-    Conflict,
-    PyException,
-    "Two rows with one key, and a column they differ in."
-);
+create_exception!(sidebet._core, Conflict, PyException, "Two rows with one key, and a column they differ in.");
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -47,8 +40,7 @@ struct Machine {
 impl Machine {
     /// Runs `work` without the GIL, and raises whatever a signal handler raises meanwhile.
     fn run<T: Send>(self, py: Python, work: impl FnOnce(&Engine) -> Result<T, Error> + Send) -> PyResult<T> {
-        let wanted =
-            |set: &InstructionSet| self.instructions.as_deref().is_none_or(|name| name == set.name());
+        let wanted = |set: &InstructionSet| self.instructions.as_deref().is_none_or(|name| name == set.name());
         let instructions = InstructionSet::available().into_iter().find(wanted).ok_or_else(|| {
             InputError::new_err(format!("SIDEBET_INSTRUCTIONS must be one of {:?} here", instruction_sets()))
         })?;
@@ -56,8 +48,7 @@ impl Machine {
             let raised = Cell::new(None);
             let interrupted =
                 || Python::attach(|py| py.check_signals()).map_err(|error| raised.set(Some(error))).is_err();
-            let result =
-                work(&Engine { threads: self.threads, instructions, interrupted: Some(&interrupted) });
+            let result = work(&Engine { threads: self.threads, instructions, interrupted: Some(&interrupted) });
             result.map_err(|error| raised.take().unwrap_or_else(|| error.into()))
         })
     }
@@ -70,8 +61,7 @@ struct Audit(quantile::Audit);
 impl Audit {
     #[new]
     fn new(options: &str) -> PyResult<Self> {
-        let options =
-            serde_json::from_str(options).map_err(|error| InputError::new_err(error.to_string()))?;
+        let options = serde_json::from_str(options).map_err(|error| InputError::new_err(error.to_string()))?;
         Ok(Self(quantile::Audit::new(options)?))
     }
 
@@ -100,8 +90,7 @@ impl Audit {
         panel: PanelArrays,
         of: &str,
     ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>, Vector<'py, f64>)> {
-        let (panel, (mut numbers, mut times, mut log_e)) =
-            (panel.borrow()?, (Vec::new(), Vec::new(), Vec::new()));
+        let (panel, (mut numbers, mut times, mut log_e)) = (panel.borrow()?, (Vec::new(), Vec::new(), Vec::new()));
         let observe = |series, time, report: Report| {
             numbers.push(series);
             times.push(time);
@@ -117,11 +106,7 @@ impl Audit {
 }
 
 #[pyfunction]
-fn steps_ahead<'py>(
-    py: Python<'py>,
-    panel: PanelArrays,
-    origin: TimeArray,
-) -> PyResult<[Vector<'py, u32>; 2]> {
+fn steps_ahead<'py>(py: Python<'py>, panel: PanelArrays, origin: TimeArray) -> PyResult<[Vector<'py, u32>; 2]> {
     let (panel, origin) = (panel.borrow()?, origin.borrow()?);
     let steps = py.detach(|| StepsAhead::new(&panel, origin))?;
     Ok([steps.calendar.into_pyarray(py), steps.elapsed.into_pyarray(py)])

@@ -4,15 +4,16 @@ use super::Audit;
 use super::desk::{Desk, Sheet};
 use super::report::SeriesReport;
 use super::stream::Stream;
-use crate::engine::{Block, Persist, Rule, Tile, Visitor};
+use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor};
 use crate::ledger::{Watch, Wealth};
-use crate::simd::{Lanes, kernel};
+use crate::simd::{Lanes, clear};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
     watch: Watch<L>,
-    sheet: Sheet<L>,
-    desk: Desk<L>,
+    /// The wealth after each step of a tile.
+    total: Vec<L::Double>,
+    work: (Sheet<L>, Desk<L>),
     /// Working space for a report: the wealth behind the constant and each feature, over all tests.
     directions: Vec<Wealth>,
 }
@@ -25,8 +26,8 @@ impl Rule for Audit {
         Series {
             streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
             watch: Watch::new(lanes, options.alpha),
-            sheet: Sheet::new(lanes, options.quantiles.len()),
-            desk: Desk::new(lanes),
+            total: vec![lanes.double(0.0); L::STEPS],
+            work: (Sheet::new(lanes, options.quantiles.len()), Desk::new(lanes)),
             directions: vec![Wealth::ZERO; self.layout.directions],
         }
     }
@@ -54,27 +55,25 @@ impl Rule for Audit {
 
 impl<L: Lanes> Block<Audit, L> for Series<L> {
     fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) {
-        let (lanes, total) = (tile.lanes, &mut self.desk.total[..tile.steps]);
-        kernel!(lanes, total.fill(lanes.double(0.0)));
+        clear(tile.lanes, &mut self.total[..tile.steps]);
         for (index, stream) in self.streams.iter_mut().enumerate() {
-            stream.advance(&audit.options, tile, index, &mut self.sheet, &mut self.desk);
+            stream.advance(&audit.options, tile, index, &mut self.work, &mut self.total);
         }
         // Only now has every horizon and quantile of each date settled.
-        self.watch.observe(tile, &self.desk.total);
+        self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
     }
 
-    fn report(&mut self, audit: &Audit, lane: usize, report: &mut [u64]) {
+    fn report(&mut self, audit: &Audit, place: Place, report: &mut [u64]) {
         let (series, tests, features) = audit.layout.split(report);
         let (quantiles, directions) = (audit.options.quantiles.len(), &mut self.directions);
         directions.fill(Wealth::ZERO);
         let parts = tests.chunks_mut(quantiles).zip(features.chunks_mut(quantiles * directions.len()));
         let streams = self.streams.iter().zip(parts);
-        let wealth =
-            streams.map(|(stream, (tests, features))| stream.report(lane, tests, features, directions)).sum();
+        let wealth = streams.map(|(stream, (tests, features))| stream.report(place, tests, features, directions)).sum();
         let richer = |best: usize, next: usize| if directions[next] > directions[best] { next } else { best };
         *series = SeriesReport {
-            evidence: self.watch.evidence(lane, wealth),
-            counts: self.streams.iter().map(|stream| stream.intake.counts(lane)).sum(),
+            evidence: self.watch.evidence(place.lane, wealth),
+            counts: self.streams.iter().map(|stream| stream.intake.counts(place.lane)).sum(),
             driver: (1..directions.len()).fold(0, richer) as u32,
         };
     }

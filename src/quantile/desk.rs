@@ -5,7 +5,7 @@ use super::tally::Hits;
 use crate::ledger::Wagers;
 use crate::simd::Lanes;
 
-/// A stream's rows over a tile.
+/// A stream's rows over a strand.
 pub(super) struct Sheet<L: Lanes> {
     pub outcomes: Vec<L::Double>,
     /// By quantile. NaN wherever there is to be no bet.
@@ -30,7 +30,6 @@ impl<L: Lanes> Sheet<L> {
 
 /// Where bets are worked out.
 pub(super) struct Desk<L: Lanes> {
-    pub lanes: L,
     /// A column on its way to becoming something else.
     pub values: Vec<L::Double>,
     /// 1 where a group of quantiles has a bet.
@@ -38,7 +37,7 @@ pub(super) struct Desk<L: Lanes> {
     pub scaling: Workspace<L>,
     pub bets: [Vec<L::Single>; 2],
     pub wagers: Wagers<L>,
-    /// The series' wealth after each step, summed so far.
+    /// The stream's part of the series' wealth after each step, summed so far.
     pub total: Vec<L::Double>,
 }
 
@@ -46,14 +45,6 @@ impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L) -> Self {
         let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
         let (wagers, bets) = (Wagers::new(lanes), [singles.clone(), singles.clone()]);
-        Self {
-            lanes,
-            values: doubles.clone(),
-            live: singles,
-            scaling: Workspace::new(lanes),
-            bets,
-            wagers,
-            total: doubles,
-        }
+        Self { values: doubles.clone(), live: singles, scaling: Workspace::new(lanes), bets, wagers, total: doubles }
     }
 }

@@ -5,7 +5,7 @@ use super::lagged::Lagged;
 use super::levels::Levels;
 use super::scale::{Scale, Workspace, usable};
 use super::tally::Hits;
-use crate::engine::{Persist, Tile, Track, Visitor};
+use crate::engine::{Persist, Strand, Track, Visitor};
 use crate::ledger::Horizon;
 use crate::simd::{Lanes, Real, kernel};
 
@@ -52,7 +52,7 @@ struct Entry<L: Lanes> {
     extra: std::ops::Range<usize>,
 }
 
-/// One quantile's rows over a tile, for the features made from them.
+/// One quantile's rows over a strand, for the features made from them.
 pub(super) struct Own<'a, L: Lanes> {
     pub outcomes: &'a [L::Double],
     pub forecasts: &'a [L::Double],
@@ -78,12 +78,7 @@ impl<L: Lanes> Dictionary<L> {
             };
             let extra = end..end + terms.extra(&feature);
             end = extra.end;
-            Entry {
-                feature,
-                lagged: feature.lag().map(|lag| Lagged::new(lanes, lag, horizon)),
-                encoding,
-                extra,
-            }
+            Entry { feature, lagged: feature.lag().map(|lag| Lagged::new(lanes, lag, horizon)), encoding, extra }
         };
         let entries = features.iter().map(entry).collect();
         Self { entries, vectors: Track::new::<L>(lanes.single(0.0), terms.width(features), horizon.0) }
@@ -93,18 +88,17 @@ impl<L: Lanes> Dictionary<L> {
         self.entries.iter().map(|entry| &entry.encoding)
     }
 
-    /// Reads a tile's features. `values`, one per step, and `work` are working space.
+    /// Reads a strand's features. `values`, one per step, and `work` are working space.
     pub fn read(
         &mut self,
-        tile: &mut Tile<L>,
-        stream: usize,
+        strand: &mut Strand<L>,
         own: &Own<L>,
         live: &[L::Single],
         values: &mut [L::Double],
         work: &mut Workspace<L>,
     ) {
-        let (lanes, width) = (tile.lanes, self.vectors.width());
-        let vectors = self.vectors.now_mut(tile.steps);
+        let (lanes, width) = (strand.lanes, self.vectors.width());
+        let vectors = self.vectors.now_mut(strand.len);
         let steps = vectors.chunks_exact_mut(width);
         kernel!(lanes, {
             for (vector, live) in steps.zip(live) {
@@ -113,22 +107,20 @@ impl<L: Lanes> Dictionary<L> {
         });
         for Entry { feature, lagged, encoding, extra } in &mut self.entries {
             match *feature {
-                Feature::Number { column } | Feature::Category { column, .. } => {
-                    tile.load(stream, column, values)
-                }
+                Feature::Number { column } | Feature::Category { column, .. } => strand.load(column, values),
                 Feature::Forecast => values.copy_from_slice(own.forecasts),
                 Feature::PreviousHit { .. } => own.hits_seen(lanes, values),
                 Feature::PreviousError { .. } => own.errors(lanes, values),
             }
             if let Some(lagged) = lagged {
-                lagged.delay(lanes, values);
+                lagged.delay(strand, values);
             }
             match encoding {
                 Encoding::Number(position, scale) => {
                     let out = vectors.chunks_exact_mut(width).map(|vector| &mut vector[*position]);
                     scale.standardise(lanes, values, live, work, out);
                 }
-                Encoding::Category(levels) => levels.assign(lanes, values, live),
+                Encoding::Category(levels) => levels.assign(strand, values, live),
             }
             if extra.start < extra.end {
                 let (steps, values) = (vectors.chunks_exact_mut(width), &*values);
@@ -141,15 +133,8 @@ impl<L: Lanes> Dictionary<L> {
                 })
             }
         }
-    }
-
-    pub fn roll(&mut self, steps: usize) {
-        self.vectors.roll(steps);
-        for entry in &mut self.entries {
-            if let Encoding::Category(levels) = &mut entry.encoding {
-                levels.places.roll(steps);
-            }
-        }
+        let slots = strand.slots();
+        kernel!(lanes, self.vectors.delay(slots));
     }
 }
 
@@ -158,8 +143,7 @@ impl<L: Lanes> Encoding<L> {
     fn extra_term(&self, lanes: L, step: usize, index: usize, value: L::Double) -> L::Single {
         match self {
             Self::Number(..) => {
-                let (raw, largest) =
-                    (value.where_else(usable(value), lanes.double(0.0)), lanes.single(f32::MAX));
+                let (raw, largest) = (value.where_else(usable(value), lanes.double(0.0)), lanes.single(f32::MAX));
                 lanes.narrow(raw).clip(largest * -1.0, largest)
             }
             Self::Category(levels) => {
@@ -171,6 +155,16 @@ impl<L: Lanes> Encoding<L> {
 }
 
 impl<L: Lanes> Own<'_, L> {
+    /// 1 where this quantile has a bet.
+    pub fn live<'o>(&self, lanes: L, out: &'o mut [L::Single]) -> &'o [L::Single] {
+        kernel!(lanes, {
+            for (live, hits) in out.iter_mut().zip(self.hits) {
+                *live = hits.counts()[0];
+            }
+            out
+        })
+    }
+
     /// 1 or 0, or NaN where the outcome or the forecast is missing.
     fn hits_seen(&self, lanes: L, out: &mut [L::Double]) {
         kernel!(lanes, {
@@ -192,7 +186,7 @@ impl<L: Lanes> Own<'_, L> {
 
 impl<L: Lanes> Persist<L> for Dictionary<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        visitor.singles(self.vectors.past_mut());
+        self.vectors.past.in_order_mut(visitor.elapsed()).for_each(|term| visitor.single(term));
         for entry in &mut self.entries {
             entry.lagged.as_mut_slice().visit(visitor);
             match &mut entry.encoding {

@@ -3,6 +3,7 @@
 use super::Options;
 use super::score::{Score, Settled};
 use super::tally::Hits;
+use crate::engine::Strand;
 use crate::panel::Panel;
 use crate::simd::{Lanes, Real, kernel};
 
@@ -48,19 +49,19 @@ impl Rounding {
     }
 }
 
-/// Fills `hits` with how each row ended, and the present of `score` with what they pay.
+/// Fills `hits` with how each row ended, and `score` with what they pay.
 pub(super) fn settle<L: Lanes>(
-    lanes: L,
+    strand: &Strand<L>,
     rounding: Rounding,
     outcomes: &[L::Double],
     forecasts: &[L::Double],
     hits: &mut [Hits<L::Single>],
     score: &mut Score<L>,
 ) {
-    let (steps, shape) = (outcomes.len(), score.shape);
+    let (lanes, steps, slots, shape) = (strand.lanes, strand.len, strand.slots(), score.shape);
     kernel!(lanes, {
-        let (forecasts, hits, settled) =
-            (&forecasts[..steps], &mut hits[..steps], score.steps.now_mut(steps));
+        let (outcomes, forecasts, hits) = (&outcomes[..steps], &forecasts[..steps], &mut hits[..steps]);
+        let settled = score.steps.now_mut(steps);
         for step in 0..steps {
             let outcome = rounding.outcome(lanes, outcomes[step]);
             let (least, greatest) = rounding.forecast(lanes, forecasts[step]);
@@ -68,8 +69,8 @@ pub(super) fn settle<L: Lanes>(
             let live = lanes.indicator(forecasts[step].known());
             let (below, above) = (lanes.indicator(outcome.lt(least)), lanes.indicator(greatest.lt(outcome)));
             hits[step] = Hits::new(live, below, live - above);
-            settled[step] =
-                Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
+            settled[step] = Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
         }
+        score.steps.delay(slots);
     })
 }

@@ -3,7 +3,7 @@
 use super::desk::Sheet;
 use super::report::RowCounts;
 use super::{Missing, Options};
-use crate::engine::{Persist, Tile, Visitor};
+use crate::engine::{Persist, Strand, Visitor};
 use crate::simd::{Lanes, Real, kernel};
 
 pub(super) struct Intake<L: Lanes> {
@@ -19,35 +19,21 @@ pub(super) struct Intake<L: Lanes> {
 impl<L: Lanes> Intake<L> {
     pub fn new(lanes: L) -> Self {
         let zero = lanes.double(0.0);
-        Self {
-            rows: zero,
-            audited: zero,
-            excluded: zero,
-            missing_outcome: zero,
-            complete: zero,
-            crossing: zero,
-        }
+        Self { rows: zero, audited: zero, excluded: zero, missing_outcome: zero, complete: zero, crossing: zero }
     }
 
     /// Fills the sheet's outcomes, forecasts and live steps. `flags` is working space.
-    pub fn read(
-        &mut self,
-        options: &Options,
-        tile: &mut Tile<L>,
-        stream: usize,
-        sheet: &mut Sheet<L>,
-        flags: &mut [L::Double],
-    ) {
-        let (lanes, steps) = (tile.lanes, tile.steps);
-        for lane in 0..tile.active {
-            self.rows.set_lane(lane, self.rows.lane(lane) + tile.count(stream, lane) as f64);
+    pub fn read(&mut self, options: &Options, strand: &mut Strand<L>, sheet: &mut Sheet<L>, flags: &mut [L::Double]) {
+        let (lanes, steps) = (strand.lanes, strand.len);
+        for (lane, rows) in strand.rows().enumerate() {
+            self.rows.set_lane(lane, self.rows.lane(lane) + rows as f64);
         }
-        tile.load(stream, options.outcome, &mut sheet.outcomes);
+        strand.load(options.outcome, &mut sheet.outcomes);
         for (quantile, forecasts) in options.quantiles.iter().zip(&mut sheet.forecasts) {
-            tile.load(stream, quantile.column, forecasts);
+            strand.load(quantile.column, forecasts);
         }
         if let Some(column) = options.exclude {
-            tile.load(stream, column, flags);
+            strand.load(column, flags);
             let excluded = withdraw(lanes, &flags[..steps], &mut sheet.forecasts, Withdraw::Flagged);
             self.excluded = self.excluded + excluded;
         }
@@ -106,12 +92,7 @@ enum Withdraw {
 }
 
 /// Blanks the forecasts of some steps, and returns how many.
-fn withdraw<L: Lanes>(
-    lanes: L,
-    values: &[L::Double],
-    forecasts: &mut [Vec<L::Double>],
-    which: Withdraw,
-) -> L::Double {
+fn withdraw<L: Lanes>(lanes: L, values: &[L::Double], forecasts: &mut [Vec<L::Double>], which: Withdraw) -> L::Double {
     kernel!(lanes, {
         let mut count = lanes.single(0.0);
         for (step, value) in values.iter().enumerate() {

@@ -8,7 +8,7 @@ use super::desk::Desk;
 use super::hits::Rounding;
 use super::score::{Score, Settled, Shape};
 use super::single::{Constant, Reserve};
-use crate::engine::{Persist, Visitor};
+use crate::engine::{Persist, Place, Strand, Visitor};
 use crate::ledger::{Account, Book, Horizon, Wealth};
 use crate::simd::{Lanes, Real, kernel};
 
@@ -35,8 +35,7 @@ pub(super) struct Joint<L: Lanes> {
 impl<L: Lanes> Joint<L> {
     pub fn new(lanes: L, options: &Options, signs: &[f64], horizon: Horizon) -> Self {
         let terms = || options.quantiles.iter().map(|quantile| quantile.level).zip(signs.iter().copied());
-        let sum =
-            |term: &dyn Fn(f64, f64) -> f64| terms().map(|(level, sign)| term(level, sign)).sum::<f64>();
+        let sum = |term: &dyn Fn(f64, f64) -> f64| terms().map(|(level, sign)| term(level, sign)).sum::<f64>();
         let slack = sum(&|_, sign| sign.abs() * options.tolerance);
         let if_above = sum(&|level, sign| sign.max(0.0) * level);
         let if_below = sum(&|level, sign| (-sign).max(0.0) * (1.0 - level));
@@ -66,12 +65,12 @@ impl<L: Lanes> Joint<L> {
     /// risk. A missing outcome ties with everything, and is charged only what a real one could have cost.
     pub fn settle<'a>(
         &mut self,
-        lanes: L,
+        strand: &Strand<L>,
         rounding: Rounding,
         quantiles: impl Iterator<Item = (&'a Score<L>, &'a [L::Double])> + Clone,
         live: &[L::Single],
     ) {
-        let (steps, loss) = (live.len(), self.score.shape.loss_up);
+        let (lanes, steps, slots, loss) = (strand.lanes, strand.len, strand.slots(), self.score.shape.loss_up);
         kernel!(lanes, {
             let zero = lanes.single(0.0);
             for (step, out) in self.score.steps.now_mut(steps).iter_mut().enumerate() {
@@ -92,23 +91,30 @@ impl<L: Lanes> Joint<L> {
                 let scale = lanes.single(1.0).where_else(apart, lanes.single(loss / self.full_loss));
                 *out = Settled { up: (up * scale).max(zero - loss), down: down * scale, live: live[step] };
             }
+            self.score.steps.delay(slots);
         })
     }
 
     /// Bets on the score, and adds `weight` times the wealth to the desk's total.
-    pub fn play(&mut self, desk: &mut Desk<L>, allowance: &[L::Single], weight: f64) {
-        let (lanes, steps) = (desk.lanes, allowance.len());
-        self.reserve.plan(lanes, &self.score, steps);
-        self.bettor.bet(lanes, &self.score, &self.reserve, &mut desk.bets[0][..steps]);
-        self.score.wager(lanes, &desk.bets[0][..steps], allowance, &mut desk.wagers);
-        self.book.open(lanes, steps);
-        self.account.settle(lanes, &desk.wagers, weight, &mut self.book);
-        self.book.close(lanes, 1.0, &mut desk.total);
-        self.score.steps.roll(steps);
+    pub fn play(
+        &mut self,
+        strand: &Strand<L>,
+        desk: &mut Desk<L>,
+        live: &[L::Single],
+        allowance: &[L::Single],
+        weight: f64,
+    ) {
+        let (lanes, bets) = (strand.lanes, &mut desk.bets[0][..strand.len]);
+        self.reserve.plan(lanes, &self.score, strand.len);
+        self.bettor.bet(lanes, &self.score, &self.reserve, bets);
+        self.score.wager(lanes, bets, allowance, &mut desk.wagers);
+        self.book.open(strand);
+        self.account.settle(strand, &desk.wagers, 1.0, &mut self.book);
+        self.book.close(strand, live, weight, &mut desk.total);
     }
 
-    pub fn wealth(&self, lane: usize) -> Wealth {
-        self.account.wealth(lane)
+    pub fn wealth(&self, place: Place) -> Wealth {
+        self.account.wealth(place)
     }
 }
 

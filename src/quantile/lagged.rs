@@ -1,6 +1,6 @@
 //! Features made from a test's own past: the hit or error some outcomes before the origin.
 
-use crate::engine::{Persist, Track, Visitor};
+use crate::engine::{Persist, Strand, Track, Visitor};
 use crate::ledger::Horizon;
 use crate::simd::{Lanes, Real, kernel};
 
@@ -18,10 +18,11 @@ impl<L: Lanes> Lagged<L> {
     }
 
     /// Replaces each step's own value by the one that was `lag` values back at its origin.
-    pub fn delay(&mut self, lanes: L, values: &mut [L::Double]) {
-        let steps = values.len();
+    pub fn delay(&mut self, strand: &Strand<L>, values: &mut [L::Double]) {
+        let (lanes, steps, slots) = (strand.lanes, strand.len, strand.slots());
         self.revealed.now_mut(steps).copy_from_slice(values);
         kernel!(lanes, {
+            self.revealed.delay(slots);
             for (value, revealed) in values.iter_mut().zip(self.revealed.due(steps)) {
                 *value = self.known[self.known.len() - 1];
                 let (arrived, mut newer) = (revealed.known(), *revealed);
@@ -29,14 +30,13 @@ impl<L: Lanes> Lagged<L> {
                     (*known, newer) = (newer.where_else(arrived, *known), *known);
                 }
             }
-            self.revealed.roll(steps);
         })
     }
 }
 
 impl<L: Lanes> Persist<L> for Lagged<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        visitor.doubles(self.revealed.past_mut());
+        self.revealed.past.in_order_mut(visitor.elapsed()).for_each(|value| visitor.double(value));
         visitor.doubles(&mut self.known);
     }
 }

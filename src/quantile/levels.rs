@@ -2,7 +2,7 @@
 //!
 //! So nothing depends on which levels other series have, or on levels yet to come.
 
-use crate::engine::{Persist, Track, Visitor};
+use crate::engine::{Persist, Strand, Track, Visitor};
 use crate::ledger::Horizon;
 use crate::simd::{Lanes, Mask, Real, kernel};
 
@@ -14,8 +14,8 @@ pub(super) struct Levels<L: Lanes> {
     codes: Vec<L::Single>,
     /// The place of each step's level.
     pub places: Track<L::Single>,
-    /// For each of those steps, a bit for each place that some lane has.
-    pub present: Track<u64>,
+    /// For each step, a bit for each place that some lane has now, and that some lane has due.
+    pub present: Vec<[u64; 2]>,
 }
 
 /// The positions of the set bits.
@@ -35,8 +35,7 @@ impl Iterator for Bits {
 impl<L: Lanes> Levels<L> {
     pub fn new(lanes: L, levels: usize, horizon: Horizon) -> Self {
         let none = lanes.single(NONE);
-        let (places, present) = (Track::new::<L>(none, 1, horizon.0), Track::new::<L>(0, 1, horizon.0));
-        Self { codes: vec![none; levels], places, present }
+        Self { codes: vec![none; levels], places: Track::new::<L>(none, 1, horizon.0), present: vec![[0; 2]; L::STEPS] }
     }
 
     pub fn len(&self) -> usize {
@@ -47,8 +46,8 @@ impl<L: Lanes> Levels<L> {
         self.codes[place].lane(lane)
     }
 
-    pub fn assign(&mut self, lanes: L, codes: &[L::Double], live: &[L::Single]) {
-        let (steps, last) = (codes.len(), self.len() - 1);
+    pub fn assign(&mut self, strand: &Strand<L>, codes: &[L::Double], live: &[L::Single]) {
+        let (lanes, steps, slots, last) = (strand.lanes, strand.len, strand.slots(), self.len() - 1);
         kernel!(lanes, {
             let (zero, none) = (lanes.single(0.0), lanes.single(NONE));
             for ((code, live), out) in codes.iter().zip(live).zip(self.places.now_mut(steps)) {
@@ -66,19 +65,23 @@ impl<L: Lanes> Levels<L> {
                     waiting = waiting & !taken;
                 }
             }
-            for (present, places) in self.present.all_mut(steps).iter_mut().zip(self.places.all(steps)) {
-                *present = 0;
-                for lane in 0..L::WIDTH {
-                    *present |= 1u64.checked_shl(places.lane(lane) as i32 as u32).unwrap_or(0);
-                }
+            self.places.delay(slots);
+            for (step, present) in self.present[..steps].iter_mut().enumerate() {
+                let now = places_in::<L>(&self.places.now(steps)[step]);
+                *present = [now, if slots.is_empty() { now } else { places_in::<L>(&self.places.due(steps)[step]) }];
             }
         })
     }
 }
 
+#[inline(always)]
+fn places_in<L: Lanes>(places: &L::Single) -> u64 {
+    (0..L::WIDTH).fold(0, |bits, lane| bits | 1u64.checked_shl(places.lane(lane) as i32 as u32).unwrap_or(0))
+}
+
 impl<L: Lanes> Persist<L> for Levels<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         visitor.singles(&mut self.codes);
-        visitor.singles(self.places.past_mut());
+        self.places.past.in_order_mut(visitor.elapsed()).for_each(|place| visitor.single(place));
     }
 }

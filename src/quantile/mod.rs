@@ -61,12 +61,7 @@ impl Audit {
     /// To go on later, pass a `state` of [`state_words`](Self::state_words) words per series, all zero for a
     /// series that has seen nothing. Any split into updates gives the same bits. Bad input leaves the state as
     /// it was; an interrupt leaves it partly updated.
-    pub fn update(
-        &self,
-        engine: &Engine,
-        panel: &Panel,
-        state: Option<&mut [u32]>,
-    ) -> Result<Reports, Error> {
+    pub fn update(&self, engine: &Engine, panel: &Panel, state: Option<&mut [u32]>) -> Result<Reports, Error> {
         let mut words = vec![0; panel.series() * self.layout.words()];
         let left_out = engine.update(self, panel, state, &mut words)?;
         Ok(Reports { words, layout: self.layout, alpha: self.options.alpha, left_out })

@@ -136,21 +136,12 @@ impl Options {
     pub(super) fn check(&self) -> Result<(), Error> {
         let Self { alpha, tolerance, .. } = *self;
         require!((1e-100..1.0).contains(&alpha), "alpha must be between 0 and 1, got {alpha}");
-        require!(
-            (0.0..0.5).contains(&tolerance),
-            "tolerance must be at least 0 and below 0.5, got {tolerance}"
-        );
+        require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
         if let Some(resolution) = self.resolution {
-            require!(
-                resolution.is_normal() && resolution > 0.0,
-                "resolution must be positive, got {resolution}"
-            );
+            require!(resolution.is_normal() && resolution > 0.0, "resolution must be positive, got {resolution}");
         }
         let count = self.quantiles.len();
-        require!(
-            (1..=MAX_QUANTILES).contains(&count),
-            "an audit takes 1 to {MAX_QUANTILES} quantiles, got {count}"
-        );
+        require!((1..=MAX_QUANTILES).contains(&count), "an audit takes 1 to {MAX_QUANTILES} quantiles, got {count}");
         for Quantile { level, .. } in &self.quantiles {
             let inside = (MARGIN..=1.0 - MARGIN).contains(level);
             require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
@@ -193,7 +184,7 @@ impl Options {
         let width = self.skeptic.terms().width(&self.features);
         let per_step = 16 * (features + 4) + 4 * width;
         let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
-        let per_stream = |horizon: &Horizon| (horizon.0 + 64) * per_step + per_test;
+        let per_stream = |horizon: &Horizon| (horizon.0 + 128) * per_step + per_test;
         self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
     }
 }

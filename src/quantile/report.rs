@@ -101,8 +101,7 @@ const fn words<T>() -> usize {
 
 impl Layout {
     pub fn words(self) -> usize {
-        words::<SeriesReport>()
-            + self.tests * (words::<TestReport>() + self.directions * words::<FeatureReport>())
+        words::<SeriesReport>() + self.tests * (words::<TestReport>() + self.directions * words::<FeatureReport>())
     }
 
     pub fn view(self, report: &[u64]) -> Report<'_> {

@@ -48,8 +48,7 @@ impl<L: Lanes> Scale<L> {
         kernel!(lanes, {
             let Self { mut rows, mut mean, mut variance } = *self;
             let (zero, one, trace) = (lanes.single(0.0), lanes.single(1.0), lanes.single(TRACE));
-            let (rates, squares, live) =
-                (&mut work.rates[..steps], &mut work.squares[..steps], &live[..steps]);
+            let (rates, squares, live) = (&mut work.rates[..steps], &mut work.squares[..steps], &live[..steps]);
             for step in 0..steps {
                 let seen = lanes.indicator(usable(values[step])) * live[step];
                 rows = (rows + seen).min(lanes.single(MEMORY));

@@ -62,7 +62,7 @@ impl<F: Real<f32>> Settled<F> {
     }
 }
 
-/// A score over a tile.
+/// A score over a strand.
 pub(super) struct Score<L: Lanes> {
     pub shape: Shape,
     pub steps: Track<Settled<L::Single>>,
@@ -94,7 +94,7 @@ impl<L: Lanes> Score<L> {
 
 impl<L: Lanes> Persist<L> for Score<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        for Settled { up, down, live } in self.steps.past_mut() {
+        for Settled { up, down, live } in self.steps.past.in_order_mut(visitor.elapsed()) {
             [up, down, live].into_iter().for_each(|field| visitor.single(field));
         }
     }

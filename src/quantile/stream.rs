@@ -11,9 +11,9 @@ use super::report::{FeatureReport, TestReport};
 use super::skeptic::Shares;
 use super::test::{Common, Test};
 use super::{Feature, Options};
-use crate::engine::{Persist, Tile, Visitor};
-use crate::ledger::{Allowance, Horizon, Wealth};
-use crate::simd::{Lanes, kernel};
+use crate::engine::{Persist, Place, Strand, Tile, Visitor};
+use crate::ledger::{Allowance, Horizon, Standing, Wealth};
+use crate::simd::{Lanes, clear};
 
 /// With many quantiles, the joint bettors hold nearly this share of a stream's wealth.
 const JOINT_SHARE: f64 = 0.5;
@@ -31,6 +31,8 @@ pub(super) struct Stream<L: Lanes> {
     groups: Vec<Group<L>>,
     tests: Vec<Test<L>>,
     joints: Vec<Joint<L>>,
+    /// Absent if this is the only stream, whose wealth is then the series'.
+    standing: Option<Standing<L>>,
     /// Weights in the series' wealth.
     test_weight: f64,
     joint_weight: f64,
@@ -52,14 +54,13 @@ impl<L: Lanes> Stream<L> {
         };
         let tests: Vec<_> = (0..quantiles.len()).map(test).collect();
         let patterns = if skeptic.bets_jointly() { patterns(options) } else { Vec::new() };
-        let joints: Vec<_> =
-            patterns.iter().map(|signs| Joint::new(lanes, options, signs, horizon)).collect();
-        let joint_share =
-            if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
+        let joints: Vec<_> = patterns.iter().map(|signs| Joint::new(lanes, options, signs, horizon)).collect();
+        let joint_share = if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
         let weight = 1.0 / options.horizons.len() as f64;
         Self {
             intake: Intake::new(lanes),
             allowance: Allowance::new(lanes, horizon),
+            standing: (options.horizons.len() > 1).then(|| Standing::new(lanes, weight * horizon.safe_share())),
             test_weight: weight * (1.0 - joint_share) / tests.len() as f64,
             joint_weight: weight * joint_share * horizon.safe_share() / joints.len().max(1) as f64,
             groups,
@@ -68,56 +69,54 @@ impl<L: Lanes> Stream<L> {
         }
     }
 
-    /// Plays a tile of stream number `stream`, and adds its part of the series' wealth to the desk's total.
+    /// Plays its part of a tile as stream number `stream`, and adds its part of the series' wealth to `total`.
     pub fn advance(
         &mut self,
         options: &Options,
         tile: &mut Tile<L>,
         stream: usize,
-        sheet: &mut Sheet<L>,
-        desk: &mut Desk<L>,
+        (sheet, desk): &mut (Sheet<L>, Desk<L>),
+        total: &mut Vec<L::Double>,
     ) {
-        let (lanes, steps, rounding) = (tile.lanes, tile.steps, Rounding::new(options, tile.panel));
-        self.intake.read(options, tile, stream, sheet, &mut desk.values);
-        let (outcomes, live) = (&sheet.outcomes[..steps], &sheet.live[..steps]);
-        for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
-            settle(lanes, rounding, outcomes, forecasts, hits, &mut test.score);
+        let (lanes, steps) = (tile.lanes, tile.steps);
+        let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
+        if strand.len > 0 {
+            self.intake.read(options, &mut strand, sheet, &mut desk.values);
         }
-        self.allowance.plan(lanes, live);
-        let allowance = &self.allowance.risk[..steps];
+        self.allowance.plan(&strand, &sheet.live, steps);
+        if strand.len > 0 {
+            self.play(Rounding::new(options, strand.panel()), &mut strand, sheet, desk);
+        }
+        match &mut self.standing {
+            Some(standing) => standing.spread(&strand, &sheet.live, &desk.total, &mut total[..steps]),
+            None => std::mem::swap(total, &mut desk.total),
+        }
+    }
 
+    fn play(&mut self, rounding: Rounding, strand: &mut Strand<L>, sheet: &mut Sheet<L>, desk: &mut Desk<L>) {
+        let (lanes, steps) = (strand.lanes, strand.len);
+        let (outcomes, live, allowance) =
+            (&sheet.outcomes[..steps], &sheet.live[..steps], &self.allowance.risk[..steps]);
+        clear(lanes, &mut desk.total[..steps]);
+        for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
+            settle(strand, rounding, outcomes, forecasts, hits, &mut test.score);
+        }
         for joint in &mut self.joints {
             let scores = self.tests.iter().map(|test| &test.score);
-            joint.settle(lanes, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
-            joint.play(desk, allowance, self.joint_weight);
+            joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
+            joint.play(strand, desk, live, allowance, self.joint_weight);
         }
         let alone = self.groups.len() > 1;
         for Group { quantiles, dictionary, bettors } in &mut self.groups {
-            let (forecasts, hits) =
-                (&sheet.forecasts[quantiles.start][..steps], &sheet.hits[quantiles.start][..steps]);
-            if alone {
-                let own = &mut desk.live;
-                kernel!(lanes, {
-                    for (live, hits) in own.iter_mut().zip(hits) {
-                        *live = hits.counts()[0];
-                    }
-                })
-            }
-            let live = if alone { &desk.live[..steps] } else { live };
-            dictionary.read(
-                tile,
-                stream,
-                &Own { outcomes, forecasts, hits },
-                live,
-                &mut desk.values[..steps],
-                &mut desk.scaling,
-            );
+            let first = quantiles.start;
+            let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
+            let seen = if alone { own.live(lanes, &mut desk.live[..steps]) } else { live };
+            dictionary.read(strand, &own, seen, &mut desk.values[..steps], &mut desk.scaling);
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
-            let mut common = Common { dictionary, bettors, allowance, weight: self.test_weight };
+            let mut common = Common { dictionary, bettors, live, allowance, weight: self.test_weight };
             for (index, quantile) in quantiles.clone().enumerate() {
-                self.tests[quantile].play(tile, desk, &mut common, index, &sheet.hits[quantile][..steps]);
+                self.tests[quantile].play(strand, desk, &mut common, index, &sheet.hits[quantile][..steps]);
             }
-            dictionary.roll(steps);
         }
     }
 
@@ -125,20 +124,18 @@ impl<L: Lanes> Stream<L> {
     /// series' wealth. The joint bettors see no feature, so theirs counts as the constant's.
     pub fn report(
         &self,
-        lane: usize,
+        place: Place,
         tests: &mut [TestReport],
         features: &mut [FeatureReport],
         directions: &mut [Wealth],
     ) -> Wealth {
-        let mut total: Wealth = self.joints.iter().map(|joint| joint.wealth(lane) * self.joint_weight).sum();
+        let mut total: Wealth = self.joints.iter().map(|joint| joint.wealth(place) * self.joint_weight).sum();
         directions[0] = directions[0] + total * self.test_weight.recip();
         let size = self.groups[0].quantiles.len();
-        for (index, (report, features)) in
-            tests.iter_mut().zip(features.chunks_mut(directions.len())).enumerate()
-        {
+        for (index, (report, features)) in tests.iter_mut().zip(features.chunks_mut(directions.len())).enumerate() {
             let dictionary = &self.groups[index / size].dictionary;
-            total = total
-                + self.tests[index].report(lane, dictionary, report, features, directions) * self.test_weight;
+            total =
+                total + self.tests[index].report(place, dictionary, report, features, directions) * self.test_weight;
         }
         total
     }
@@ -154,5 +151,6 @@ impl<L: Lanes> Persist<L> for Stream<L> {
         }
         self.tests.visit(visitor);
         self.joints.visit(visitor);
+        self.standing.as_mut_slice().visit(visitor);
     }
 }

@@ -9,7 +9,7 @@ use super::single::{Category, Constant, Number, Reserve};
 use super::skeptic::Shares;
 use super::tally::Counter;
 use super::tally::Hits;
-use crate::engine::{Persist, Tile, Visitor};
+use crate::engine::{Persist, Place, Strand, Visitor};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
 use crate::simd::{Lanes, kernel};
 
@@ -27,10 +27,12 @@ impl<L: Lanes> Single<L> {
     }
 }
 
-/// What the quantiles of a group have in common over a tile.
+/// What the quantiles of a group have in common over a strand.
 pub(super) struct Common<'a, L: Lanes> {
     pub dictionary: &'a Dictionary<L>,
     pub bettors: &'a mut Shares<L>,
+    /// 1 where any quantile of the stream has a bet.
+    pub live: &'a [L::Single],
     pub allowance: &'a [L::Single],
     /// Each test's weight in its series.
     pub weight: f64,
@@ -86,24 +88,24 @@ impl<L: Lanes> Test<L> {
         }
     }
 
-    /// Bets on a tile that has been settled into the score. This is number `index` in its group.
+    /// Bets on a strand that has been settled into the score. This is number `index` in its group.
     pub fn play(
         &mut self,
-        tile: &Tile<L>,
+        strand: &Strand<L>,
         desk: &mut Desk<L>,
         common: &mut Common<L>,
         index: usize,
         hits: &[Hits<L::Single>],
     ) {
         let Self { score, reserve, book, .. } = self;
-        let (lanes, steps, vectors) = (tile.lanes, tile.steps, &common.dictionary.vectors);
+        let (lanes, steps, vectors) = (strand.lanes, strand.len, &common.dictionary.vectors);
         let [bets, more_bets] = desk.bets.each_mut().map(|bets| &mut bets[..steps]);
-        book.open(lanes, steps);
+        book.open(strand);
         let mut accounts = self.accounts.iter_mut();
         let mut settle = |bets: &[L::Single]| {
             let (weight, account) = accounts.next().expect("every bettor has an account");
             score.wager(lanes, bets, common.allowance, &mut desk.wagers);
-            account.settle(lanes, &desk.wagers, *weight, book);
+            account.settle(strand, &desk.wagers, *weight, book);
         };
 
         reserve.plan(lanes, score, steps);
@@ -129,8 +131,8 @@ impl<L: Lanes> Test<L> {
             settle(bets);
         }
 
-        self.watch.observe(tile, book.close(lanes, common.weight, &mut desk.total));
-        score.steps.roll(steps);
+        let wealth = book.close(strand, common.live, common.weight, &mut desk.total);
+        self.watch.observe(lanes, wealth, |lane, step| strand.time(lane, step));
         kernel!(lanes, {
             let mut all = Hits::none(lanes.single(0.0));
             for hits in hits {
@@ -143,15 +145,15 @@ impl<L: Lanes> Test<L> {
     /// Writes the test's reports, adds each direction's wealth to `directions`, and returns the test's.
     pub fn report(
         &self,
-        lane: usize,
+        place: Place,
         dictionary: &Dictionary<L>,
         test: &mut TestReport,
         features: &mut [FeatureReport],
         directions: &mut [Wealth],
     ) -> Wealth {
-        let mut total = Wealth::ZERO;
+        let (lane, mut total) = (place.lane, Wealth::ZERO);
         let mut accounts = self.accounts.iter().map(|(weight, account)| {
-            let wealth = account.wealth(lane);
+            let wealth = account.wealth(place);
             total = total + wealth * *weight;
             wealth
         });
@@ -164,10 +166,12 @@ impl<L: Lanes> Test<L> {
             _ => unreachable!("bettors are made from the encodings"),
         });
         let parts = [(1, (f32::NAN, tally))].into_iter().chain(singles);
-        for (((count, (condition, tally)), feature), sum) in parts.zip(features).zip(directions) {
+        for (direction, ((count, (condition, rows)), feature)) in parts.zip(features).enumerate() {
             let wealth = accounts.by_ref().take(count).sum::<Wealth>() * (self.safe_share / count as f64);
-            *feature = FeatureReport { log_e: wealth.ln(), tally, condition };
-            *sum = *sum + wealth;
+            *feature = FeatureReport { log_e: wealth.ln(), tally: rows, condition };
+            // A condition that always holds, such as Saturday in weekly data, explains nothing.
+            let credited = if rows == tally { 0 } else { direction };
+            directions[credited] = directions[credited] + wealth;
         }
         accounts.for_each(drop);
         *test = TestReport { evidence: self.watch.evidence(lane, total), tally, padding: 0 };
@@ -175,13 +179,13 @@ impl<L: Lanes> Test<L> {
     }
 
     fn worst(&self, conditions: impl IntoIterator<Item = (f32, Tally)>) -> (f32, Tally) {
-        let scored = conditions.into_iter().map(|condition| (condition.1.surprise(self.level), condition));
-        scored
-            .fold(
-                (-1.0, (f32::NAN, Tally::default())),
-                |worst, next| if next.0 > worst.0 { next } else { worst },
-            )
-            .1
+        let (mut worst, mut most) = ((f32::NAN, Tally::default()), -1.0);
+        for (condition, tally) in conditions {
+            if tally.surprise(self.level) > most {
+                (worst, most) = ((condition, tally), tally.surprise(self.level));
+            }
+        }
+        worst
     }
 }
 

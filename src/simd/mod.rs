@@ -48,6 +48,10 @@ macro_rules! unrolled {
 }
 pub(crate) use unrolled;
 
+pub(crate) fn clear<L: Lanes>(lanes: L, values: &mut [L::Double]) {
+    kernel!(lanes, values.fill(lanes.double(0.0)))
+}
+
 /// Asks for memory that will be read soon. Lanes read too many places at once for the processor to guess.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
@@ -72,9 +76,7 @@ pub(crate) fn prefetch<T>(values: &[T]) {
 }
 
 /// A truth value per lane.
-pub(crate) trait Mask:
-    Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self>
-{
+pub(crate) trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     fn any(self) -> bool;
 }
 
@@ -84,10 +86,8 @@ pub(crate) trait Arithmetic<R>:
 {
 }
 
-impl<T, R> Arithmetic<R> for T where
-    T: Add<R, Output = T> + Sub<R, Output = T> + Mul<R, Output = T> + Div<R, Output = T>
-{
-}
+impl<T, R> Arithmetic<R> for T where T: Add<R, Output = T> + Sub<R, Output = T> + Mul<R, Output = T> + Div<R, Output = T>
+{}
 
 /// A floating-point number of type `E` per lane.
 pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
@@ -169,8 +169,7 @@ impl InstructionSet {
         ];
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
         let levels = [("native", Some(best))];
-        let vector =
-            levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level?, wide: true }));
+        let vector = levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level?, wide: true }));
         vector.chain([Self { name: "scalar", level: Level::baseline(), wide: false }]).collect()
     }
 

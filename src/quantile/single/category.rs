@@ -46,16 +46,16 @@ impl<L: Lanes> Category<L> {
             let experts = Experts::new(zero, score.shape);
             for (index, row) in score.steps.due(steps).iter().enumerate() {
                 let (left, released) = (reserve.left[index], reserve.released[index]);
+                let [now, due] = levels.present[index];
                 (wary[index], eager[index]) = (zero, zero);
-                for place in Bits(levels.present.now(steps)[index]) {
-                    let (level, here) =
-                        (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
+                for place in Bits(now) {
+                    let (level, here) = (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
                     let advice = experts.bets(one, level.edge.estimate());
                     let doubt = DOUBT * (place + 1).max(FIRST_PLACES) as f32 / FIRST_PLACES as f32;
                     wary[index] = level.blend.bet(advice, left + doubt).where_else(here, wary[index]);
                     eager[index] = level.blend.bet(advice, left).where_else(here, eager[index]);
                 }
-                for place in Bits(levels.present.due(steps)[index]) {
+                for place in Bits(due) {
                     let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
                     let level = &mut self.0[place];
                     level.blend.learn(experts.bets(here, level.edge.estimate()), *row, released * here);
@@ -67,8 +67,8 @@ impl<L: Lanes> Category<L> {
 
     pub fn count(&mut self, lanes: L, levels: &Levels<L>, hits: &[Hits<L::Single>]) {
         kernel!(lanes, {
-            let (places, present) = (levels.places.now(hits.len()), levels.present.now(hits.len()));
-            for place in Bits(present.iter().fold(0, |any, present| any | present)) {
+            let (places, present) = (levels.places.now(hits.len()), &levels.present[..hits.len()]);
+            for place in Bits(present.iter().fold(0, |any, [now, _]| any | now)) {
                 let mut here = Hits::none(lanes.single(0.0));
                 for (places, hits) in places.iter().zip(hits) {
                     here.add_where(places.eq(lanes.single(place as f32)), *hits);

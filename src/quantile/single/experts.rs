@@ -120,8 +120,7 @@ impl<F: Real<f32>, const N: usize> Blend<F, N> {
     pub fn learn(&mut self, bets: [F; N], row: Settled<F>, released: F) {
         for (expert, (odds, bet)) in self.0.iter_mut().zip(bets).enumerate() {
             let grown = *odds * (row.gain(bet) + 1.0);
-            let topped =
-                if matches!(expert, 1 | 2) { grown + released } else { grown.max(bet.splat(ODDS.0)) };
+            let topped = if matches!(expert, 1 | 2) { grown + released } else { grown.max(bet.splat(ODDS.0)) };
             *odds = topped.min(bet.splat(ODDS.1));
         }
     }
@@ -136,7 +135,7 @@ impl<L: Lanes, const N: usize> Persist<L> for Blend<L::Single, N> {
 /// The schedule on which a test's bettors draw down their reserve.
 pub(in crate::quantile) struct Reserve<L: Lanes> {
     rows: L::Single,
-    /// What is left at each step of the tile.
+    /// What is left at each step of the strand.
     pub(super) left: Vec<L::Single>,
     /// What each step then releases to each steady expert.
     pub(super) released: Vec<L::Single>,
@@ -150,8 +149,7 @@ impl<L: Lanes> Reserve<L> {
 
     pub fn plan(&mut self, lanes: L, score: &Score<L>, steps: usize) {
         kernel!(lanes, {
-            let (mut rows, left, released) =
-                (self.rows, &mut self.left[..steps], &mut self.released[..steps]);
+            let (mut rows, left, released) = (self.rows, &mut self.left[..steps], &mut self.released[..steps]);
             for (step, row) in score.steps.due(steps).iter().enumerate() {
                 (left[step], released[step]) = (rows, row.live);
                 rows = rows + row.live;

@@ -20,12 +20,7 @@ pub(in crate::quantile) struct Number<L: Lanes> {
 impl<L: Lanes> Number<L> {
     pub fn new(lanes: L, position: usize) -> Self {
         let zero = lanes.single(0.0);
-        Self {
-            position,
-            edges: [Edge::new(zero); 2],
-            counters: [Counter::new(lanes); 2],
-            blend: Blend::new(zero),
-        }
+        Self { position, edges: [Edge::new(zero); 2], counters: [Counter::new(lanes); 2], blend: Blend::new(zero) }
     }
 
     /// `estimates` is working space.
@@ -61,8 +56,7 @@ impl<L: Lanes> Number<L> {
             let (left, released) = (&reserve.left[..steps], &reserve.released[..steps]);
             for step in 0..steps {
                 let advice = experts.bets(due[step * width + position], estimates[step]);
-                let current =
-                    if delayed { experts.bets(now[step * width + position], bets[step]) } else { advice };
+                let current = if delayed { experts.bets(now[step * width + position], bets[step]) } else { advice };
                 bets[step] = odds.bet(current, left[step]);
                 odds.learn(advice, rows[step], released[step]);
             }

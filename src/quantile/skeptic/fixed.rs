@@ -22,10 +22,7 @@ pub(super) fn check(bet: f64, coefficients: &[f64], features: &[Feature]) -> Res
     }
     let on_category =
         features.iter().zip(coefficients).any(|(feature, &value)| feature.levels().is_some() && value != 0.0);
-    require!(
-        !on_category,
-        "a fixed bet has no coefficient for a category; make a boolean feature of the level"
-    );
+    require!(!on_category, "a fixed bet has no coefficient for a category; make a boolean feature of the level");
     Ok(())
 }
 

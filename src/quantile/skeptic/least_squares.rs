@@ -17,7 +17,7 @@ pub(super) struct LeastSquares<L: Lanes> {
     inverse: Inverse<L::Single>,
     /// Coefficients, for each quantile in turn.
     theta: Vec<L::Single>,
-    /// For each step of the tile: the direction in which its residual moves the coefficients, and how far.
+    /// For each step of the strand: the direction in which its residual moves the coefficients, and how far.
     directions: Vec<L::Single>,
     dampings: Vec<L::Single>,
 }
@@ -50,22 +50,14 @@ impl<L: Lanes> Bettor<L> for LeastSquares<L> {
         })
     }
 
-    fn bet(
-        &mut self,
-        lanes: L,
-        quantile: usize,
-        vectors: &Track<L::Single>,
-        score: &Score<L>,
-        bets: &mut [L::Single],
-    ) {
+    fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]) {
         let (steps, width, shape) = (bets.len(), vectors.width(), score.shape);
         kernel!(lanes, {
             let theta = &mut self.theta[quantile * width..][..width];
             for (step, (bet, row)) in bets.iter_mut().zip(score.steps.due(steps)).enumerate() {
                 let at = step * width..(step + 1) * width;
                 let fitted = dot(theta, &vectors.due(steps)[at.clone()]);
-                let predicted =
-                    if vectors.is_delayed() { dot(theta, &vectors.now(steps)[at.clone()]) } else { fitted };
+                let predicted = if vectors.is_delayed() { dot(theta, &vectors.now(steps)[at.clone()]) } else { fitted };
                 *bet = kelly(predicted, shape);
                 let residual = (row.centred_hit(shape) - fitted) * row.live;
                 advance(theta, residual * self.dampings[step], &self.directions[at]);

@@ -88,10 +88,7 @@ impl Skeptic {
 
     /// The bettors for some quantiles that share a dictionary.
     pub(super) fn bettors<L: Lanes>(&self, lanes: L, features: &[Feature], quantiles: usize) -> Shares<L> {
-        fn each<L: Lanes, T: Learner<L> + Clone + 'static>(
-            learner: T,
-            quantiles: usize,
-        ) -> Box<dyn Bettor<L>> {
+        fn each<L: Lanes, T: Learner<L> + Clone + 'static>(learner: T, quantiles: usize) -> Box<dyn Bettor<L>> {
             Box::new(Each(vec![learner; quantiles]))
         }
         let width = self.terms().width(features);
@@ -101,19 +98,14 @@ impl Skeptic {
             Self::Portfolio if numbers(features) == 0 => return Vec::new(),
             Self::Portfolio => {
                 return vec![
-                    (
-                        LEAST_SQUARES_SHARE,
-                        Box::new(least_squares::LeastSquares::new(lanes, width, quantiles)),
-                    ),
+                    (LEAST_SQUARES_SHARE, Box::new(least_squares::LeastSquares::new(lanes, width, quantiles))),
                     (TRACKER_SHARE, each(tracker::Tracker::new(lanes, width), quantiles)),
                 ];
             }
             Self::Ons { rate, ridge } => each(ons::Ons::new(lanes, width, *rate, *ridge), quantiles),
             Self::Ogd { rate } => each(ogd::Ogd::new(lanes, width, *rate), quantiles),
             Self::Ftrl { rate } => each(ftrl::Ftrl::new(lanes, width, *rate), quantiles),
-            Self::Fixed { bet, coefficients } => {
-                each(fixed::Fixed::new(*bet, coefficients, features), quantiles)
-            }
+            Self::Fixed { bet, coefficients } => each(fixed::Fixed::new(*bet, coefficients, features), quantiles),
         };
         vec![(1.0, only)]
     }
@@ -121,17 +113,10 @@ impl Skeptic {
 
 /// Bets on all features at once, for each of the quantiles that share a dictionary.
 pub(super) trait Bettor<L: Lanes>: Persist<L> {
-    /// Does the work on a tile's vectors that the quantiles have in common.
+    /// Does the work on a strand's vectors that the quantiles have in common.
     fn prepare(&mut self, _lanes: L, _vectors: &Track<L::Single>, _steps: usize) {}
 
-    fn bet(
-        &mut self,
-        lanes: L,
-        quantile: usize,
-        vectors: &Track<L::Single>,
-        score: &Score<L>,
-        bets: &mut [L::Single],
-    );
+    fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]);
 }
 
 /// An online learner for one quantile. Both methods must be `#[inline(always)]`.
@@ -147,14 +132,7 @@ trait Learner<L: Lanes>: Persist<L> {
 struct Each<T>(Vec<T>);
 
 impl<L: Lanes, T: Learner<L>> Bettor<L> for Each<T> {
-    fn bet(
-        &mut self,
-        lanes: L,
-        quantile: usize,
-        vectors: &Track<L::Single>,
-        score: &Score<L>,
-        bets: &mut [L::Single],
-    ) {
+    fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]) {
         let (learner, steps, width) = (&mut self.0[quantile], bets.len(), vectors.width());
         kernel!(lanes, {
             let now = vectors.now(steps).chunks_exact(width).zip(bets);
