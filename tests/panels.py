@@ -22,12 +22,10 @@ def long(**columns):
     """A frame with keys `id` and `t`, from arrays that broadcast to (series, steps)."""
     shape = np.broadcast_shapes((1, 1), *map(np.shape, columns.values()))
     keys = dict(zip(("id", "t"), np.indices(shape), strict=True))
-    return pl.DataFrame(
-        {name: np.broadcast_to(values, shape).ravel() for name, values in (keys | columns).items()}
-    )
+    return pl.DataFrame({name: np.broadcast_to(values, shape).ravel() for name, values in (keys | columns).items()})
 
 
-def messy(seed, series=3, steps=120, horizons=(1,)):
+def messy(seed, series=3, steps=120, horizons=(1,), density=0.85):
     """Faulty forecasts of counts, with ties, holes, crossings, uneven lengths and missing values of every kind."""
     rng, parts = np.random.default_rng(seed), []
     shape = series, steps
@@ -48,10 +46,8 @@ def messy(seed, series=3, steps=120, horizons=(1,)):
     length = rng.integers(steps // 2 + 1, steps + 1, (series, 1))
     for horizon in horizons:
         centres = {"q0.1": 3, "q0.5": 5, "q0.9": 7}
-        forecasts = {
-            name: with_gaps(at + rng.integers(-2, 4, shape) / 2, 0.05) for name, at in centres.items()
-        }
-        keep = (np.arange(steps) < length) & ((rng.random(shape) < 0.85) | (np.arange(steps) == 0))
+        forecasts = {name: with_gaps(at + rng.integers(-2, 4, shape) / 2, 0.05) for name, at in centres.items()}
+        keep = (np.arange(steps) < length) & ((rng.random(shape) < density) | (np.arange(steps) == 0))
         parts.append(long(**known, **forecasts, h=horizon).filter(keep.ravel()))
     return pl.concat(parts).sort("id", "t", "h").with_columns(pl.col("region").replace("", None))
 

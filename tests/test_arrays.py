@@ -12,11 +12,7 @@ QUANTILES = {0.8: 0.84, 0.5: 0.0}
 
 
 def test_arrays_equal_frames():
-    closed, codes, previous = (
-        RNG.random(Y.shape) < 0.1,
-        RNG.integers(0, 4, Y.shape),
-        sb.features.previous_hit(),
-    )
+    closed, codes, previous = (RNG.random(Y.shape) < 0.1, RNG.integers(0, 4, Y.shape), sb.features.previous_hit())
     features = {"x": X[..., 1], sb.features.category("shelf"): codes, previous: None}
     options = {"horizon": 2, "alpha": 0.2, "tolerance": 0.01}
     arrays = sb.arrays.audit(Y, QUANTILES, features=features, exclude=closed, **options)

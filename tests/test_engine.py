@@ -103,8 +103,8 @@ def test_a_forked_child_works_or_says_why_not():
     output = run("""
 import os, numpy as np, polars as pl, sidebet as sb
 def frames():
-    return sb.audit(pl.DataFrame(dict(s=[1, 2, 1], t=[1, 1, 2], y=[1] * 3, q=[0] * 3)), outcome="y", series="s", time="t",
-                    horizon=1, quantiles={0.5: "q"}).series.height
+    frame = pl.DataFrame(dict(s=[1, 2, 1], t=[1, 1, 2], y=[1] * 3, q=[0] * 3))
+    return sb.audit(frame, outcome="y", series="s", time="t", horizon=1, quantiles={0.5: "q"}).series.height
 def arrays():
     return sb.arrays.audit(np.ones((100, 5000)), {0.5: 0}, horizon=1).flagged.sum()
 def in_child(work):
@@ -122,9 +122,7 @@ arrays(); in_child(frames); frames(); in_child(arrays); in_child(frames)
 def test_very_uneven_series():
     lengths = [1, 2, 63, 64, 65, 128, 129, 5000, *range(3, 40)]
     rng = np.random.default_rng(0)
-    parts = [
-        long(y=rng.normal(size=length), q=0.0).with_columns(id=index) for index, length in enumerate(lengths)
-    ]
+    parts = [long(y=rng.normal(size=length), q=0.0).with_columns(id=index) for index, length in enumerate(lengths)]
     options = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 2}
     together = sb.audit(pl.concat(parts), **options).series
     assert together["n"].to_list() == lengths

@@ -36,10 +36,7 @@ t = pl.col("t")
         ({"features": ["x", "x"]}, "features has 'x' twice"),
         ({"features": [pl.col("x")]}, "Expressions can read the future"),
         ({"features": [sb.features.weekday()]}, "weekday() cannot be read from column 't' of type Int64"),
-        (
-            {"features": [sb.features.previous_hit(lag=lag) for lag in range(1, 300)]},
-            "at most 256 features, got 299",
-        ),
+        ({"features": [sb.features.previous_hit(lag=lag) for lag in range(1, 300)]}, "at most 256 features, got 299"),
         ({"alpha": 5}, "alpha must be between 0 and 1, got 5"),
         ({"alpha": np.nan}, "alpha must be a finite number"),
         ({"tolerance": -0.1}, "tolerance must be at least 0"),
@@ -50,10 +47,7 @@ t = pl.col("t")
         ({"skeptic": "ons"}, "skeptic must be one of sidebet.skeptics"),
         ({"skeptic": sb.skeptics.ONS(rate=0)}, "rate must be between"),
         ({"skeptic": sb.skeptics.Fixed(coefficients={"z": 1})}, "coefficient for 'z'"),
-        (
-            {"skeptic": sb.skeptics.Fixed(coefficients={"id": 1}), "features": ["id"]},
-            "no coefficient for a category",
-        ),
+        ({"skeptic": sb.skeptics.Fixed(coefficients={"id": 1}), "features": ["id"]}, "no coefficient for a category"),
     ],
 )
 def test_options(options, message):
@@ -67,31 +61,15 @@ def test_options(options, message):
     [
         (FRAME.clear(), {}, "forecasts has no rows"),
         (FRAME.to_dict(), {}, "forecasts must be a Polars DataFrame or LazyFrame, got dict"),
-        (
-            FRAME.cast({"y": pl.String}),
-            {},
-            "column 'y' is the outcome and must hold numbers, but has type String",
-        ),
+        (FRAME.cast({"y": pl.String}), {}, "column 'y' is the outcome and must hold numbers, but has type String"),
         (FRAME.cast({"q": pl.Float16}), {}, "column 'q' is a forecast"),
-        (
-            FRAME.with_columns(x=pl.concat_list("x")),
-            {"features": ["x"]},
-            "must hold numbers, booleans or text",
-        ),
+        (FRAME.with_columns(x=pl.concat_list("x")), {"features": ["x"]}, "must hold numbers, booleans or text"),
         (FRAME.cast({"t": pl.String}), {}, ".str.to_date()"),
-        (
-            FRAME.with_columns(t / 2),
-            {},
-            "column 't' must hold dates, times or whole numbers, but row 1 has 0.5",
-        ),
+        (FRAME.with_columns(t / 2), {}, "column 't' must hold dates, times or whole numbers, but row 1 has 0.5"),
         (FRAME.with_columns(id=pl.when(t != 3).then("id")), {}, "column 'id' is a key and is empty in row 3"),
         (FRAME.with_columns(h=t), {"horizon": "h"}, "id '000' at t 0 is 0 steps ahead"),
         (FRAME.with_columns(h=pl.duration(days=1)), {"horizon": "h"}, "pass origin= instead"),
-        (
-            FRAME.with_columns(o=pl.lit(2)),
-            {"origin": "o"},
-            "id '000' at t 0 has o 2, but an origin must be earlier",
-        ),
+        (FRAME.with_columns(o=pl.lit(2)), {"origin": "o"}, "id '000' at t 0 has o 2, but an origin must be earlier"),
         (
             FRAME.with_columns(o=datetime(2020, 1, 1)),
             {"origin": "o"},
@@ -115,9 +93,7 @@ def test_tables(frame, options, message):
 def test_a_conflict_deep_in_a_table_is_placed_rightly(monkeypatch):
     monkeypatch.setattr(sb._tables.table, "_SLAB_VALUES", 1000)
     frame = long(y=np.ones((500, 300), bool), q=0.5)
-    frame = pl.concat([frame, frame.filter(id=432, t=17).with_columns(y=False)]).sort(
-        "id", maintain_order=True
-    )
+    frame = pl.concat([frame, frame.filter(id=432, t=17).with_columns(y=False)]).sort("id", maintain_order=True)
     with pytest.raises(sb.InputError, match=r"'y' for id 432 at t 17 \(True and False\)"):
         sb.audit(frame, **OPTIONS)
 
@@ -125,15 +101,9 @@ def test_a_conflict_deep_in_a_table_is_placed_rightly(monkeypatch):
 @pytest.mark.parametrize(
     ("actuals", "message"),
     [
-        (
-            FRAME.with_columns(pl.col("id").str.slice(2)),
-            "forecasts has id '000' at t 0, and actuals has id '0' at t 0",
-        ),
+        (FRAME.with_columns(pl.col("id").str.slice(2)), "forecasts has id '000' at t 0, and actuals has id '0' at t 0"),
         (FRAME.cast({"id": pl.Int64}), "column 'id' of forecasts and of actuals have types String and Int64"),
-        (
-            pl.concat([FRAME, FRAME.tail(1).with_columns(y=3.0)]),
-            "two different values of 'y' for id '001' at t 4",
-        ),
+        (pl.concat([FRAME, FRAME.tail(1).with_columns(y=3.0)]), "two different values of 'y' for id '001' at t 4"),
         (FRAME.drop("t"), "actuals has no column 't'"),
     ],
 )
@@ -162,7 +132,5 @@ def test_options_too_large_are_refused_before_anything_is_allocated():
 
 
 def test_paths_of_an_unknown_series():
-    with pytest.raises(
-        sb.InputError, match=r"no series has \['id'\] equal to \(1,\); the first is \('000',\)"
-    ):
+    with pytest.raises(sb.InputError, match=r"no series has \['id'\] equal to \(1,\); the first is \('000',\)"):
         sb.audit(FRAME, **OPTIONS).paths([1])

@@ -28,22 +28,13 @@ def forecasts(calendar, horizons, every=1):
     origins = np.arange(0, len(calendar) - max(horizons), every)
     return pl.concat(
         pl.DataFrame(
-            {
-                "id": 0,
-                "cutoff": calendar[origins],
-                "t": calendar[origins + h],
-                "h": h,
-                "y": y[origins + h],
-                "q": 0,
-            }
+            {"id": 0, "cutoff": calendar[origins], "t": calendar[origins + h], "h": h, "y": y[origins + h], "q": 0}
         )
         for h in horizons
     )
 
 
-@pytest.mark.parametrize(
-    ("horizons", "every"), [((1,), 1), ((3,), 1), ((1, 2, 3), 1), ((1, 2, 3), 5), ((1, 7), 1)]
-)
+@pytest.mark.parametrize(("horizons", "every"), [((1,), 1), ((3,), 1), ((1, 2, 3), 1), ((1, 2, 3), 5), ((1, 7), 1)])
 @pytest.mark.parametrize("calendar", CALENDARS)
 def test_an_origin_gives_the_horizon_in_steps(calendar, horizons, every):
     frame = forecasts(CALENDARS[calendar], horizons, every)

@@ -20,9 +20,7 @@ def test_all_zeros_are_ties():
 
 
 def test_crossing_quantiles_are_audited_as_issued():
-    result = sb.audit(
-        long(y=np.full(50, 10), low=12, high=8), **KEYS, quantiles={0.1: "low", 0.9: "high"}, horizon=1
-    )
+    result = sb.audit(long(y=np.full(50, 10), low=12, high=8), **KEYS, quantiles={0.1: "low", 0.9: "high"}, horizon=1)
     assert result.tests["hit_rate"].to_list() == [1, 0]
     assert skipped(result) == {"crossing quantiles, audited as issued": 50}
 
@@ -39,9 +37,7 @@ def test_a_missing_forecast_is_no_bet_for_that_quantile_only():
 
 
 def test_missing_outcomes_are_ties_until_the_last_and_then_pending():
-    frame = pl.DataFrame(
-        {"id": 0, "t": range(6), "y": [1, None, np.nan, 1, None, np.nan], "q": 0}, strict=False
-    )
+    frame = pl.DataFrame({"id": 0, "t": range(6), "y": [1, None, np.nan, 1, None, np.nan], "q": 0}, strict=False)
     tied, left = sb.audit(frame, **MEDIAN), sb.audit(frame, **MEDIAN, missing="skip")
     assert tied.tests.select("n", "tie_rate").row(0) == (4, 0.5)
     assert skipped(tied) == {"missing outcome, settled as a tie": 2, "pending": 2}
@@ -59,10 +55,7 @@ def test_a_row_with_no_usable_feature_is_still_audited():
 @pytest.mark.parametrize("resolution", [None, 0.5])
 def test_infinite_values_compare_as_usual(resolution):
     frame = long(y=[1, 1, np.inf, np.inf], q=[np.inf, -np.inf, np.inf, 1])
-    assert sb.audit(frame, **MEDIAN, resolution=resolution).tests.select("hit_rate", "tie_rate").row(0) == (
-        0.5,
-        0.25,
-    )
+    assert sb.audit(frame, **MEDIAN, resolution=resolution).tests.select("hit_rate", "tie_rate").row(0) == (0.5, 0.25)
 
 
 @pytest.mark.parametrize("single", ["y", "q"])
@@ -81,9 +74,7 @@ def test_a_forecast_on_the_grid_is_not_widened_by_rounding_error():
     assert sb.audit(frame, **MEDIAN, resolution=0.1).tests["tie_rate"].item() == pytest.approx(1 / 3)
 
 
-@pytest.mark.parametrize(
-    "dtype", [pl.Int8, pl.UInt8, pl.Int32, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2)]
-)
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt8, pl.Int32, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2)])
 def test_numeric_types(dtype):
     frame = long(y=np.random.default_rng(0).poisson(5, (2, 99)), q=4, x=np.arange(99) % 7)
     frame = frame.with_columns(y=pl.when(pl.col("t") != 9).then("y"))
@@ -108,9 +99,7 @@ def test_keys_keep_their_names_and_types():
         item=pl.lit(3, pl.UInt8),
         at=(datetime(2024, 3, 20) + pl.duration(days="t")).dt.replace_time_zone("Europe/Berlin"),
     )
-    result = sb.audit(
-        frame, outcome="y", series=["store", "item"], time="at", quantiles={0.5: "q"}, horizon=1
-    )
+    result = sb.audit(frame, outcome="y", series=["store", "item"], time="at", quantiles={0.5: "q"}, horizon=1)
     assert result.series["store", "item"].equals(frame["store", "item"].unique().sort("store"))
     assert result.series["rejected_at"].dtype == frame["at"].dtype
     path = result.paths(("007", 3))
@@ -159,9 +148,7 @@ def test_actuals_and_context_are_matched_by_label():
     forecasts = frame.drop("y", "payday").cast({"id": pl.Enum(["2", "0", "1"])})
     actuals = frame["id", "t", "y"].reverse().cast({"id": pl.Categorical, "t": pl.Datetime("ns")})
     joined = sb.audit(forecasts, pl.concat([actuals, actuals.head(9)]), frame["t", "payday"], **options)
-    assert (
-        joined.tests.cast({"id": pl.String}).sort("id", "quantile").equals(sb.audit(frame, **options).tests)
-    )
+    assert joined.tests.cast({"id": pl.String}).sort("id", "quantile").equals(sb.audit(frame, **options).tests)
 
 
 def test_excluded_rows_are_counted():
@@ -178,9 +165,7 @@ def test_levels_beyond_a_category_share_its_last_place():
 
 
 def test_calendar_features_use_local_time():
-    times = pl.datetime_range(
-        datetime(2024, 1, 1), datetime(2024, 3, 31), "1h", time_zone="Asia/Tokyo", eager=True
-    )
+    times = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 3, 31), "1h", time_zone="Asia/Tokyo", eager=True)
     odd = (times.dt.hour() == 2) | (times.dt.weekday() == 7) | (times.dt.month() == 2)
     frame = pl.DataFrame({"id": 0, "t": times, "y": odd, "q": 0})
     features = [sb.features.hour(), sb.features.weekday(), sb.features.month()]

@@ -19,7 +19,9 @@ seeds = st.integers(0, 2**32 - 1)
 @st.composite
 def audits(draw, series=20):
     horizons = tuple(draw(st.sets(st.sampled_from([1, 2, 5, 70]), min_size=1, max_size=3)))
-    frame = messy(draw(seeds), series, draw(st.integers(1, 150)), horizons)
+    frame = messy(
+        draw(seeds), series, draw(st.sampled_from([1, 20, 150, 160])), horizons, draw(st.sampled_from([0.85, 0.05]))
+    )
     extra = st.lists(st.sampled_from([*COLUMN_FEATURES[2:], *OWN_FEATURES]), unique=True, max_size=3)
     options = {
         "quantiles": dict(draw(st.sets(st.sampled_from(list(QUANTILES.items())), min_size=1))),

@@ -15,18 +15,14 @@ def rng():
 
 def delays(hit_chance, level, rng, **options):
     """Rows until each series is rejected, or infinity."""
-    first = sb.arrays.audit(
-        rng.random(hit_chance.shape), {level: hit_chance}, **{"horizon": 1} | options
-    ).rejected_at
+    first = sb.arrays.audit(rng.random(hit_chance.shape), {level: hit_chance}, **{"horizon": 1} | options).rejected_at
     return np.where(first < 0, np.inf, first + 1)
 
 
 @pytest.mark.parametrize("skeptic", SKEPTICS, ids=lambda skeptic: type(skeptic).__name__)
 def test_a_fault_hidden_on_average_is_named(rng, skeptic):
     promo = rng.random((100, 500)) < 0.2
-    frame = long(
-        y=rng.random(promo.shape), q=np.where(promo, 0.5, 1), promo=promo, price=rng.normal(size=promo.shape)
-    )
+    frame = long(y=rng.random(promo.shape), q=np.where(promo, 0.5, 1), promo=promo, price=rng.normal(size=promo.shape))
     options = {**KEYS, "quantiles": {0.9: "q"}, "horizon": 1}
     assert rejected(sb.audit(frame, **options, features=[])) <= 0.05
     result = sb.audit(frame, **options, features=["price", "promo"], skeptic=skeptic)
@@ -40,9 +36,7 @@ def test_a_fault_hidden_on_average_is_named(rng, skeptic):
 def test_the_scale_and_origin_of_a_feature_do_not_matter(rng, scale):
     x = rng.normal(size=(20, 300))
     y = rng.normal(0.5 * x)
-    plain, moved = (
-        sb.arrays.audit(y, {0.5: 0}, horizon=1, features={"x": v}) for v in (x, (x + 1e9) * scale)
-    )
+    plain, moved = (sb.arrays.audit(y, {0.5: 0}, horizon=1, features={"x": v}) for v in (x, (x + 1e9) * scale))
     np.testing.assert_allclose(moved.log_e, plain.log_e, atol=1e-3)
     assert plain.flagged.mean() > 0.9
 
@@ -72,10 +66,7 @@ def test_a_fault_among_ties(rng):
     promo = rng.random((300, 730)) < 0.3
     sales = rng.poisson(np.where(promo, 1.2, 0.2))
     assert (
-        sb.arrays.audit(
-            sales, {0.5: poisson.ppf(0.5, 0.2)}, horizon=1, features={"promo": promo}
-        ).flagged.mean()
-        > 0.95
+        sb.arrays.audit(sales, {0.5: poisson.ppf(0.5, 0.2)}, horizon=1, features={"promo": promo}).flagged.mean() > 0.95
     )
 
 
@@ -97,9 +88,7 @@ def test_categories_with_one_or_many_levels_at_fault(rng):
 
 def test_the_weekday_is_a_default_feature():
     sales = sb.simulate.retail(series=20, quantiles=[0.5])
-    sales = sales.with_columns(
-        q=pl.when("saturday").then(pl.col("oracle_q0.5") * 0.7).otherwise("oracle_q0.5")
-    )
+    sales = sales.with_columns(q=pl.when("saturday").then(pl.col("oracle_q0.5") * 0.7).otherwise("oracle_q0.5"))
     result = sb.audit(sales, outcome="sales", series="store", time="date", quantiles={0.5: "q"}, horizon=1)
     assert result.series["driver"].unique().to_list() == ["weekday"]
     assert result.features.filter(feature="weekday")["condition"].unique().to_list() == ["Saturday"]

@@ -12,12 +12,13 @@ CASES = {
     "own features": {"horizons": (1,), "features": ["promo", "price", *OWN_FEATURES], "missing": "skip"},
     "overlap": {"horizons": (1, 2, 7), "features": COLUMN_FEATURES, "exclude": "closed"},
     "overlap and own features": {"horizons": (3,), "features": [*COLUMN_FEATURES, *OWN_FEATURES]},
+    "sparse": {"horizons": (1, 3, 9, 140), "density": 0.3, "features": [*COLUMN_FEATURES, *OWN_FEATURES]},
     "forgiving": {"horizons": (1, 4), "features": ["promo", "price"], "tolerance": 0.02, "resolution": 1},
 }
 
 
-def check(horizons, **options):
-    frame = messy(len(horizons), horizons=horizons)
+def check(horizons, density=0.85, **options):
+    frame = messy(len(horizons), steps=round(100 / density), horizons=horizons, density=density)
     options = {"outcome": "y", "time": "t", "quantiles": QUANTILES, "horizon": "h"} | options
     result = sb.audit(frame, series="id", **options)
     for (key,), rows in frame.partition_by("id", as_dict=True).items():
@@ -60,11 +61,7 @@ def test_rates_are_plain_counts():
     frame = frame.with_columns(hit=pl.col("y") <= pl.col("q0.5"), tie=pl.col("y") == pl.col("q0.5"))
     for test in result.tests.iter_rows(named=True):
         rows = frame.filter(id=test["id"])
-        assert (test["n"], test["hit_rate"], test["tie_rate"]) == (
-            rows.height,
-            rows["hit"].mean(),
-            rows["tie"].mean(),
-        )
+        assert (test["n"], test["hit_rate"], test["tie_rate"]) == (rows.height, rows["hit"].mean(), rows["tie"].mean())
     for found in result.features.filter(pl.col("feature") != "marginal").iter_rows(named=True):
         rows = frame.filter(pl.col(found["feature"]).cast(pl.String) == found["condition"], id=found["id"])
         assert (found["n"], found["hit_rate"]) == (rows.height, rows["hit"].mean())

@@ -18,9 +18,7 @@ def test_a_lead_gives_place_direction_and_size():
     frame = long(y=np.tile(step % 10 == 0, (3, 1)), q=0.5, promo=promo)
     text = summary(frame, 0.9, features=["promo"])
     assert "3 of 3 series flagged" in text
-    assert (
-        "q is too low when promo is true: it covers 50% of outcomes there, not 90%, in 3 of 3 series" in text
-    )
+    assert "q is too low when promo is true: it covers 50% of outcomes there, not 90%, in 3 of 3 series" in text
 
 
 def test_a_forecast_below_every_outcome():
@@ -32,7 +30,7 @@ def test_a_forecast_below_every_outcome():
 def test_no_evidence_is_not_a_pass():
     frame = long(y=RNG.normal(size=(3, 100)), q=0.0).filter((pl.col("id") > 0) | (pl.col("t") >= 95))
     text = summary(frame, 0.5)
-    assert "No evidence against 3 series, on a median of 100 rows. 1 with too little data" in text
+    assert "No evidence against 3 series, on a median of 100 rows.\nToo little data to judge 1 of them" in text
     assert not any(word in text.lower() for word in ("calibrated", "passed", "resolution"))
 
 
@@ -41,3 +39,16 @@ def test_a_crossing_that_has_faded_is_told_apart():
     text = summary(frame, 0.5, skeptic=sb.skeptics.Fixed(-1))
     assert "0 of 1 series flagged" in text
     assert "1 crossed the boundary at some time" in text
+
+
+def test_a_flag_of_zeros_and_ones_is_named_so():
+    promo = np.arange(500) % 5 == 0
+    frame = long(y=np.arange(500) % 10 == 0, q=0.5, promo=promo.astype(int))
+    assert "q is too low when promo is 1" in summary(frame, 0.9, features=["promo"])
+
+
+def test_a_condition_that_always_holds_is_not_blamed():
+    frame = long(y=RNG.normal(0.4, size=(30, 400)), q=0.0, season="winter")
+    result = sb.audit(frame, **KEYS, quantiles={0.5: "q"}, horizon=1, features=["season"])
+    assert result.series["driver"].unique().to_list() == ["marginal"]
+    assert " when " not in str(result)

@@ -72,9 +72,7 @@ def test_poisson(rng, mean, skeptic):
 def random_walk(rng, horizon, levels, shape=SHAPE):
     walk = rng.normal(size=(shape[0], shape[1] + 28)).cumsum(1)
     known = walk[:, 28 - horizon : -horizon]
-    return table(
-        rng, walk[:, 28:], {level: known + norm.ppf(level) * np.sqrt(horizon) for level in levels}, h=horizon
-    )
+    return table(rng, walk[:, 28:], {level: known + norm.ppf(level) * np.sqrt(horizon) for level in levels}, h=horizon)
 
 
 @every_skeptic
@@ -92,11 +90,7 @@ def test_a_random_walk_is_rejected_if_its_overlap_is_denied(rng):
 def test_many_horizons_by_origin(every):
     levels = 0.1, 0.5, 0.9
     streams = [random_walk(np.random.default_rng(21), horizon, levels, (600, 200)) for horizon in range(1, 8)]
-    frame = (
-        pl.concat(streams)
-        .with_columns(cutoff=pl.col("t") - pl.col("h"))
-        .filter(pl.col("cutoff") % every == 0)
-    )
+    frame = pl.concat(streams).with_columns(cutoff=pl.col("t") - pl.col("h")).filter(pl.col("cutoff") % every == 0)
     result = assert_quiet(frame, levels, horizon=None, origin="cutoff")
     assert result.tests["horizon"].unique().sort().to_list() == list(range(1, 8))
 
@@ -149,9 +143,7 @@ def test_false_discovery_rate_under_a_common_shock(rng):
     for _ in range(150):
         y = np.sqrt(0.7) * rng.normal(size=300) + np.sqrt(0.3) * rng.normal(size=(series, 300))
         y[:faulty] += 0.6
-        flagged = sb.arrays.audit(
-            y, {0.5: 0.0}, horizon=1, features={sb.features.previous_hit(): None}
-        ).flagged
+        flagged = sb.arrays.audit(y, {0.5: 0.0}, horizon=1, features={sb.features.previous_hit(): None}).flagged
         shares.append((flagged[faulty:].sum() / max(flagged.sum(), 1), flagged[:faulty].mean()))
     false_discoveries, power = np.mean(shares, 0)
     assert false_discoveries <= ALPHA

@@ -149,28 +149,17 @@ def _gather(
     keys, forecasts = options.keys, _tables.as_frame("forecasts", forecasts)
     own = _tables.names_in(forecasts)
     offered = [] if context is None else _tables.names_in(_tables.as_frame("context", context))
-    borrowed = [
-        name for name in dict.fromkeys(options.context) if name in offered and name not in keys.columns
-    ]
+    borrowed = [name for name in dict.fromkeys(options.context) if name in offered and name not in keys.columns]
     outcome = [options.outcome] if actuals is None else []
     for name in [*borrowed, *([] if outcome else [options.outcome])]:
         if name in own:
-            raise InputError(
-                f"column {name!r} is in forecasts and in another table; drop the one not to be used"
-            )
+            raise InputError(f"column {name!r} is in forecasts and in another table; drop the one not to be used")
     wanted = [*keys.columns, *outcome, *options.forecasts, *options.context]
-    frame, complaint = (
-        _tables.pick("forecasts", forecasts, (name for name in wanted if name not in borrowed)),
-        None,
-    )
+    frame, complaint = (_tables.pick("forecasts", forecasts, (name for name in wanted if name not in borrowed)), None)
     if context is not None:
         on = [name for name in (*keys.series, keys.time) if name in offered]
         if not on or not borrowed:
-            lacking = (
-                f"any of the keys {[*keys.series, keys.time]}"
-                if borrowed
-                else "any column named in features="
-            )
+            lacking = f"any of the keys {[*keys.series, keys.time]}" if borrowed else "any column named in features="
             raise InputError(f"context does not have {lacking}; it has {offered[:20]}")
         frame, complaint = _tables.attach(frame, "context", context, on, borrowed, keys)
     if actuals is not None:
@@ -179,9 +168,7 @@ def _gather(
     return frame, complaint
 
 
-def _with_outcomes(
-    options: AuditOptions, frame: pl.DataFrame, actuals: Frame
-) -> tuple[pl.DataFrame, str | None]:
+def _with_outcomes(options: AuditOptions, frame: pl.DataFrame, actuals: Frame) -> tuple[pl.DataFrame, str | None]:
     keys, table = options.keys, _tables.as_frame("actuals", actuals)
     return _tables.attach(frame, "actuals", table, [*keys.series, keys.time], [options.outcome], keys)
 

@@ -51,12 +51,10 @@ class AuditOptions:
             keys=_keys(series, time, horizon, origin, horizons),
             features=None if features is None else _features(features),
             exclude=None if exclude is None else column_name("exclude", exclude),
-            betting=Betting(
-                skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing
-            ),
+            betting=Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing),
             threads=threads,
         )
-        roles = {
+        roles: dict[str, Sequence[str | None]] = {
             "a forecast": options.forecasts,
             "a feature": options.feature_columns,
             "exclude=": [exclude],
@@ -88,21 +86,14 @@ def _models(
     quantiles: Mapping[float, str] | None, models: Mapping[str, Mapping[float, str]] | None
 ) -> dict[str | None, dict[float, str]]:
     def columns(name: str, mapping: Mapping[float, str]) -> dict[float, str]:
-        return {
-            level: column_name(f"{name}[{level}]", column)
-            for level, column in by_level(name, mapping).items()
-        }
+        return {level: column_name(f"{name}[{level}]", column) for level, column in by_level(name, mapping).items()}
 
     if quantiles is not None and models is None:
         return {None: columns("quantiles", quantiles)}
     if quantiles is not None or models is None:
-        raise InputError(
-            "pass exactly one of quantiles={0.9: 'q90', ...} and models={'ets': {0.9: 'ets_q90'}, ...}"
-        )
+        raise InputError("pass exactly one of quantiles={0.9: 'q90', ...} and models={'ets': {0.9: 'ets_q90'}, ...}")
     if not isinstance(models, Mapping) or not models or not all(isinstance(name, str) for name in models):
-        raise InputError(
-            f"models must map names to quantiles, such as {{'ets': {{0.9: 'ets_q90'}}}}, got {models!r}"
-        )
+        raise InputError(f"models must map names to quantiles, such as {{'ets': {{0.9: 'ets_q90'}}}}, got {models!r}")
     return {name: columns(f"models[{name!r}]", mapping) for name, mapping in models.items()}
 
 

@@ -49,8 +49,7 @@ class Plan:
             elif feature.kind == "number":
                 if _tables.is_text(frame[name]):
                     raise InputError(f"feature {name!r} was numeric in the first update and is now text")
-                if frame[name].dtype == pl.Boolean:
-                    labels[name] = ["false", "true"]
+                labels[name] = _tables.sides(frame[name], before.labels[name] if before else None)
                 sources.append(_tables.numbers(frame[name], "a feature"))
             positions[feature] = position if len(sources) > position else None
         exclude = None
@@ -62,11 +61,7 @@ class Plan:
             columns = {level: 1 + options.forecasts.index(name) for level, name in quantiles.items()}
             return Rule(options.betting, columns, list(schedule.steps.values()), positions, exclude)
 
-        rules = (
-            before.rules
-            if before
-            else {model: rule(quantiles) for model, quantiles in options.models.items()}
-        )
+        rules = before.rules if before else {model: rule(quantiles) for model, quantiles in options.models.items()}
         return cls(options, schedule, features, labels, times.dtype, rules), table.reading(horizon, sources)
 
     def after(self, table: Table) -> Self:

@@ -27,29 +27,16 @@ def check_key_names(options: AuditOptions) -> None:
     taken = (*_COLUMNS, *([] if None in options.models else ["model"]))
     for name in (*options.keys.series, options.keys.time):
         if name in taken:
-            raise InputError(
-                f"results have a column {name!r} of their own, so rename the key column {name!r}"
-            )
+            raise InputError(f"results have a column {name!r} of their own, so rename the key column {name!r}")
 
 
 class AuditResult:
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
 
     def __init__(
-        self,
-        plan: Plan,
-        keys: pl.DataFrame,
-        reports: Mapping[str | None, Array],
-        left_out: Array,
-        table: Table | None,
+        self, plan: Plan, keys: pl.DataFrame, reports: Mapping[str | None, Array], left_out: Array, table: Table | None
     ) -> None:
-        self._plan, self._keys, self._reports, self._left_out, self._table = (
-            plan,
-            keys,
-            reports,
-            left_out,
-            table,
-        )
+        self._plan, self._keys, self._reports, self._left_out, self._table = (plan, keys, reports, left_out, table)
         self._built: dict[str, pl.DataFrame] = {}
 
     @property
@@ -88,9 +75,7 @@ class AuditResult:
         rows = [(reason, int(rows)) for reason, rows in counts.items() if rows]
         return pl.DataFrame(rows, schema={"reason": pl.String, "rows": pl.Int64}, orient="row")
 
-    def paths(
-        self, ids: Any = None, *, of: Literal["series", "tests", "features"] = "series"
-    ) -> pl.DataFrame:
+    def paths(self, ids: Any = None, *, of: Literal["series", "tests", "features"] = "series") -> pl.DataFrame:
         """`log_e` after each time, for chosen series, by replaying their rows.
 
         `ids` is a series' key or a list of them. A key of several columns is a tuple. Omit it if the audit had
@@ -121,9 +106,7 @@ class AuditResult:
             for model, rule in self._plan.rules.items():
                 reports = self._reports[model][name]
                 parts.append(
-                    self._frame(
-                        model, order, name, columns(rule, reports if order is None else reports[order])
-                    )
+                    self._frame(model, order, name, columns(rule, reports if order is None else reports[order]))
                 )
             self._built[name] = pl.concat(parts)
         return self._built[name].clone()
@@ -136,9 +119,7 @@ class AuditResult:
             return None
         return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
 
-    def _frame(
-        self, model: str | None, series: Array | None, table: str, columns: Mapping[str, Any]
-    ) -> pl.DataFrame:
+    def _frame(self, model: str | None, series: Array | None, table: str, columns: Mapping[str, Any]) -> pl.DataFrame:
         """Put the keys of some series and of their tests or features before these columns."""
         rule = self._plan.rules[model]
         axes = [
@@ -147,13 +128,12 @@ class AuditResult:
             pl.Series("feature", rule.directions, pl.String),
         ][: _DEPTH[table]]
         values = [
-            column.alias(name)
-            if isinstance(column, pl.Series)
-            else pl.Series(name, column.flatten(), nan_to_null=True)
+            column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column.flatten(), nan_to_null=True)
             for name, column in columns.items()
         ]
         keys = self._keys if series is None or not self._keys.width else self._keys[series]
-        rows, each, inner = np.arange(len(values[0])), 1, []
+        rows, each = np.arange(len(values[0])), 1
+        inner: list[pl.Series] = []
         for axis in reversed(axes):
             inner.insert(0, axis[rows // each % len(axis)])
             each *= len(axis)
@@ -209,9 +189,7 @@ class AuditResult:
                 raise InputError(f"the audit had no series=, so paths takes no ids, got {ids!r}")
             return np.zeros(1, np.int64)
         single = not isinstance(ids, list | tuple | range | pl.Series | np.ndarray)
-        if single or (
-            isinstance(ids, tuple) and keys.width > 1 and not isinstance(next(iter(ids), ()), tuple | list)
-        ):
+        if single or (isinstance(ids, tuple) and keys.width > 1 and not isinstance(next(iter(ids), ()), tuple | list)):
             ids = [ids]
         positions = {key: position for position, key in enumerate(keys.iter_rows())}
         wanted = [tuple(key) if isinstance(key, tuple | list) else (key,) for key in ids]

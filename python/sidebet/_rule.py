@@ -56,9 +56,7 @@ class Betting:
 def by_level(name: str, quantiles: Mapping[float, T]) -> dict[float, T]:
     """Check the levels of a mapping and put them in order."""
     if not isinstance(quantiles, Mapping) or not quantiles:
-        raise InputError(
-            f"{name} must map quantile levels to forecasts, such as {{0.9: ...}}, got {quantiles!r}"
-        )
+        raise InputError(f"{name} must map quantile levels to forecasts, such as {{0.9: ...}}, got {quantiles!r}")
     levels = [level(key) for key in quantiles]
     distinct(name, levels)
     return dict(sorted(zip(levels, quantiles.values(), strict=True), key=lambda item: item[0]))
@@ -98,20 +96,12 @@ class Rule:
         self.core = _core.Audit(json.dumps(options))
         tests = len(horizons), len(quantiles)
         self.report = np.dtype(
-            [
-                ("series", _SERIES),
-                ("tests", _TEST, tests),
-                ("features", _FEATURE, (*tests, len(self.directions))),
-            ]
+            [("series", _SERIES), ("tests", _TEST, tests), ("features", _FEATURE, (*tests, len(self.directions)))]
         )
 
-    def update(
-        self, machine: Machine, panel: Panel, state: Array | None, reports: Array
-    ) -> tuple[int, int, int]:
+    def update(self, machine: Machine, panel: Panel, state: Array | None, reports: Array) -> tuple[int, int, int]:
         """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
-        return self.core.update(
-            machine, panel, None if state is None else state.reshape(-1), reports.view("u8")
-        )
+        return self.core.update(machine, panel, None if state is None else state.reshape(-1), reports.view("u8"))
 
     def flagged(self, series: Array) -> Array:
         return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)
@@ -119,7 +109,9 @@ class Rule:
 
 def rate(count: Array, rows: Array) -> Array:
     """A share of rows, NaN where there are none."""
-    return np.divide(count, rows, out=np.full(rows.shape, np.nan), where=rows > 0)
+    shares = np.full(rows.shape, np.nan)
+    np.divide(count, rows, out=shares, where=rows > 0)
+    return shares
 
 
 def effect(tally: Array, levels: Array) -> Array:

@@ -38,14 +38,10 @@ class State:
             return batch
         for name in batch.columns:
             if _tables.is_text(batch[name]) or _tables.is_text(waiting[name]):
-                _tables.common_type(
-                    batch[name], waiting[name], f"column {name!r} of this and earlier batches"
-                )
+                _tables.common_type(batch[name], waiting[name], f"column {name!r} of this and earlier batches")
         # Widening float32 would hide ties.
         single = {
-            name: pl.Float32()
-            for name in batch.columns
-            if pl.Float32 in (batch[name].dtype, waiting[name].dtype)
+            name: pl.Float32() for name in batch.columns if pl.Float32 in (batch[name].dtype, waiting[name].dtype)
         }
         parts = [part[batch.columns].cast(pl.Schema(single)).fill_nan(None) for part in (batch, waiting)]
         both = pl.concat(parts, how="vertical_relaxed")
@@ -66,9 +62,7 @@ class State:
             positions = np.full(len(table), 0 if known else -1)
         old = positions >= 0
         positions[~old] = known + np.arange(len(table) - old.sum())
-        records = {
-            model: np.zeros((len(table), rule.core.state_words()), "u4") for model, rule in plan.rules.items()
-        }
+        records = {model: np.zeros((len(table), rule.core.state_words()), "u4") for model, rule in plan.rules.items()}
         for model, kept in self.records.items():
             records[model][old] = kept[positions[old]]
         return positions, records

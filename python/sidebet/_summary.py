@@ -25,13 +25,9 @@ _SAMPLE = 10_000
 def summarise(result: "AuditResult") -> str:
     plan = result._plan
     horizons = list(plan.schedule.steps)
-    names = ", ".join(feature.name for feature in plan.features[:8]) + (
-        ", ..." if len(plan.features) > 8 else ""
-    )
+    names = ", ".join(feature.name for feature in plan.features[:8]) + (", ..." if len(plan.features) > 8 else "")
     ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
-    lines = [
-        f"Audit of {plan.options.outcome}, {ahead}, " + (f"features: {names}" if names else "no features")
-    ]
+    lines = [f"Audit of {plan.options.outcome}, {ahead}, " + (f"features: {names}" if names else "no features")]
     for model in plan.rules:
         lines += ["", *_verdict(result, model)]
     notes = [f"  {_count(rows, 'row')}: {reason}" for reason, rows in result.skipped.iter_rows()]
@@ -52,26 +48,22 @@ def _verdict(result: "AuditResult", model: str | None) -> Iterator[str]:
     rule, reports = result._plan.rules[model], result._reports[model]
     series = reports["series"]
     flagged, total = rule.flagged(series), len(series)
-    name = "" if model is None else f"{model}: "
+    alpha = f"{100 * rule.alpha:g}%"
+    headline = ("" if model is None else f"{model}: ") + f"{flagged.sum():,} of {total:,} series flagged"
     if flagged.any():
-        yield f"{name}{flagged.sum():,} of {total:,} series flagged (false discovery rate at most {100 * rule.alpha:g}%)."
+        yield f"{headline} (false discovery rate at most {alpha})."
         yield from (f"  {lead}" for lead in _leads(result, model, reports[flagged], total))
     else:
-        yield f"{name}0 of {total:,} series flagged."
+        yield f"{headline}."
     crossed = ~flagged & (series["crossed_at"] != NEVER)
     if crossed.any():
-        yield (
-            f"{crossed.sum():,} {'more ' if flagged.any() else ''}crossed the boundary at some time but fall short now; "
-            f"up to {100 * rule.alpha:g}% of series with right forecasts do."
-        )
+        count = f"{crossed.sum():,}" + (" more" if flagged.any() else "")
+        yield f"{count} crossed the boundary at some time, as up to {alpha} of series with right forecasts do."
     rows = series["n"][~flagged & ~crossed]
     if len(rows):
-        few = (
-            f" {(rows < _FEW_ROWS).sum():,} with too little data (under {_FEW_ROWS} rows)."
-            if rows.min() < _FEW_ROWS
-            else ""
-        )
-        yield f"No evidence against {len(rows):,} series, on a median of {_count(int(np.median(rows)), 'row')}.{few}"
+        yield f"No evidence against {len(rows):,} series, on a median of {_count(int(np.median(rows)), 'row')}."
+    if few := (rows < _FEW_ROWS).sum():
+        yield f"Too little data to judge {few:,} of them (under {_FEW_ROWS} rows)."
     tests = reports["tests"]
     ties, bets = int(tests["at_most"].sum() - tests["below"].sum()), int(tests["n"].sum())
     if ties > 0.01 * bets:
@@ -85,13 +77,15 @@ def _leads(result: "AuditResult", model: str | None, reports: Array, total: int)
     best = np.take_along_axis(reports["features"], directions[..., None], -1)[..., 0]
     strongest = best["log_e"].max((1, 2), keepdims=True)
     where = np.nonzero(best["log_e"] >= np.minimum(strongest, -math.log(rule.alpha)))
-    best, directions, levels = best[where], directions[where], np.array(rule.levels)[where[2]]
+    best, levels = best[where], np.array(rule.levels)[where[2]]
+    # A condition that always holds, such as Saturday in weekly data, explains nothing.
+    directions = np.where(best["n"] == reports["tests"]["n"][where], 0, directions[where])
     faults = pl.DataFrame(
         {
             "series": where[0],
             "level": levels,
             "feature": pl.Series(rule.directions)[directions],
-            "condition": result._conditions(directions, best["condition"]),
+            "condition": result._conditions(directions, np.where(directions, best["condition"], np.nan)),
             "sign": np.sign(np.nan_to_num(effect(best, levels))),
             **{name: best[name].astype("f8") for name in ("log_e", "n", "below", "at_most")},
         }
@@ -111,9 +105,7 @@ def _leads(result: "AuditResult", model: str | None, reports: Array, total: int)
 def _sentence(forecast: str, lead: dict[str, Any]) -> str:
     level, high = lead["level"], lead["sign"] > 0
     when, there = (
-        ("", "")
-        if lead["feature"] == MARGINAL
-        else (f" when {lead['feature']} is {lead['condition']}", " there")
+        ("", "") if lead["feature"] == MARGINAL else (f" when {lead['feature']} is {lead['condition']}", " there")
     )
     share = lead["below" if high else "at_most"] / lead["n"]
     if share in (0, 1):

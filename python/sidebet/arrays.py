@@ -87,9 +87,7 @@ def audit(
     """
     outcome = _numbers("outcomes", outcomes)
     if outcome.ndim not in (1, 2) or outcome.size == 0:
-        raise InputError(
-            f"outcomes must have shape (series, time) or (time,) and not be empty, got {outcome.shape}"
-        )
+        raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {outcome.shape}")
     columns: list[Column] = []
 
     def add(name: str, values: ArrayLike | None) -> int:
@@ -97,9 +95,7 @@ def audit(
         return len(columns) - 1
 
     add("outcomes", outcome)
-    levels = {
-        level: add(f"quantile {level}", array) for level, array in by_level("quantiles", quantiles).items()
-    }
+    levels = {level: add(f"quantile {level}", array) for level, array in by_level("quantiles", quantiles).items()}
     positions: dict[Feature, int | None] = {}
     if isinstance(features, Mapping):
         named = [key if isinstance(key, Feature) else Feature(str(key), "number") for key in features]
@@ -107,18 +103,14 @@ def audit(
         for feature, values in zip(named, features.values(), strict=True):
             needs_data = feature.kind == "number" or feature.levels is not None
             if needs_data == (values is None):
-                raise InputError(
-                    f"feature {feature.name!r} takes {'an array' if needs_data else 'None'} as its value"
-                )
+                raise InputError(f"feature {feature.name!r} takes {'an array' if needs_data else 'None'} as its value")
             positions[feature] = add(f"feature {feature.name!r}", values) if needs_data else None
             if feature.levels:
                 _check_codes(feature.name, columns[-1].values)
     elif features is not None:
         matrix = _numbers("features", features)
         if matrix.ndim != outcome.ndim + 1:
-            raise InputError(
-                f"features must have one more axis than the outcomes {outcome.shape}, got {matrix.shape}"
-            )
+            raise InputError(f"features must have one more axis than the outcomes {outcome.shape}, got {matrix.shape}")
         width = matrix.shape[-1]
         flat = _flat("features", matrix, (*outcome.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
@@ -126,9 +118,7 @@ def audit(
     if exclude is not None and np.asarray(exclude).dtype != bool:
         raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
 
-    betting = Betting(
-        skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing
-    )
+    betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
     horizons: Sequence[int] = [whole("horizon", horizon, 1, MAX_HORIZON)]
     rule = Rule(betting, levels, horizons, positions, None if exclude is None else add("exclude", exclude))
     offsets = np.arange(0, outcome.size + 1, outcome.shape[-1], dtype=np.uintp)
@@ -178,6 +168,4 @@ def _flat(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Array:
 def _check_codes(name: str, codes: Array) -> None:
     wrong = (codes < 0) | (codes >= 2**24) | (np.floor(codes) < codes)
     if wrong.any():
-        raise InputError(
-            f"category {name!r} must hold whole numbers from 0 to {2**24 - 1:,}, got {codes[wrong][0]}"
-        )
+        raise InputError(f"category {name!r} must hold whole numbers from 0 to {2**24 - 1:,}, got {codes[wrong][0]}")

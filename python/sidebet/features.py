@@ -11,16 +11,7 @@ from dataclasses import dataclass
 from ._checks import column_name, whole
 from ._core import MAX_HORIZON, MAX_LEVELS
 
-__all__ = [
-    "Feature",
-    "category",
-    "forecast_level",
-    "hour",
-    "month",
-    "previous_error",
-    "previous_hit",
-    "weekday",
-]
+__all__ = ["Feature", "category", "forecast_level", "hour", "month", "previous_error", "previous_hit", "weekday"]
 
 
 @dataclass(frozen=True)
@@ -71,9 +62,7 @@ def category(column: str, *, levels: int = MAX_LEVELS) -> Feature:
 
     Each series tells `levels` labels apart, in the order it meets them. Any more share the last place.
     """
-    return Feature(
-        column_name("a category", column), "category", levels=whole("levels", levels, 2, MAX_LEVELS)
-    )
+    return Feature(column_name("a category", column), "category", levels=whole("levels", levels, 2, MAX_LEVELS))
 
 
 def _lagged(kind: str, lag: int) -> Feature:

@@ -61,16 +61,12 @@ def markov_hits(
     quantile, persistence = level(quantile), number("persistence", persistence)
     least = -min(quantile / (1 - quantile), (1 - quantile) / quantile)
     if not least <= persistence <= 1:
-        raise InputError(
-            f"at quantile {quantile}, persistence must be from {least:.3g} to 1, got {persistence}"
-        )
+        raise InputError(f"at quantile {quantile}, persistence must be from {least:.3g} to 1, got {persistence}")
     draws = rng.random(shape)
     hits = draws < quantile
     for step in range(1, steps):
         hits[:, step] = draws[:, step] < quantile + persistence * (hits[:, step - 1] - quantile)
-    return _frame(
-        "series", "step", shape, {"outcome": np.where(hits, -1.0, 1.0), "forecast": np.zeros(shape)}
-    )
+    return _frame("series", "step", shape, {"outcome": np.where(hits, -1.0, 1.0), "forecast": np.zeros(shape)})
 
 
 def _shape(series: int, name: str, steps: int) -> tuple[int, int]:
@@ -97,6 +93,4 @@ def _quantiles(mean: Array, levels: list[float]) -> dict[str, Array]:
         cumulative += mass
         count += 1
     forecasts = {"oracle": oracle, "blind": blind}
-    return {
-        f"{name}_q{q}": values[index] for name, values in forecasts.items() for index, q in enumerate(levels)
-    }
+    return {f"{name}_q{q}": values[index] for name, values in forecasts.items() for index, q in enumerate(levels)}

@@ -69,8 +69,6 @@ class Fixed(Skeptic):
             raise InputError(f"coefficients must map feature names to numbers, got {self.coefficients!r}")
         for name in self.coefficients:
             if name not in features:
-                raise InputError(
-                    f"Fixed has a coefficient for {name!r}, which is not among features={features}"
-                )
+                raise InputError(f"Fixed has a coefficient for {name!r}, which is not among features={features}")
         slopes = [number(f"the coefficient of {name!r}", self.coefficients.get(name, 0)) for name in features]
         return {"kind": "fixed", "bet": number("bet", self.bet), "coefficients": slopes}

@@ -14,9 +14,7 @@ def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=
     streams = frame.partition_by(horizon, as_dict=True) if isinstance(horizon, str) else {(horizon,): frame}
     total, tests, singles = 0, {}, {}
     for (steps,), rows in streams.items():
-        stream = Stream(
-            times.join(rows, time, "left", maintain_order="left"), outcome, quantiles, steps, **settling
-        )
+        stream = Stream(times.join(rows, time, "left", maintain_order="left"), outcome, quantiles, steps, **settling)
         wealths = []
         for level in quantiles:
             wealth, by_feature = stream.test(level, features, skeptic or sb.skeptics.Portfolio())
@@ -30,9 +28,7 @@ def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=
 
 
 class Stream:
-    def __init__(
-        self, rows, outcome, quantiles, horizon, tolerance=0.0, resolution=None, missing="tie", exclude=None
-    ):
+    def __init__(self, rows, outcome, quantiles, horizon, tolerance=0.0, resolution=None, missing="tie", exclude=None):
         self.rows, self.horizon, self.resolution = rows, horizon, resolution
         self.y = self.column(outcome)
         out = (np.isnan(self.y) & (missing == "skip")) | (self.column(exclude) == 1 if exclude else False)
@@ -60,9 +56,7 @@ class Stream:
 
     def read(self, level, wanted):
         """The live steps, numeric features as they came, and the places and sizes of categories."""
-        own = any(
-            getattr(one, "kind", "") in ("previous_hit", "previous_error", "forecast") for one in wanted
-        )
+        own = any(getattr(one, "kind", "") in ("previous_hit", "previous_error", "forecast") for one in wanted)
         score, error = self.scores[level], self.y - self.q[level]
         live, numbers, categories = score.live if own else self.live, {}, {}
         for one in wanted:
@@ -71,10 +65,7 @@ class Stream:
             if isinstance(one, str):
                 numbers[one] = self.column(one)
             elif one.kind == "category":
-                categories[one.name] = (
-                    features.places(self.rows[one.name].to_list(), live, one.levels),
-                    one.levels,
-                )
+                categories[one.name] = (features.places(self.rows[one.name].to_list(), live, one.levels), one.levels)
             elif one.kind == "forecast":
                 numbers[one.name] = self.q[level]
             else:
@@ -87,9 +78,7 @@ class Stream:
         scaled = {name: features.standardised(values, live) for name, values in numbers.items()}
         singles = {name: self.wealth(bettors.number(score, values), score) for name, values in scaled.items()}
         for name, (places, _) in categories.items():
-            singles[name] = np.mean(
-                [self.wealth(bettor, score) for bettor in bettors.category(score, places)], 0
-            )
+            singles[name] = np.mean([self.wealth(bettor, score) for bettor in bettors.category(score, places)], 0)
         marginal = self.wealth(bettors.constant(score), score)
         vectors = np.column_stack([live, *scaled.values()]).astype(float)
 
@@ -105,8 +94,6 @@ class Stream:
             wealth = self.wealth(live * bets, score)
         else:
             indicators = [places[:, None] == np.arange(size) for places, size in categories.values()]
-            learner = bettors.Convex(
-                score, np.hstack([vectors, *indicators]), type(skeptic).__name__, **vars(skeptic)
-            )
+            learner = bettors.Convex(score, np.hstack([vectors, *indicators]), type(skeptic).__name__, **vars(skeptic))
             wealth = self.wealth(learner, score)
         return wealth, {"marginal": marginal, **singles}

@@ -88,9 +88,7 @@ class Tracker:
 
     def learn(self, step):
         vector = self.vectors[step]
-        self.theta += (
-            0.15 * vector * (self.score.centred[step] - self.theta @ vector) / (1 + 0.15 * vector @ vector)
-        )
+        self.theta += 0.15 * vector * (self.score.centred[step] - self.theta @ vector) / (1 + 0.15 * vector @ vector)
 
 
 class Convex:

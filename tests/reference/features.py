@@ -15,9 +15,7 @@ def standardised(values, live):
 
 def places(labels, live, levels):
     """In order of appearance, and -1 where there is no label."""
-    order = list(
-        dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on and label is not None)
-    )
+    order = list(dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on and label is not None))
     found = [min(order.index(label), levels - 1) if label in order else -1 for label in labels]
     return np.where(live, found, -1)
 

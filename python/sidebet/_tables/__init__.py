@@ -1,6 +1,6 @@
 """From the user's tables to panels that the engine can play."""
 
-from .columns import Source, calendar, category, flags, is_text, labels_of, numbers
+from .columns import Source, calendar, category, flags, is_text, labels_of, numbers, sides
 from .frames import as_frame, attach, names_in, pick
 from .horizons import Schedule
 from .keys import Keys, common_type, restore_times, ticks
@@ -23,5 +23,6 @@ __all__ = [
     "numbers",
     "pick",
     "restore_times",
+    "sides",
     "ticks",
 ]

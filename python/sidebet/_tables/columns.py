@@ -44,30 +44,32 @@ def numbers(column: pl.Series, role: str) -> Source:
     # Half precision is refused because widening it would hide ties.
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)) or column.dtype == pl.Float16:
         kinds = "numbers, booleans or text" if role == "a feature" else "numbers"
-        raise InputError(
-            f"column {column.name!r} is {role} and must hold {kinds}, but has type {column.dtype}"
-        )
+        raise InputError(f"column {column.name!r} is {role} and must hold {kinds}, but has type {column.dtype}")
     return Source(column, _to_numpy, native=column.dtype in _NATIVE)
+
+
+def sides(column: pl.Series, before: list[str] | None) -> list[str]:
+    """What to call a numeric feature below its mean and above it, given the names from earlier batches."""
+    if column.dtype == pl.Boolean:
+        return ["false", "true"]
+    is_flag = (
+        before in (None, ["0", "1"]) and column.dtype.is_integer() and {column.min(), column.max()} <= {0, 1, None}
+    )
+    return ["0", "1"] if is_flag else ["low", "high"]
 
 
 def flags(column: pl.Series) -> Source:
     if column.dtype not in (pl.Boolean, pl.Null):
-        raise InputError(
-            f"column {column.name!r} says which rows to exclude and must be boolean, not {column.dtype}"
-        )
+        raise InputError(f"column {column.name!r} says which rows to exclude and must be boolean, not {column.dtype}")
     return Source(column, _to_numpy)
 
 
 def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
     """Codes for a part of the date, and the label of each code."""
     if times.dtype not in ((pl.Datetime,) if name == "hour" else (pl.Date, pl.Datetime)):
-        raise InputError(
-            f"the feature {name}() cannot be read from column {times.name!r} of type {times.dtype}"
-        )
+        raise InputError(f"the feature {name}() cannot be read from column {times.name!r} of type {times.dtype}")
     first = 0 if name == "hour" else 1
-    return Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy()), _CALENDAR[
-        name
-    ]
+    return Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy()), _CALENDAR[name]
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -28,22 +28,7 @@ class Schedule:
     def of(cls, table: Table, before: Self | None) -> tuple[Self, Source | None]:
         """The schedule, and the position in it of each row's horizon unless there is only one."""
         keys = table.keys
-        names = table.frame[keys.horizon] if isinstance(keys.horizon, str) else None
-        if names is not None:
-            check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
-        if keys.origin is not None:
-            counted = pl.Series("steps", _count_steps(table, keys.origin, before))
-            if keys.horizon is None:
-                names, found = counted, {steps: steps for steps in counted.unique()}
-            elif names is None:
-                found = {int(keys.horizon): int(counted.to_numpy().max())}
-            else:
-                by_name = (
-                    pl.DataFrame({"name": names.cast(pl.Int64), "steps": counted}).group_by("name").max()
-                )
-                found = dict(by_name.iter_rows())
-        else:
-            found = {int(name): int(name) for name in ([keys.horizon] if names is None else names.unique())}
+        names, found = _horizons(table, before)
         for name, steps in sorted(found.items()):
             if not 1 <= steps <= MAX_HORIZON:
                 raise InputError(_out_of_range(table, names, name, steps))
@@ -70,6 +55,20 @@ class Schedule:
         return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
 
 
+def _horizons(table: Table, before: Schedule | None) -> tuple[pl.Series | None, dict[int, int]]:
+    """The name of each row's horizon, unless the options give one for all, and the most steps under each name."""
+    horizon, origin = table.keys.horizon, table.keys.origin
+    steps = None if origin is None else pl.Series(_count_steps(table, origin, before))
+    if isinstance(horizon, int):
+        return None, {horizon: horizon if steps is None else int(steps.to_numpy().max())}
+    names = steps if horizon is None else table.frame[horizon]
+    assert names is not None, "the options have a horizon or an origin"
+    check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
+    if steps is None or horizon is None:
+        return names, {int(name): int(name) for name in names.unique()}
+    return names, dict(pl.DataFrame({"name": names.cast(pl.Int64), "steps": steps}).group_by("name").max().iter_rows())
+
+
 def _with_recent(table: Table, origin: str, recent: pl.DataFrame | None) -> pl.DataFrame:
     rows = table.frame[[*table.keys.series, table.keys.time, origin]]
     return rows if recent is None else pl.concat([rows, recent], how="vertical_relaxed")
@@ -80,9 +79,7 @@ def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
     keys, height = table.keys, table.frame.height
     check_times(table.frame[origin])
     if before is not None and before.recent is not None:
-        table = Table.of(
-            _with_recent(table, origin, before.recent), Keys(keys.series, keys.time, None, origin, ())
-        )
+        table = Table.of(_with_recent(table, origin, before.recent), Keys(keys.series, keys.time, None, origin, ()))
     times, origins = table.frame[keys.time], table.frame[origin]
     dtype = common_type(times, origins, f"columns {keys.time!r} and {origin!r}")
     times, origins = times.cast(dtype), origins.cast(dtype)
@@ -97,9 +94,7 @@ def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
 
     def complexity(steps: Array) -> tuple[bool, int]:
         present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1)))
-        return not expected.issuperset(present.tolist()), len(present) if present[
-            -1
-        ] <= MAX_HORIZON else height + 1
+        return not expected.issuperset(present.tolist()), len(present) if present[-1] <= MAX_HORIZON else height + 1
 
     return min(ways, key=complexity)
 
@@ -110,4 +105,5 @@ def _first_of(table: Table, names: pl.Series | None, name: int) -> str:
 
 def _out_of_range(table: Table, names: pl.Series | None, name: int, steps: int) -> str:
     advice = ". If 0 means the next outcome, add 1 or pass origin=" if steps < 1 else ""
-    return f"{_first_of(table, names, name)} is {steps} steps ahead, but a horizon is 1 to {MAX_HORIZON:,} steps{advice}"
+    place = _first_of(table, names, name)
+    return f"{place} is {steps} steps ahead, but a horizon is 1 to {MAX_HORIZON:,} steps{advice}"

@@ -20,17 +20,13 @@ class Keys:
 
     @property
     def columns(self) -> list[str]:
-        return [
-            name for name in (*self.series, self.time, self.horizon, self.origin) if isinstance(name, str)
-        ]
+        return [name for name in (*self.series, self.time, self.horizon, self.origin) if isinstance(name, str)]
 
     def check(self, frame: pl.DataFrame) -> None:
         for name in self.columns:
             column = frame[name]
             if column.dtype.is_nested() or column.dtype == pl.Object:
-                raise InputError(
-                    f"column {name!r} is a key and must hold plain values, but has type {column.dtype}"
-                )
+                raise InputError(f"column {name!r} is a key and must hold plain values, but has type {column.dtype}")
             if column.has_nulls() or (column.dtype.is_float() and column.is_nan().any()):
                 empty = column.fill_nan(None) if column.dtype.is_float() else column
                 raise InputError(f"column {name!r} is a key and is empty in row {empty.is_null().arg_max()}")
@@ -92,6 +88,4 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
         if (zones[0] is None) == (zones[1] is None):
             fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
             return pl.Datetime("ns" if fine else "us", zones[0])
-    raise InputError(
-        f"{tables} have types {first.dtype} and {second.dtype}, which cannot be matched; cast one"
-    )
+    raise InputError(f"{tables} have types {first.dtype} and {second.dtype}, which cannot be matched; cast one")

@@ -71,9 +71,7 @@ class Table:
 
     def take(self, series: Array) -> Panel:
         """A panel of some series."""
-        rows = [
-            np.arange(self.offsets[number], self.offsets[number + 1], dtype=np.int64) for number in series
-        ]
+        rows = [np.arange(self.offsets[number], self.offsets[number + 1], dtype=np.int64) for number in series]
         offsets = np.cumsum([0, *map(len, rows)], dtype=np.uintp)
         flat = np.concatenate([np.empty(0, np.int64), *rows])
         return self._panel(offsets, flat if self.order is None else self.order[flat])
@@ -106,9 +104,7 @@ class Table:
     def _panel(self, offsets: Array, rows: slice | Array) -> Panel:
         whole = isinstance(rows, slice) and rows == slice(None)
         sources = self._all(self.frame[self.keys.time])
-        time, *arrays = (
-            source.convert(source.column if whole else source.column[rows]) for source in sources
-        )
+        time, *arrays = (source.convert(source.column if whole else source.column[rows]) for source in sources)
         horizon = arrays.pop(0) if self.horizon else None
         return Panel(offsets, [Column(array) for array in arrays], None, time, horizon)
 
