@@ -1,0 +1,37 @@
+# Every target sets up what it needs in .venv. Python 3.11+ and Rust 1.89+ must be installed.
+PYTHON ?= python3
+BIN := .venv/bin
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+
+.PHONY: demo test lint bench
+
+demo: .venv/built
+	$(BIN)/python examples/demo.py
+
+test: .venv/built .venv/test.group
+	cargo test --quiet
+	$(BIN)/pytest -q
+
+lint: .venv/built .venv/test.group
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	cargo clippy --quiet --all-targets --all-features -- -D warnings
+
+bench: .venv/built .venv/bench.group
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
+	$(BIN)/python benches/detection.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/%.group
+.venv/%.group: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+.venv/built: .venv/build.group Cargo.toml Cargo.lock $(shell find src -name '*.rs')
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
+	touch $@
