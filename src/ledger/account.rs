@@ -13,7 +13,7 @@ const LOWEST: f64 = power_of_two(-950);
 
 /// A strand's bets and how they ended, as shares of the cash when each was placed.
 pub(crate) struct Wagers<L: Lanes> {
-    /// The most that the bet could lose.
+    /// The most that the bet could lose. Needed only beyond one step ahead.
     pub risk: Vec<L::Single>,
     /// What it won, or lost if negative.
     pub gain: Vec<L::Single>,
@@ -53,8 +53,8 @@ impl<L: Lanes> Account<L> {
                 let mut cash = self.cash;
                 if slots.is_empty() {
                     for step in start..end {
-                        cash = cash * (lanes.widen(gain[step]) + 1.0);
-                        total[step] = total[step] + cash * weight;
+                        cash = cash.add_product(cash, lanes.widen(gain[step]));
+                        total[step] = total[step].add_product(cash, weight);
                     }
                 } else {
                     for step in start..end {

@@ -57,9 +57,9 @@ impl<L: Lanes> Scale<L> {
             for step in 0..steps {
                 let value = values[step].where_else(usable(values[step]), lanes.double(0.0));
                 let (rate, before) = (lanes.widen(rates[step]), value - mean);
-                mean = mean + rate * before;
+                mean = mean.add_product(rate, before);
                 let after = value - mean;
-                variance = variance + rate * (before * after - variance);
+                variance = variance.add_product(rate, before * after - variance);
                 squares[step] = lanes.narrow(after * after.abs() / (variance + f64::MIN_POSITIVE));
             }
             for (step, out) in (0..steps).zip(out) {

@@ -77,16 +77,19 @@ impl<L: Lanes> Score<L> {
     /// Limits each bet to the risk allowed and settles it. Any bets at all are safe here, NaN included.
     pub fn wager(&self, lanes: L, bets: &[L::Single], allowance: &[L::Single], wagers: &mut Wagers<L>) {
         kernel!(lanes, {
-            let (steps, shape) = (bets.len(), self.shape);
+            let (steps, shape, overlapping) = (bets.len(), self.shape, self.steps.is_delayed());
             let (zero, most) = (lanes.single(0.0), lanes.single(MOST_RISK));
             let (settled, allowance) = (self.steps.now(steps), &allowance[..steps]);
             let (risk, gain) = (&mut wagers.risk[..steps], &mut wagers.gain[..steps]);
             for step in 0..steps {
                 let (low, high) = shape.limits(allowance[step].min(most) * settled[step].live);
                 let bet = bets[step].where_else(bets[step].known(), zero).clip(low, high);
-                risk[step] = (bet * shape.loss_up).max(bet * -shape.loss_down);
-                // Rounding must not make a bet lose more than it risked.
-                gain[step] = settled[step].gain(bet).max(zero - risk[step]);
+                gain[step] = settled[step].gain(bet);
+                if overlapping {
+                    risk[step] = (bet * shape.loss_up).max(bet * -shape.loss_down);
+                    // Rounding must not make a bet lose more than it risked.
+                    gain[step] = gain[step].max(zero - risk[step]);
+                }
             }
         })
     }

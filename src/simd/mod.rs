@@ -1,6 +1,6 @@
 //! Lanes: one series per lane, so that each formula is written once for any vector width.
 //!
-//! Only correctly rounded operations are offered, and no fused multiply-add. A series therefore gets
+//! Only correctly rounded operations are offered, emulated where the hardware lacks them. A series therefore gets
 //! the same bits in any lane, at any width, on any instruction set.
 
 mod scalar;
@@ -102,6 +102,8 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
     fn min(self, other: Self) -> Self;
     /// The greater of two numbers, neither of which may be NaN.
     fn max(self, other: Self) -> Self;
+    /// `self + a × b`, rounded once.
+    fn add_product(self, a: Self, b: Self) -> Self;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
     fn floor(self) -> Self;

@@ -42,6 +42,10 @@ macro_rules! real {
                 select_unpredictable(self > other, self, other)
             }
             #[inline(always)]
+            fn add_product(self, a: Self, b: Self) -> Self {
+                a.mul_add(b, self)
+            }
+            #[inline(always)]
             fn abs(self) -> Self {
                 <$float>::abs(self)
             }

@@ -112,6 +112,10 @@ where
         each!(Numbers, i => self.0[i].max(other.0[i]))
     }
     #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        each!(Numbers, i => a.0[i].mul_add_precise(b.0[i], self.0[i]))
+    }
+    #[inline(always)]
     fn abs(self) -> Self {
         each!(Numbers, i => self.0[i].abs())
     }

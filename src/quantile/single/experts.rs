@@ -43,11 +43,11 @@ impl<F: Real<f32>> Edge<F> {
     #[inline(always)]
     pub fn learn(&mut self, weight: F, row: Settled<F>) {
         let weight = weight * row.live;
-        self.squares = (self.squares + weight * weight).min(weight.splat(MEMORY));
+        self.squares = self.squares.add_product(weight, weight).min(weight.splat(MEMORY));
         let rate = weight / self.squares;
         let kept = weight.splat(1.0) - rate * weight;
-        self.up = self.up * kept + rate * row.up;
-        self.down = self.down * kept + rate * row.down;
+        self.up = (rate * row.up).add_product(self.up, kept);
+        self.down = (rate * row.down).add_product(self.down, kept);
     }
 
     #[inline(always)]
@@ -110,7 +110,7 @@ impl<F: Real<f32>, const N: usize> Blend<F, N> {
     pub fn bet(&self, bets: [F; N], reserve: F) -> F {
         let (mut staked, mut total) = (self.0[0] * bets[0], reserve + self.0[0]);
         for (odds, bet) in self.0[1..].iter().zip(&bets[1..]) {
-            (staked, total) = (staked + *odds * *bet, total + *odds);
+            (staked, total) = (staked.add_product(*odds, *bet), total + *odds);
         }
         staked / total
     }
@@ -119,7 +119,7 @@ impl<F: Real<f32>, const N: usize> Blend<F, N> {
     #[inline(always)]
     pub fn learn(&mut self, bets: [F; N], row: Settled<F>, released: F) {
         for (expert, (odds, bet)) in self.0.iter_mut().zip(bets).enumerate() {
-            let grown = *odds * (row.gain(bet) + 1.0);
+            let grown = odds.add_product(*odds, row.gain(bet));
             let topped = if matches!(expert, 1 | 2) { grown + released } else { grown.max(bet.splat(ODDS.0)) };
             *odds = topped.min(bet.splat(ODDS.1));
         }

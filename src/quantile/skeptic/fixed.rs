@@ -44,7 +44,9 @@ impl<L: Lanes> Learner<L> for Fixed {
     }
 
     #[inline(always)]
-    fn learn(&mut self, _: &[L::Single], _: Settled<L::Single>, _: Shape) {}
+    fn learn(&mut self, vector: &[L::Single], _: Settled<L::Single>, shape: Shape) -> L::Single {
+        Learner::<L>::bet(self, vector, shape)
+    }
 }
 
 impl<L: Lanes> Persist<L> for Fixed {

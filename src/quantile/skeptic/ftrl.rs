@@ -28,10 +28,12 @@ impl<L: Lanes> Learner<L> for Ftrl<L> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) {
-        let gradient = gradient(self.bet(vector, shape), row);
+    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
+        let bet = self.bet(vector, shape);
+        let gradient = gradient(bet, row);
         self.squares = self.squares + gradient * gradient * dot(vector, vector);
         advance(&mut self.gradients, gradient, vector);
+        bet
     }
 }
 

@@ -10,7 +10,7 @@ const RISK: f32 = 0.5;
 pub(super) fn dot<F: Real<f32>>(a: &[F], b: &[F]) -> F {
     let mut sum = a[0] * b[0];
     for (a, b) in a[1..].iter().zip(&b[1..]) {
-        sum = sum + *a * *b;
+        sum = sum.add_product(*a, *b);
     }
     sum
 }
@@ -19,7 +19,7 @@ pub(super) fn dot<F: Real<f32>>(a: &[F], b: &[F]) -> F {
 #[inline(always)]
 pub(super) fn advance<F: Real<f32>>(target: &mut [F], step: F, direction: &[F]) {
     for (target, direction) in target.iter_mut().zip(direction) {
-        *target = *target + step * *direction;
+        *target = target.add_product(step, *direction);
     }
 }
 
@@ -76,8 +76,8 @@ impl<F: Real<f32>> Inverse<F> {
             (row, rest) = rest.split_at(index + 1);
             let mut sum = row[index] * *value;
             for ((entry, other), out) in row[..index].iter().zip(vector).zip(&mut *out) {
-                sum = sum + *entry * *other;
-                *out = *out + *entry * *value;
+                sum = sum.add_product(*entry, *other);
+                *out = out.add_product(*entry, *value);
             }
             out[index] = sum;
         }

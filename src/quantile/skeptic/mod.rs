@@ -125,7 +125,8 @@ pub(super) trait Bettor<L: Lanes>: Persist<L> {
 /// can break validity. A row that is not live must leave it unchanged.
 trait Learner<L: Lanes>: Persist<L> {
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single;
-    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape);
+    /// Returns what it would have bet on the row, which learning works out anyway.
+    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single;
 }
 
 /// A learner for each quantile.
@@ -135,11 +136,12 @@ impl<L: Lanes, T: Learner<L>> Bettor<L> for Each<T> {
     fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]) {
         let (learner, steps, width) = (&mut self.0[quantile], bets.len(), vectors.width());
         kernel!(lanes, {
+            let (shape, delayed) = (score.shape, vectors.is_delayed());
             let now = vectors.now(steps).chunks_exact(width).zip(bets);
             let due = vectors.due(steps).chunks_exact(width).zip(score.steps.due(steps));
             for ((now, bet), (due, row)) in now.zip(due) {
-                *bet = learner.bet(now, score.shape);
-                learner.learn(due, *row, score.shape);
+                let early = if delayed { Some(learner.bet(now, shape)) } else { None };
+                *bet = early.unwrap_or(learner.learn(due, *row, shape));
             }
         })
     }

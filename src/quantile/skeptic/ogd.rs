@@ -28,13 +28,14 @@ impl<L: Lanes> Learner<L> for Ogd<L> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) {
+    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
         let (wanted, length) = (dot(&self.theta, vector), dot(vector, vector));
         let bet = allowed(wanted, shape);
         let gradient = gradient(bet, row);
         self.squares = self.squares + gradient * gradient * length;
         let projection = (wanted - bet) * row.live / length.max(length.splat(1.0));
         advance(&mut self.theta, step_size(self.rate, self.squares, shape) * gradient - projection, vector);
+        bet
     }
 }
 

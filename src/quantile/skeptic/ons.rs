@@ -32,18 +32,20 @@ impl<L: Lanes> Learner<L> for Ons<L> {
     }
 
     #[inline(always)]
-    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) {
+    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
         let (wanted, zero) = (dot(&self.theta, vector), row.live.splat(0.0));
         let bet = allowed(wanted, shape);
         let gradient = gradient(bet, row);
-        self.inverse.apply(vector, &mut self.direction);
-        let norm = dot(&self.direction, vector);
+        let direction = &mut self.direction[..];
+        self.inverse.apply(vector, direction);
+        let norm = dot(direction, vector);
         let damped = gradient / (gradient * gradient * norm + 1.0);
         // The norm is positive on a live row unless rounding has spoilt the matrix.
         let sound = zero.lt(norm * row.live);
         let step = damped * self.rate - (wanted - bet) / norm;
-        advance(&mut self.theta, step.where_else(sound, zero), &self.direction);
-        self.inverse.shrink((gradient * damped).where_else(sound, zero), &self.direction);
+        advance(&mut self.theta, step.where_else(sound, zero), direction);
+        self.inverse.shrink((gradient * damped).where_else(sound, zero), direction);
+        bet
     }
 }
 

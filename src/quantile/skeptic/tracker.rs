@@ -32,26 +32,32 @@ impl<L: Lanes> Tracker<L> {
         let (mut predicted, mut length) = (vector[0].splat(0.0), vector[0].splat(0.0));
         for (theta, value) in self.theta.iter().zip(vector) {
             let value = tame(*value);
-            (predicted, length) = (predicted + *theta * value, length + value * value);
+            (predicted, length) = (predicted.add_product(*theta, value), length.add_product(value, value));
         }
         (predicted, length)
     }
 }
 
+#[inline(always)]
+fn bet_on<F: Real<f32>>(predicted: F, shape: Shape) -> F {
+    let (low, high) = shape.limits(predicted.splat(RISK));
+    kelly(predicted, shape).clip(low, high)
+}
+
 impl<L: Lanes> Learner<L> for Tracker<L> {
     #[inline(always)]
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single {
-        let (low, high) = shape.limits(vector[0].splat(RISK));
-        kelly(self.predict(vector).0, shape).clip(low, high)
+        bet_on(self.predict(vector).0, shape)
     }
 
     #[inline(always)]
-    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) {
+    fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
         let (predicted, length) = self.predict(vector);
         let step = (row.centred_hit(shape) - predicted) * (row.live / (length + RATE.recip()));
         for (theta, value) in self.theta.iter_mut().zip(vector) {
-            *theta = *theta + step * tame(*value);
+            *theta = theta.add_product(step, tame(*value));
         }
+        bet_on(predicted, shape)
     }
 }
 
