@@ -18,10 +18,11 @@ class Data:
     def __init__(self):
         rng = np.random.default_rng(0)
         self.x, self.y = rng.normal(size=(SERIES, STEPS, len(FEATURES))), rng.random((SERIES, STEPS))
+        self.q = np.full(self.y.shape, LEVEL)
         self.hits = (self.y <= LEVEL).astype(float)
         ids, times = np.indices(self.y.shape).reshape(2, -1)
         columns = {name: self.x[..., index].ravel() for index, name in enumerate(FEATURES)}
-        self.frame = pl.DataFrame({"id": ids, "t": times, "y": self.y.ravel(), "q": np.full(ROWS, LEVEL), **columns})
+        self.frame = pl.DataFrame({"id": ids, "t": times, "y": self.y.ravel(), "q": self.q.ravel(), **columns})
 
     def cut(self, steps):
         """The same rows as series of another length."""
@@ -51,7 +52,7 @@ CASES = {
         "OGD": lambda data: audit(data.frame, skeptic=sb.skeptics.OGD()),
         "FTRL": lambda data: audit(data.frame, skeptic=sb.skeptics.FTRL()),
         "Portfolio, arrays": lambda data: (
-            lambda: sb.arrays.audit(data.y, {LEVEL: LEVEL}, horizon=1, features=data.x, threads=1)
+            lambda: sb.arrays.audit(data.y, {LEVEL: data.q}, horizon=1, features=data.x, threads=1)
         ),
     },
     "panel, marginal": {

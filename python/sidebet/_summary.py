@@ -29,7 +29,7 @@ def summarise(result: "AuditResult") -> str:
     ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
     lines = [f"Audit of {plan.options.outcome}, {ahead}, " + (f"features: {names}" if names else "no features")]
     for model in plan.rules:
-        lines += ["", *_verdict(result, model)]
+        lines += [*([] if model is None else [""]), *_verdict(result, model)]
     notes = [f"  {_count(rows, 'row')}: {reason}" for reason, rows in result.skipped.iter_rows()]
     notes += [f"  {note}" for note in _advice(result)]
     return "\n".join([*lines, *(["", "Notes", *notes] if notes else [])])
