@@ -14,6 +14,16 @@ pub enum Error {
         /// Position of the first column in which they differ.
         column: usize,
     },
+    /// A row cannot be used.
+    #[error("row {row}: {problem}")]
+    Row {
+        /// Its position in the panel.
+        row: usize,
+        /// The column at fault, if it is a single one.
+        column: Option<usize>,
+        /// What is wrong.
+        problem: &'static str,
+    },
     /// The caller asked to stop.
     #[error("interrupted")]
     Interrupted,

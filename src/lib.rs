@@ -3,7 +3,7 @@
 //!
 //! ```
 //! use sidebet::quantile::{Audit, Options, Quantile};
-//! use sidebet::{Engine, Panel};
+//! use sidebet::{Engine, Panel, Procedure};
 //!
 //! // Two series of 100 rows. The first one's "median" lies below nine outcomes in ten.
 //! let outcomes: Vec<f64> = (0..200).map(|row| f64::from(row * 7 % 10)).collect();
@@ -16,11 +16,14 @@
 //! # Ok::<(), sidebet::Error>(())
 //! ```
 
+pub mod correction;
 mod engine;
 mod error;
 mod fdr;
 mod ledger;
+mod linear;
 mod panel;
+mod procedure;
 #[cfg(feature = "python")]
 mod python;
 pub mod quantile;
@@ -31,4 +34,5 @@ pub use error::Error;
 pub use fdr::e_bh;
 pub use ledger::{Evidence, Horizon, MAX_HORIZON};
 pub use panel::{Column, LeftOut, Panel, StepsAhead, Times, Values};
+pub use procedure::{Procedure, Reports};
 pub use simd::InstructionSet;

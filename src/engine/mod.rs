@@ -23,7 +23,7 @@ use crate::simd::{InstructionSet, Lanes, Scalar, Wide};
 
 /// Series whose rows one job arranges.
 const ARRANGED_TOGETHER: usize = 256;
-/// Beyond this many bytes for a block of lanes, series are played one at a time.
+/// The most bytes that a block may take. If all its lanes would need more, series are played one at a time.
 const BLOCK_BYTES: usize = 256 << 20;
 /// Steps between looks for an interrupt while tracing.
 const TRACED_TOGETHER: usize = 1024;
@@ -48,7 +48,7 @@ pub(crate) trait Rule: Sync + Sized {
 
 /// A rule's state for one series per lane.
 pub(crate) trait Block<R, L: Lanes>: Persist<L> {
-    fn advance(&mut self, rule: &R, tile: &mut Tile<L>);
+    fn advance(&mut self, rule: &R, tile: &mut Tile<L>) -> Result<(), Error>;
     fn report(&mut self, rule: &R, place: Place, report: &mut [u64]);
 }
 
@@ -64,13 +64,33 @@ pub struct Engine<'a> {
     pub interrupted: Option<&'a dyn Fn() -> bool>,
 }
 
+/// Adds up structs that consist of `u32` counts, field by field.
+pub(crate) fn add_counts<T: bytemuck::Pod>(counts: impl Iterator<Item = T>) -> T {
+    let mut total = [T::zeroed()];
+    for count in counts {
+        let fields = bytemuck::cast_slice_mut::<T, u32>(&mut total).iter_mut();
+        fields.zip(bytemuck::cast_slice(&[count])).for_each(|(total, &count)| *total = total.saturating_add(count));
+    }
+    total[0]
+}
+
+pub(crate) fn check_footprint(bytes: usize) -> Result<(), Error> {
+    require!(
+        bytes <= BLOCK_BYTES,
+        "these options need {} MB for each series and the limit is {} MB; take fewer horizons per call",
+        bytes >> 20,
+        BLOCK_BYTES >> 20,
+    );
+    Ok(())
+}
+
 /// The size of one series' state. A record of zeros is a series that has seen nothing.
 pub(crate) fn state_words(rule: &impl Rule) -> usize {
     dispatch!(Level::baseline(), simd => HEADER + Player::new(rule, Scalar(simd)).fresh.len())
 }
 
 impl Engine<'_> {
-    /// Plays a panel and writes a report per series. Bad input is found before any state changes.
+    /// Plays a panel and writes a report per series. After an error the state may be partly updated.
     pub(crate) fn update<R: Rule>(
         &self,
         rule: &R,
@@ -138,12 +158,8 @@ impl Engine<'_> {
             }
             Ok(left_out)
         })?;
-        let errors = results.iter().filter_map(|result| result.as_ref().err());
-        if let Some((_, error)) = errors.min_by_key(|(series, _): &&(usize, Error)| *series) {
-            return Err(error.clone());
-        }
         let mut total = LeftOut::default();
-        results.into_iter().flatten().for_each(|left_out| total += left_out);
+        earliest_error(results)?.into_iter().for_each(|left_out| total += left_out);
         Ok((courses, total))
     }
 
@@ -163,16 +179,27 @@ impl Engine<'_> {
             blocks.push(block);
             jobs = rest;
         }
-        self.share(blocks.into_iter(), numbers, |queue| {
+        let results = self.share(blocks.into_iter().enumerate(), numbers, |queue| {
             let (mut alone, mut together) = (None, None);
             let stopped = || queue.is_stopped();
-            while let Some(block) = queue.next() {
+            while let Some((index, block)) = queue.next() {
                 match block.len() {
                     1 => alone.get_or_insert_with(|| Player::new(rule, Scalar(simd))).play(panel, block, stopped),
                     _ => together.get_or_insert_with(|| Player::new(rule, Wide(simd))).play(panel, block, stopped),
                 }
+                .map_err(|error| (index, error))?;
             }
+            Ok(())
         })?;
-        Ok(())
+        earliest_error(results).map(drop)
+    }
+}
+
+/// The error of the earliest job that failed, which does not depend on the number of threads.
+fn earliest_error<T>(results: Vec<Result<T, (usize, Error)>>) -> Result<Vec<T>, Error> {
+    let errors = results.iter().filter_map(|result| result.as_ref().err());
+    match errors.min_by_key(|(job, _)| *job) {
+        Some((_, error)) => Err(error.clone()),
+        None => Ok(results.into_iter().flatten().collect()),
     }
 }

@@ -44,7 +44,7 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
     ///
     /// A series is reported and saved at the step where it ends. Its lane then runs on unheeded, so
     /// no formula has to mask it.
-    pub fn play(&mut self, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) {
+    pub fn play(&mut self, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) -> Result<(), Error> {
         let records = jobs.iter().enumerate().filter_map(|(lane, job)| Some((lane, job.state.as_deref()?)));
         let begun = records.filter(|(_, record)| settled(record).is_some());
         let own: Vec<_> = begun.map(|(lane, record)| (lane, &record[HEADER..])).collect();
@@ -58,10 +58,10 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
             }
             while step < job.course.steps {
                 if stopped() {
-                    return;
+                    return Err(Error::Interrupted);
                 }
                 let end = job.course.steps.min(step + L::STEPS);
-                self.advance(panel, &mut cursors[..=lane], step..end);
+                self.advance(panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }
             let place = Place { lane, elapsed: step };
@@ -74,6 +74,7 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
                 state.copy_from_slice(&record);
             }
         }
+        Ok(())
     }
 
     /// Plays one fresh series a step at a time, showing `observe` the time and report after each.
@@ -88,15 +89,15 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
         let mut report = vec![0; self.rule.report_words()];
         for step in 0..course.steps {
             let time = panel.time.get(course.rows().get(cursors[0].played));
-            self.advance(panel, &mut cursors, step..step + 1);
+            self.advance(panel, &mut cursors, step..step + 1)?;
             self.block.report(self.rule, Place { lane: 0, elapsed: step + 1 }, &mut report);
             observe(time, &report)?;
         }
         Ok(())
     }
 
-    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) {
+    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) -> Result<(), Error> {
         let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
-        self.block.advance(self.rule, &mut tile);
+        self.block.advance(self.rule, &mut tile)
     }
 }

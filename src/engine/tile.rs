@@ -175,6 +175,13 @@ impl<L: Lanes> Strand<'_, '_, L> {
         lanes.map(move |rows| if self.tile.only.is_some() { self.len } else { count(rows) })
     }
 
+    /// Which row of the panel a lane has at one of these steps.
+    pub fn row(&self, lane: usize, index: usize) -> usize {
+        self.tile
+            .only
+            .map_or_else(|| self.tile.buffers.rows[lane * L::STEPS + index] as usize, |only| only[lane].get(index))
+    }
+
     /// The time of one of these steps, if the lane has a series.
     pub fn time(&self, lane: usize, index: usize) -> Option<i64> {
         self.tile.time(lane, self.steps()[index])

@@ -3,12 +3,14 @@
 mod account;
 mod book;
 mod overlap;
+mod ratios;
 mod watch;
 mod wealth;
 
 pub(crate) use account::{Account, Wagers};
 pub(crate) use book::{Book, Standing};
 pub(crate) use overlap::Allowance;
+pub(crate) use ratios::{Leap, LogAccount};
 pub use watch::Evidence;
 pub(crate) use watch::Watch;
 pub(crate) use wealth::Wealth;
@@ -26,10 +28,21 @@ pub const MAX_HORIZON: usize = 1000;
 pub struct Horizon(pub usize);
 
 impl Horizon {
-    pub(crate) fn check(self) -> Result<(), Error> {
+    pub(crate) fn check_all(horizons: &[Self]) -> Result<(), Error> {
+        let count = horizons.len();
+        require!((1..=MAX_HORIZON).contains(&count), "there must be 1 to {MAX_HORIZON} horizons, got {count}");
+        horizons.iter().try_for_each(|horizon| horizon.check())
+    }
+
+    fn check(self) -> Result<(), Error> {
         require!((1..=MAX_HORIZON).contains(&self.0), "a horizon must be 1 to {MAX_HORIZON} steps, got {}", self.0);
         Ok(())
     }
+}
+
+pub(crate) fn check_alpha(alpha: f64) -> Result<(), Error> {
+    require!((1e-100..1.0).contains(&alpha), "alpha must be at least 1e-100 and below 1, got {alpha:?}");
+    Ok(())
 }
 
 /// Wealth 1 as it is held in lanes. Holding it so low leaves the most room for growth.

@@ -5,14 +5,20 @@ use crate::error::{Error, require};
 
 /// Two ways to count each row's horizon in steps.
 ///
-/// Either is at least the number of its series' times after the origin and up to the row's own, so
-/// either is safe as the row's [`Horizon`](crate::Horizon).
+/// Either is at least the number of its series' times after the origin and up to the row's own, so either is
+/// safe as the row's [`Horizon`](crate::Horizon).
 #[derive(Clone, Debug)]
 pub struct StepsAhead {
-    /// Steps on the series' own calendar, which is all its times and origins. Suits months and business days.
-    pub calendar: Vec<u32>,
-    /// Time elapsed, in the longest unit that divides every gap in that calendar. Suits tables with holes.
+    /// Time elapsed, in the longest unit that divides every gap between the series' times and origins. Suits
+    /// tables with holes.
     pub elapsed: Vec<u32>,
+    /// Steps on the series' own calendar. Suits months and business days. Absent if it gives the same count to
+    /// two forecasts of one time from different origins.
+    ///
+    /// The calendar is the series' times, and its origins before the first time. Other origins are left out:
+    /// whether a forecast was revised may depend on events after its own origin, and must not decide which
+    /// test it joins.
+    pub calendar: Option<Vec<u32>>,
 }
 
 impl StepsAhead {
@@ -20,35 +26,49 @@ impl StepsAhead {
     pub fn new(panel: &Panel, origin: Times) -> Result<Self, Error> {
         let len = panel.check(0, 1)?;
         require!(origin.len().is_some_and(|origins| origins >= len), "each of {len} rows needs an origin");
-        let mut steps = Self { calendar: vec![0; len], elapsed: vec![0; len] };
-        let mut calendar = Vec::new();
+        let (mut elapsed, mut counted, mut distinct) = (vec![0; len], vec![0; len], true);
+        let (mut calendar, mut origins) = (Vec::new(), Vec::new());
         for series in 0..panel.series() {
             let (rows, len) = panel.rows_of(series);
             let rows = (0..len).map(|index| rows.get(index));
-            calendar.clear();
-            calendar.extend(rows.clone().map(|row| origin.get(row)));
-            calendar.extend(rows.clone().map(|row| panel.time.get(row)));
-            calendar.dedup();
-            calendar.sort();
-            calendar.dedup();
-            let unit = calendar.windows(2).map(|pair| pair[1].abs_diff(pair[0])).fold(0, gcd);
-            let (mut from, mut to) = (0, 0);
-            for row in rows {
+            sorted(&mut calendar, rows.clone().map(|row| panel.time.get(row)));
+            sorted(&mut origins, rows.clone().map(|row| origin.get(row)));
+            let (Some(&first), Some(&earliest)) = (calendar.first(), origins.first()) else { continue };
+            let gaps = calendar.windows(2).chain(origins.windows(2)).map(|pair| pair[1].abs_diff(pair[0]));
+            let unit = gaps.fold(first.abs_diff(earliest), gcd);
+            calendar.splice(..0, origins.iter().copied().take_while(|&origin| origin < first));
+            let (mut from, mut to, mut between) = (0, 0, false);
+            for row in rows.clone() {
                 let (start, end) = (origin.get(row), panel.time.get(row));
                 require!(start < end, "row {row} has origin {start}, which is not before its time {end}");
                 (from, to) = (locate(&calendar, start, from), locate(&calendar, end, to));
-                steps.calendar[row] = (to - from) as u32;
-                steps.elapsed[row] = u32::try_from(end.abs_diff(start) / unit).unwrap_or(u32::MAX);
+                between |= calendar[from] != start;
+                counted[row] = (to - from) as u32;
+                elapsed[row] = u32::try_from(end.abs_diff(start) / unit).unwrap_or(u32::MAX);
+            }
+            if between && distinct {
+                let mut keys = Vec::new();
+                sorted(&mut keys, rows.map(|row| (panel.time.get(row), counted[row], origin.get(row))));
+                distinct = keys.windows(2).all(|pair| (pair[0].0, pair[0].1) != (pair[1].0, pair[1].1));
             }
         }
-        Ok(steps)
+        Ok(Self { elapsed, calendar: distinct.then_some(counted) })
     }
 }
 
-/// Finds `time` in a sorted calendar. Tables are mostly in order, so it first looks near the last find.
+/// Fills `out` with the distinct values in order.
+fn sorted<T: Ord>(out: &mut Vec<T>, values: impl Iterator<Item = T>) {
+    out.clear();
+    out.extend(values);
+    out.dedup();
+    out.sort_unstable();
+    out.dedup();
+}
+
+/// Finds the last entry no later than `time`. Tables are mostly in order, so it first looks near the last find.
 fn locate(calendar: &[i64], time: i64, last: usize) -> usize {
     let near = (last..last + 2).find(|&index| calendar.get(index) == Some(&time));
-    near.unwrap_or_else(|| calendar.partition_point(|&other| other < time))
+    near.unwrap_or_else(|| calendar.partition_point(|&other| other <= time) - 1)
 }
 
 fn gcd(a: u64, b: u64) -> u64 {

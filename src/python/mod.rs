@@ -9,15 +9,18 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwri
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
 
 use arrays::{PanelArrays, TimeArray};
 
-use crate::quantile::{self, Report};
-use crate::{Engine, Error, InstructionSet, StepsAhead};
+use crate::correction::Confirmation;
+use crate::quantile::Audit;
+use crate::{Engine, Error, InstructionSet, Procedure, StepsAhead};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 create_exception!(sidebet, InputError, PyValueError, "The data or options cannot be used as given.");
+create_exception!(sidebet._core, BadRow, PyException, "A row, the column at fault if any, and the problem.");
 create_exception!(sidebet._core, Conflict, PyException, "Two rows with one key, and a column they differ in.");
 
 impl From<Error> for PyErr {
@@ -25,6 +28,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Input(message) => InputError::new_err(message),
             Error::Conflict { rows: [first, second], column } => Conflict::new_err((first, second, column)),
+            Error::Row { row, column, problem } => BadRow::new_err((row, column, problem)),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -54,19 +58,46 @@ impl Machine {
     }
 }
 
+fn parse<T: DeserializeOwned>(options: &str) -> PyResult<T> {
+    serde_json::from_str(options).map_err(|error| InputError::new_err(error.to_string()))
+}
+
+enum Kind {
+    Audit(Audit),
+    Confirmation(Confirmation),
+}
+
+/// Runs the same code on whichever procedure.
+macro_rules! with {
+    ($kind:expr, $procedure:ident => $body:expr) => {
+        match $kind {
+            Kind::Audit($procedure) => $body,
+            Kind::Confirmation($procedure) => $body,
+        }
+    };
+}
+
 #[pyclass(frozen, module = "sidebet._core")]
-struct Audit(quantile::Audit);
+struct Rule(Kind);
 
 #[pymethods]
-impl Audit {
-    #[new]
-    fn new(options: &str) -> PyResult<Self> {
-        let options = serde_json::from_str(options).map_err(|error| InputError::new_err(error.to_string()))?;
-        Ok(Self(quantile::Audit::new(options)?))
+impl Rule {
+    #[staticmethod]
+    fn audit(options: &str) -> PyResult<Self> {
+        Ok(Self(Kind::Audit(Audit::new(parse(options)?)?)))
+    }
+
+    #[staticmethod]
+    fn confirmation(options: &str) -> PyResult<Self> {
+        Ok(Self(Kind::Confirmation(Confirmation::new(parse(options)?)?)))
     }
 
     fn state_words(&self) -> usize {
-        self.0.state_words()
+        with!(&self.0, procedure => procedure.state_words())
+    }
+
+    fn can_refute(&self) -> bool {
+        matches!(&self.0, Kind::Confirmation(confirmation) if confirmation.can_refute())
     }
 
     fn update(
@@ -79,37 +110,41 @@ impl Audit {
     ) -> PyResult<(usize, usize, usize)> {
         let (panel, reports) = (panel.borrow()?, reports.as_slice_mut()?);
         let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
-        let left_out = machine.run(py, |engine| engine.update(&self.0, &panel, state, reports))?;
+        let left_out = machine.run(py, |engine| with!(&self.0, rule => engine.update(rule, &panel, state, reports)))?;
         Ok((left_out.repeated, left_out.late, left_out.pending))
     }
 
+    /// After each step of each series: its number, the time, and these words of its report.
     #[allow(clippy::type_complexity)]
     fn trace<'py>(
         &self,
         py: Python<'py>,
         panel: PanelArrays,
-        of: &str,
-    ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>, Vector<'py, f64>)> {
-        let (panel, (mut numbers, mut times, mut log_e)) = (panel.borrow()?, (Vec::new(), Vec::new(), Vec::new()));
-        let observe = |series, time, report: Report| {
+        words: Vec<usize>,
+    ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>, Vector<'py, u64>)> {
+        let (panel, (mut numbers, mut times, mut values)) = (panel.borrow()?, (Vec::new(), Vec::new(), Vec::new()));
+        let observe = |series, time, report: &[u64]| {
             numbers.push(series);
             times.push(time);
-            match of {
-                "features" => log_e.extend(report.features.iter().map(|feature| feature.log_e)),
-                "tests" => log_e.extend(report.tests.iter().map(|test| test.evidence.log_e)),
-                _ => log_e.push(report.series.evidence.log_e),
-            }
+            values.extend(words.iter().filter_map(|&word| report.get(word)));
         };
-        Machine::default().run(py, |engine| self.0.trace(engine, &panel, observe))?;
-        Ok((numbers.into_pyarray(py), times.into_pyarray(py), log_e.into_pyarray(py)))
+        Machine::default().run(py, |engine| with!(&self.0, rule => engine.trace(rule, &panel, observe)))?;
+        Ok((numbers.into_pyarray(py), times.into_pyarray(py), values.into_pyarray(py)))
+    }
+
+    /// The log ratio, mean and variance of each row in turn.
+    fn evaluate<'py>(&self, py: Python<'py>, panel: PanelArrays, strict: bool) -> PyResult<Vector<'py, f64>> {
+        let Kind::Confirmation(confirmation) = &self.0 else { return Err(PyValueError::new_err("not a confirmation")) };
+        let panel = panel.borrow()?;
+        Ok(PyArray1::from_slice(py, bytemuck::cast_slice(&py.detach(|| confirmation.evaluate(&panel, strict))?)))
     }
 }
 
 #[pyfunction]
-fn steps_ahead<'py>(py: Python<'py>, panel: PanelArrays, origin: TimeArray) -> PyResult<[Vector<'py, u32>; 2]> {
+fn steps_ahead<'py>(py: Python<'py>, panel: PanelArrays, origin: TimeArray) -> PyResult<Vec<Vector<'py, u32>>> {
     let (panel, origin) = (panel.borrow()?, origin.borrow()?);
     let steps = py.detach(|| StepsAhead::new(&panel, origin))?;
-    Ok([steps.calendar.into_pyarray(py), steps.elapsed.into_pyarray(py)])
+    Ok([steps.elapsed].into_iter().chain(steps.calendar).map(|steps| steps.into_pyarray(py)).collect())
 }
 
 /// The last time that each series has settled, or the least integer if none.
@@ -132,7 +167,7 @@ fn instruction_sets() -> Vec<&'static str> {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{Audit, Conflict, InputError, e_bh, instruction_sets, settled, steps_ahead};
+    use super::{BadRow, Conflict, InputError, Rule, e_bh, instruction_sets, settled, steps_ahead};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,7 +4,8 @@ use super::Audit;
 use super::desk::{Desk, Sheet};
 use super::report::SeriesReport;
 use super::stream::Stream;
-use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor};
+use crate::Error;
+use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor, add_counts};
 use crate::ledger::{Watch, Wealth};
 use crate::simd::{Lanes, clear};
 
@@ -54,13 +55,14 @@ impl Rule for Audit {
 }
 
 impl<L: Lanes> Block<Audit, L> for Series<L> {
-    fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) {
+    fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) -> Result<(), Error> {
         clear(tile.lanes, &mut self.total[..tile.steps]);
         for (index, stream) in self.streams.iter_mut().enumerate() {
             stream.advance(&audit.options, tile, index, &mut self.work, &mut self.total);
         }
         // Only now has every horizon and quantile of each date settled.
         self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
+        Ok(())
     }
 
     fn report(&mut self, audit: &Audit, place: Place, report: &mut [u64]) {
@@ -69,11 +71,12 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         directions.fill(Wealth::ZERO);
         let parts = tests.chunks_mut(quantiles).zip(features.chunks_mut(quantiles * directions.len()));
         let streams = self.streams.iter().zip(parts);
-        let wealth = streams.map(|(stream, (tests, features))| stream.report(place, tests, features, directions)).sum();
+        let wealth: Wealth =
+            streams.map(|(stream, (tests, features))| stream.report(place, tests, features, directions)).sum();
         let richer = |best: usize, next: usize| if directions[next] > directions[best] { next } else { best };
         *series = SeriesReport {
-            evidence: self.watch.evidence(place.lane, wealth),
-            counts: self.streams.iter().map(|stream| stream.intake.counts(place.lane)).sum(),
+            evidence: self.watch.evidence(place.lane, wealth.ln()),
+            counts: add_counts(self.streams.iter().map(|stream| stream.intake.counts(place.lane))),
             driver: (1..directions.len()).fold(0, richer) as u32,
         };
     }

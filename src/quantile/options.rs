@@ -4,7 +4,9 @@ use serde::Deserialize;
 
 use super::Skeptic;
 use crate::Horizon;
+use crate::engine::check_footprint;
 use crate::error::{Error, require};
+use crate::ledger::check_alpha;
 
 /// The most quantiles in one audit.
 pub const MAX_QUANTILES: usize = 200;
@@ -14,8 +16,6 @@ pub const MAX_FEATURES: usize = 256;
 pub const MAX_LEVELS: usize = 64;
 /// The furthest back that a lagged feature can look.
 pub const MAX_LAG: usize = 1000;
-/// The most bytes that playing one series may take.
-const MAX_FOOTPRINT: usize = 256 << 20;
 /// Quantile levels stay this far from 0 and 1, which bounds how fast wealth can grow.
 const MARGIN: f64 = 1e-6;
 
@@ -134,11 +134,14 @@ impl Options {
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
-        let Self { alpha, tolerance, .. } = *self;
-        require!((1e-100..1.0).contains(&alpha), "alpha must be between 0 and 1, got {alpha}");
+        let tolerance = self.tolerance;
+        check_alpha(self.alpha)?;
         require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
         if let Some(resolution) = self.resolution {
-            require!(resolution.is_normal() && resolution > 0.0, "resolution must be positive, got {resolution}");
+            require!(
+                resolution.is_normal() && resolution > 0.0,
+                "resolution must be positive and not tiny, got {resolution:?}"
+            );
         }
         let count = self.quantiles.len();
         require!((1..=MAX_QUANTILES).contains(&count), "an audit takes 1 to {MAX_QUANTILES} quantiles, got {count}");
@@ -147,10 +150,7 @@ impl Options {
             require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
         }
         require!(self.quantiles.is_sorted_by(|a, b| a.level < b.level), "quantile levels must increase");
-        let count = self.horizons.len();
-        let most = crate::MAX_HORIZON;
-        require!((1..=most).contains(&count), "an audit takes 1 to {most} horizons, got {count}");
-        self.horizons.iter().try_for_each(|horizon| horizon.check())?;
+        Horizon::check_all(&self.horizons)?;
         let count = self.features.len();
         require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
         for levels in self.features.iter().filter_map(Feature::levels) {
@@ -160,14 +160,7 @@ impl Options {
             require!((1..=MAX_LAG).contains(&lag), "lag must be 1 to {MAX_LAG}, got {lag}");
         }
         self.skeptic.check(&self.features)?;
-        require!(
-            self.footprint() <= MAX_FOOTPRINT,
-            "these horizons, quantiles and features need {} MB for each series and the limit is {} MB; \
-             audit fewer of them per call",
-            self.footprint() >> 20,
-            MAX_FOOTPRINT >> 20,
-        );
-        Ok(())
+        check_footprint(self.footprint())
     }
 
     pub(super) fn columns(&self) -> usize {

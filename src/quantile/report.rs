@@ -1,7 +1,5 @@
 //! What an audit says about a series.
 
-use std::iter::Sum;
-
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use crate::ledger::Evidence;
@@ -77,13 +75,6 @@ impl Tally {
         let [rows, below, at_most] = [self.rows, self.below, self.at_most].map(f64::from);
         let excess = (below - level * rows).max(level * rows - at_most).max(0.0);
         if self.rows == 0 { -1.0 } else { excess * excess / rows }
-    }
-}
-
-impl Sum for RowCounts {
-    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        let add = |a: [u32; 5], b: [u32; 5]| std::array::from_fn(|index| a[index].saturating_add(b[index]));
-        bytemuck::cast(counts.map(bytemuck::cast).fold([0; 5], add))
     }
 }
 

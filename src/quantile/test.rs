@@ -174,7 +174,7 @@ impl<L: Lanes> Test<L> {
             directions[credited] = directions[credited] + wealth;
         }
         accounts.for_each(drop);
-        *test = TestReport { evidence: self.watch.evidence(lane, total), tally, padding: 0 };
+        *test = TestReport { evidence: self.watch.evidence(lane, total.ln()), tally, padding: 0 };
         total
     }
 

@@ -3,6 +3,7 @@
 //! Only correctly rounded operations are offered, emulated where the hardware lacks them. A series therefore gets
 //! the same bits in any lane, at any width, on any instruction set.
 
+pub(crate) mod math;
 mod scalar;
 mod wide;
 
@@ -15,6 +16,9 @@ pub(crate) use wide::Wide;
 
 /// The most lanes any instruction set has.
 pub(crate) const MAX_WIDTH: usize = 16;
+
+/// Adding this to a small whole number leaves that number, plus the exponent's bias, in the lowest bits.
+const BIASED: f64 = (1u64 << 52) as f64 + 1023.0;
 
 /// Compiles a block for the instruction set of `lanes`.
 ///
@@ -125,6 +129,9 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
     }
 }
 
+/// A truth value per lane of doubles.
+pub(crate) type Truth<L> = <<L as Lanes>::Double as Real<f64>>::Mask;
+
 /// A vector width and the instruction set that runs it.
 pub(crate) trait Lanes: Copy + Send + Sync + 'static {
     /// Series that advance together.
@@ -142,7 +149,11 @@ pub(crate) trait Lanes: Copy + Send + Sync + 'static {
     fn widen(self, value: Self::Single) -> Self::Double;
     fn narrow(self, value: Self::Double) -> Self::Single;
     /// 1 where the mask is set and 0 elsewhere.
-    fn indicator(self, mask: <Self::Double as Real<f64>>::Mask) -> Self::Single;
+    fn indicator(self, mask: Truth<Self>) -> Self::Single;
+    /// `2^exponent`, for a whole number from -1022 to 1023.
+    fn power_of_two(self, exponent: Self::Double) -> Self::Double;
+    /// `floor(log2(value))`, for a positive normal number.
+    fn exponent(self, value: Self::Double) -> Self::Double;
     /// Turns `WIDTH` runs of `STEPS` values, one per lane, into the first `steps.len()` steps.
     fn transpose(self, runs: &[f64], steps: &mut [Self::Double]);
     /// See [`kernel`].

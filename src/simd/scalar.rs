@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::Simd;
 
-use super::{Lanes, Mask, Real};
+use super::{BIASED, Lanes, Mask, Real};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar<S>(pub S);
@@ -105,6 +105,14 @@ impl<S: Simd> Lanes for Scalar<S> {
     #[inline(always)]
     fn indicator(self, mask: bool) -> f32 {
         mask.into()
+    }
+    #[inline(always)]
+    fn power_of_two(self, exponent: f64) -> f64 {
+        f64::from_bits((exponent + BIASED).to_bits() << 52)
+    }
+    #[inline(always)]
+    fn exponent(self, value: f64) -> f64 {
+        f64::from_bits(value.to_bits() >> 52 | (BIASED - 1023.0).to_bits()) - BIASED
     }
     fn transpose(self, runs: &[f64], steps: &mut [f64]) {
         steps.copy_from_slice(&runs[..steps.len()]);

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use fearless_simd::prelude::*;
 
-use super::{Lanes, MAX_WIDTH, Mask, Real, kernel};
+use super::{BIASED, Lanes, MAX_WIDTH, Mask, Real, kernel};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wide<S>(pub S);
@@ -169,9 +169,19 @@ impl<S: Simd> Lanes for Wide<S> {
         Numbers([value.0[0].narrow(value.0[1])], PhantomData)
     }
     #[inline(always)]
-    fn indicator(self, mask: <Self::Double as Real<f64>>::Mask) -> Self::Single {
+    fn indicator(self, mask: super::Truth<Self>) -> Self::Single {
         let mask = mask.0[0].narrow(mask.0[1]);
         Numbers([mask.select(self.single(1.0).0[0], self.single(0.0).0[0])], PhantomData)
+    }
+    #[inline(always)]
+    fn power_of_two(self, exponent: Self::Double) -> Self::Double {
+        const N: usize = 2;
+        each!(Numbers, i => S::f64s::from_bits((exponent.0[i] + BIASED).to_bits() << 52))
+    }
+    #[inline(always)]
+    fn exponent(self, value: Self::Double) -> Self::Double {
+        const N: usize = 2;
+        each!(Numbers, i => S::f64s::from_bits(value.0[i].to_bits() >> 52 | (BIASED - 1023.0).to_bits()) - BIASED)
     }
 
     fn transpose(self, runs: &[f64], steps: &mut [Self::Double]) {

@@ -3,8 +3,9 @@
 //! The leader is the sum of the gradients so far times the step size, projected onto the bets allowed.
 
 use super::Learner;
-use super::linear::{advance, allowed, dot, gradient, step_size};
+use super::bets::{allowed, gradient, step_size};
 use crate::engine::{Persist, Visitor};
+use crate::linear::{advance, dot};
 use crate::quantile::score::{Settled, Shape};
 use crate::simd::Lanes;
 

@@ -3,8 +3,9 @@
 //! The matrix depends on the features alone, so quantiles share it.
 
 use super::Bettor;
-use super::linear::{Inverse, advance, dot, kelly};
+use super::bets::kelly;
 use crate::engine::{Persist, Track, Visitor};
+use crate::linear::{Inverse, advance, dot};
 use crate::quantile::score::Score;
 use crate::simd::{Lanes, Real, kernel, unrolled};
 

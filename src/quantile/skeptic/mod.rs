@@ -2,10 +2,10 @@
 //!
 //! A new skeptic is a file with a [`Learner`] in it, a variant of [`Skeptic`] and an arm in each method below.
 
+mod bets;
 mod fixed;
 mod ftrl;
 mod least_squares;
-mod linear;
 mod ogd;
 mod ons;
 mod tracker;
@@ -17,6 +17,7 @@ use super::dictionary::{Terms, numbers};
 use super::score::{Score, Settled, Shape};
 use crate::engine::{Persist, Track, Visitor};
 use crate::error::{Error, require};
+use crate::linear::Newton;
 use crate::simd::{Lanes, kernel};
 
 /// The share of a portfolio's wealth that goes to least squares.
@@ -102,7 +103,7 @@ impl Skeptic {
                     (TRACKER_SHARE, each(tracker::Tracker::new(lanes, width), quantiles)),
                 ];
             }
-            Self::Ons { rate, ridge } => each(ons::Ons::new(lanes, width, *rate, *ridge), quantiles),
+            Self::Ons { rate, ridge } => each(Newton::new(lanes, width, *rate, *ridge), quantiles),
             Self::Ogd { rate } => each(ogd::Ogd::new(lanes, width, *rate), quantiles),
             Self::Ftrl { rate } => each(ftrl::Ftrl::new(lanes, width, *rate), quantiles),
             Self::Fixed { bet, coefficients } => each(fixed::Fixed::new(*bet, coefficients, features), quantiles),

@@ -3,8 +3,9 @@
 //! `θ` is projected onto the bets that the row's features allow, and then moves along the gradient.
 
 use super::Learner;
-use super::linear::{advance, allowed, dot, gradient, step_size};
+use super::bets::{allowed, gradient, step_size};
 use crate::engine::{Persist, Visitor};
+use crate::linear::{advance, dot};
 use crate::quantile::score::{Settled, Shape};
 use crate::simd::{Lanes, Real};
 

@@ -2,7 +2,7 @@
 //! gross faults within days, at the price of losing steadily on a good forecaster.
 
 use super::Learner;
-use super::linear::kelly;
+use super::bets::kelly;
 use crate::engine::{Persist, Visitor};
 use crate::quantile::score::{Settled, Shape};
 use crate::simd::{Lanes, Real};

@@ -1,0 +1,117 @@
+//! The confirmation as a rule for the engine, with both boundaries of the paper's Algorithm 1.
+
+use super::Confirmation;
+use super::report::SeriesReport;
+use super::stream::{Desk, Stream};
+use crate::Error;
+use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor, add_counts};
+use crate::ledger::{Leap, Watch};
+use crate::simd::{Lanes, Real, clear, kernel};
+
+pub(crate) struct Series<L: Lanes> {
+    streams: Vec<Stream<L>>,
+    confirming: Leap<L>,
+    refuting: Watch<L>,
+    desk: Desk<L>,
+}
+
+impl Rule for Confirmation {
+    type Block<L: Lanes> = Series<L>;
+
+    fn block<L: Lanes>(&self, lanes: L) -> Series<L> {
+        let (horizons, alpha) = (&self.options.horizons, self.options.alpha);
+        let start = horizons.iter().map(|horizon| horizon.safe_share()).sum::<f64>() / horizons.len() as f64;
+        Series {
+            streams: horizons.iter().map(|&horizon| Stream::new(lanes, self, horizon)).collect(),
+            confirming: Leap::new(lanes, alpha, self.is_plain(), start),
+            refuting: if self.is_plain() { Watch::in_logs(lanes, alpha) } else { Watch::new(lanes, alpha) },
+            desk: Desk::new(lanes, self),
+        }
+    }
+
+    fn columns(&self) -> usize {
+        self.inputs.columns()
+    }
+
+    fn outcome(&self) -> usize {
+        self.options.outcome
+    }
+
+    fn streams(&self) -> usize {
+        self.options.horizons.len()
+    }
+
+    fn footprint(&self) -> usize {
+        self.inputs.footprint(&self.options)
+    }
+
+    fn report_words(&self) -> usize {
+        self.layout.words()
+    }
+}
+
+impl<L: Lanes> Block<Confirmation, L> for Series<L> {
+    fn advance(&mut self, rule: &Confirmation, tile: &mut Tile<L>) -> Result<(), Error> {
+        let (lanes, steps, desk) = (tile.lanes, tile.steps, &mut self.desk);
+        if !rule.is_plain() {
+            desk.refuting.iter_mut().chain([&mut desk.confirming]).for_each(|total| clear(lanes, &mut total[..steps]));
+        }
+        for (index, stream) in self.streams.iter_mut().enumerate() {
+            stream.advance(rule, tile, index, desk)?;
+        }
+        self.confirming.observe(lanes, &desk.confirming[..steps], |lane, step| tile.time(lane, step));
+        if rule.can_refute() {
+            // A mixture may hold the truth while its total is low, so every component must be refuted at once.
+            let (weakest, others) = desk.refuting.split_at_mut(1);
+            let (weakest, others) = (&mut weakest[0][..steps], &*others);
+            kernel!(lanes, {
+                for other in others {
+                    for (weakest, other) in weakest.iter_mut().zip(other) {
+                        *weakest = weakest.min(*other);
+                    }
+                }
+            });
+            self.refuting.observe(lanes, &desk.refuting[0][..steps], |lane, step| tile.time(lane, step));
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, rule: &Confirmation, place: Place, report: &mut [u64]) {
+        let (series, components, mut estimates) = rule.layout.split(report);
+        let share = 1.0 / self.streams.len() as f64;
+        for (index, log_e) in components.iter_mut().enumerate() {
+            *log_e = log_mean(self.streams.iter().map(|stream| (share, stream.bets[index].confirming.log_e(place))));
+            if let Some(learner) = &self.streams[0].bets[index].learner {
+                let own;
+                (own, estimates) = estimates.split_at_mut(rule.options.components[index].correction.learns());
+                learner.estimates(place.lane, own);
+            }
+        }
+        let weights = rule.options.components.iter().map(|component| component.weight);
+        let (log_e_at_confirmation, largest_step) = self.confirming.report(place.lane);
+        *series = SeriesReport {
+            evidence: self.confirming.watch.evidence(place.lane, log_mean(weights.zip(components.iter().copied()))),
+            refuted_at: self.refuting.crossed_at(place.lane),
+            log_e_at_confirmation,
+            largest_step,
+            counts: add_counts(self.streams.iter().map(|stream| stream.counts(place.lane))),
+        };
+    }
+}
+
+/// The log of a weighted sum, given weights that sum to 1 and the logs of the terms.
+fn log_mean(terms: impl ExactSizeIterator<Item = (f64, f64)> + Clone) -> f64 {
+    let most = terms.clone().map(|(_, log)| log).fold(f64::NEG_INFINITY, f64::max);
+    if terms.len() == 1 || most.is_infinite() {
+        return most;
+    }
+    most + terms.map(|(weight, log)| weight * (log - most).exp()).sum::<f64>().ln()
+}
+
+impl<L: Lanes> Persist<L> for Series<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.streams.visit(visitor);
+        self.confirming.visit(visitor);
+        self.refuting.visit(visitor);
+    }
+}

@@ -1,0 +1,83 @@
+//! Families of predictives, each with its exact normaliser.
+//!
+//! A new numeric family is a file with a [`Natural`] in it, a variant of `Source` and an arm in [`with_family`].
+
+mod binomial;
+mod categorical;
+mod gamma;
+mod natural;
+mod negative_binomial;
+mod normal;
+mod poisson;
+
+pub(super) use binomial::Binomial;
+pub(super) use categorical::{Categorical, improper};
+pub(super) use gamma::Gamma;
+use natural::Natural;
+pub(super) use natural::Tilted;
+pub(super) use negative_binomial::NegativeBinomial;
+pub(super) use normal::Normal;
+pub(super) use poisson::Poisson;
+
+use super::sheet::Sheet;
+use crate::simd::{Lanes, Truth};
+
+/// One row's source predictive and the changes made to it so far. Every method must be `#[inline(always)]`.
+///
+/// The options are checked so that a family is never asked for a change that it lacks.
+pub(super) trait Family<L: Lanes> {
+    /// Becomes the unchanged source of a row.
+    fn at(&mut self, sheet: &Sheet<L>, step: usize) -> &mut Self;
+
+    /// Adds to the mean.
+    fn shift(&mut self, _amount: L::Double) {}
+    /// Multiplies the variance.
+    fn scale(&mut self, _factor: L::Double) {}
+    /// Multiplies the probability of a class.
+    fn weigh(&mut self, _class: usize, _factor: L::Double) {}
+    /// Multiplies the density by the exponential of these multiples of the statistics of the same names.
+    fn tilt(&mut self, _outcome: L::Double, _residual: L::Double, _square: Option<L::Double>) {}
+    /// Moves in the direction that a learner learns, but never so far that there is no normaliser.
+    fn nudge(&mut self, _amount: L::Double) {}
+
+    /// `ln(h(y) / Z)` for the changes made, even where the source rules `y` out. NaN if `Z` is not finite.
+    fn log_ratio(&self, outcome: L::Double) -> L::Double;
+    /// The mean and variance after the changes. NaN if outcomes are not numbers.
+    fn moments(&self) -> [L::Double; 2];
+    /// The slope and minus the curvature of the log ratio in a nudge, at the source.
+    #[inline(always)]
+    fn information(&self, outcome: L::Double) -> [L::Double; 2] {
+        let [mean, variance] = self.moments();
+        [outcome - mean, variance]
+    }
+    /// Set where the source gives the outcome probability 0.
+    fn rules_out(&self, outcome: L::Double) -> Truth<L>;
+}
+
+/// Runs a kernel with `$family` bound to the family of a source.
+macro_rules! with_family {
+    ($lanes:expr, $source:expr, $family:ident => $body:expr) => {{
+        use $crate::correction::family::*;
+        use $crate::correction::{Source, Value};
+        let lanes = $lanes;
+        macro_rules! run {
+            ($new:expr) => {
+                $crate::simd::kernel!(lanes, {
+                    let mut $family = $new;
+                    $body
+                })
+            };
+        }
+        match *$source {
+            Source::Normal { mean, sd } => run!(Normal::new(lanes, [mean, sd])),
+            Source::Binomial { n, p } => run!(Tilted::<L, Binomial>::new(lanes, [n, p])),
+            Source::Poisson { mean } => run!(Tilted::<L, Poisson>::new(lanes, [mean, mean])),
+            Source::NegativeBinomial { mean, size } => run!(Tilted::<L, NegativeBinomial>::new(lanes, [mean, size])),
+            Source::Gamma { shape, scale } => run!(Tilted::<L, Gamma>::new(lanes, [shape, scale])),
+            Source::Categorical { ref probabilities } => run!(Categorical::new(lanes, probabilities)),
+            // Its corrections read only their own columns, and a normal rules nothing out.
+            Source::Other => run!(Normal::new(lanes, [Value::Constant(1.0); 2])),
+        }
+    }};
+}
+pub(super) use with_family;

@@ -1,0 +1,150 @@
+//! One horizon of a series: each component's bets on it.
+
+use super::learner::Learner;
+use super::report::RowCounts;
+use super::sheet::Sheet;
+use super::side::{Round, Side};
+use super::{Component, Confirmation, Correction};
+use crate::Error;
+use crate::engine::{Persist, Tile, Visitor};
+use crate::ledger::{Allowance, Horizon, Wagers};
+use crate::simd::{Lanes, Real, kernel};
+
+/// Working space for one tile, which all streams use in turn.
+pub(super) struct Desk<L: Lanes> {
+    sheet: Sheet<L>,
+    live: Vec<L::Single>,
+    log_ratios: Vec<L::Double>,
+    scratch: Vec<L::Double>,
+    wagers: Wagers<L>,
+    /// After each step: the mixture's wealth, or its log.
+    pub confirming: Vec<L::Double>,
+    /// And the wealth against each component.
+    pub refuting: Vec<Vec<L::Double>>,
+}
+
+impl<L: Lanes> Desk<L> {
+    pub fn new(lanes: L, rule: &Confirmation) -> Self {
+        let blank = vec![lanes.double(0.0); L::STEPS];
+        Self {
+            sheet: Sheet::new(lanes, &rule.inputs, rule.options.outcome),
+            live: vec![lanes.single(0.0); L::STEPS],
+            log_ratios: blank.clone(),
+            scratch: blank.clone(),
+            wagers: Wagers::new(lanes),
+            refuting: vec![blank.clone(); rule.options.components.len()],
+            confirming: blank,
+        }
+    }
+}
+
+pub(super) struct Bets<L: Lanes> {
+    pub learner: Option<Learner<L>>,
+    pub confirming: Side<L>,
+    refuting: Option<Side<L>>,
+}
+
+pub(super) struct Stream<L: Lanes> {
+    allowance: Allowance<L>,
+    /// By component.
+    pub bets: Vec<Bets<L>>,
+    /// All rows, those with an outcome, those bet on, and those whose outcome the source ruled out.
+    counts: [L::Double; 4],
+}
+
+impl<L: Lanes> Stream<L> {
+    pub fn new(lanes: L, rule: &Confirmation, horizon: Horizon) -> Self {
+        let share = 1.0 / rule.options.horizons.len() as f64;
+        let bets = |Component { weight, correction }: &Component| Bets {
+            learner: match *correction {
+                Correction::Learned { ref along, prior, bound, method } => {
+                    Some(Learner::new(lanes, along, prior, bound, method, horizon))
+                }
+                _ => None,
+            },
+            confirming: Side::new(lanes, 1.0, weight * share, horizon),
+            refuting: rule.can_refute().then(|| Side::new(lanes, -1.0, share, horizon)),
+        };
+        let bets = rule.options.components.iter().map(bets).collect();
+        Self { allowance: Allowance::new(lanes, horizon), bets, counts: [lanes.double(0.0); 4] }
+    }
+
+    /// Plays its part of a tile as stream number `stream`, and adds to the desk's totals.
+    pub fn advance(
+        &mut self,
+        rule: &Confirmation,
+        tile: &mut Tile<L>,
+        stream: usize,
+        desk: &mut Desk<L>,
+    ) -> Result<(), Error> {
+        let (lanes, steps, options) = (tile.lanes, tile.steps, &rule.options);
+        let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
+        let (len, sheet) = (strand.len, &mut desk.sheet);
+        let read = sheet.read(&rule.inputs, len, |column, out| strand.load(column, out));
+        let row = |lane, step| strand.row(lane, step);
+        let impossible =
+            read.and_then(|()| sheet.survey(&options.source, rule.source_density())).map_err(|fault| fault.at(row))?;
+        for (lane, rows) in strand.rows().enumerate() {
+            self.counts[0].set_lane(lane, self.counts[0].lane(lane) + rows as f64);
+        }
+        self.count(sheet, impossible, &mut desk.live[..len]);
+        self.allowance.plan(&strand, &desk.live, steps);
+
+        let log_ratios = &mut desk.log_ratios[..len];
+        for ((bets, component), refuting) in self.bets.iter_mut().zip(&options.components).zip(&mut desk.refuting) {
+            if let Some(learner) = &mut bets.learner {
+                learner.amounts(sheet, &options.source, strand.slots(), &mut desk.scratch);
+            }
+            sheet.log_ratios(&options.source, &component.correction, &desk.scratch, log_ratios);
+            sheet.check_normalised(log_ratios).map_err(|fault| fault.at(row))?;
+            let (live, allowance) = (&desk.live[..len], &self.allowance.risk[..len]);
+            let mut round = Round { live, allowance, wagers: &mut desk.wagers, wealth: &mut desk.scratch };
+            let sides = [(Some(&mut bets.confirming), &mut desk.confirming), (bets.refuting.as_mut(), refuting)];
+            for (side, total) in sides {
+                match side {
+                    Some(side) if rule.is_plain() => side.settle_in_logs(lanes, log_ratios, total),
+                    Some(side) => side.settle(&strand, log_ratios, &mut round, &mut total[..steps]),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Also writes 1 or 0 to `live`.
+    fn count(&mut self, sheet: &Sheet<L>, impossible: L::Single, live: &mut [L::Single]) {
+        let lanes = sheet.lanes;
+        kernel!(lanes, {
+            let (mut known, mut used) = (lanes.single(0.0), lanes.single(0.0));
+            for (step, live) in live.iter_mut().enumerate() {
+                *live = lanes.indicator(sheet.live[step]);
+                (known, used) = (known + lanes.indicator(sheet.outcome(step).known()), used + *live);
+            }
+            for (total, count) in self.counts[1..].iter_mut().zip([known, used, impossible]) {
+                *total = *total + lanes.widen(count);
+            }
+        })
+    }
+
+    pub fn counts(&self, lane: usize) -> RowCounts {
+        let [rows, known, used, impossible] = self.counts.each_ref().map(|count| count.lane(lane) as u32);
+        RowCounts {
+            used,
+            missing_outcome: rows.saturating_sub(known),
+            missing_input: known.saturating_sub(used),
+            impossible,
+        }
+    }
+}
+
+impl<L: Lanes> Persist<L> for Stream<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.allowance.visit(visitor);
+        for bets in &mut self.bets {
+            bets.learner.as_mut_slice().visit(visitor);
+            bets.confirming.visit(visitor);
+            bets.refuting.as_mut_slice().visit(visitor);
+        }
+        self.counts.iter_mut().for_each(|count| visitor.count(count));
+    }
+}

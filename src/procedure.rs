@@ -1,0 +1,67 @@
+//! How to run an audit or a confirmation, and read what comes back.
+
+use crate::engine::{Rule, state_words};
+use crate::{Engine, Error, Evidence, LeftOut, Panel, e_bh};
+
+/// An audit or a confirmation with checked options. It holds no data, so one can serve any number of panels.
+#[expect(private_bounds, reason = "only this crate can add rules")]
+pub trait Procedure: Rule {
+    /// Everything about one series.
+    type Report<'a>;
+
+    #[doc(hidden)]
+    fn view<'a>(&self, words: &'a [u64]) -> Self::Report<'a>;
+
+    /// The evidence about a series as a whole.
+    fn evidence(report: &Self::Report<'_>) -> Evidence;
+
+    /// The error rate.
+    fn alpha(&self) -> f64;
+
+    /// The size of one series' state, which never grows.
+    fn state_words(&self) -> usize {
+        state_words(self)
+    }
+
+    /// Plays a panel.
+    ///
+    /// To go on later, pass a `state` of [`state_words`](Self::state_words) words per series, all zero for a
+    /// series that has seen nothing. Any split into updates gives the same bits. After an error the state may
+    /// be partly updated, so pass a copy of any that you cannot afford to lose.
+    fn update(&self, engine: &Engine, panel: &Panel, state: Option<&mut [u32]>) -> Result<Reports<'_, Self>, Error> {
+        let mut words = vec![0; panel.series() * self.report_words()];
+        let left_out = engine.update(self, panel, state, &mut words)?;
+        Ok(Reports { procedure: self, words, left_out })
+    }
+
+    /// Plays a panel, showing `observe` a series' number, the time and the report after each of its steps.
+    fn trace(
+        &self,
+        engine: &Engine,
+        panel: &Panel,
+        mut observe: impl FnMut(usize, i64, Self::Report<'_>),
+    ) -> Result<(), Error> {
+        engine.trace(self, panel, |series, time, report| observe(series, time, self.view(report)))
+    }
+}
+
+/// The result of an update: a report for each series of the panel.
+#[derive(Clone, Debug)]
+pub struct Reports<'p, P> {
+    procedure: &'p P,
+    words: Vec<u64>,
+    /// Rows of this update that were not played.
+    pub left_out: LeftOut,
+}
+
+impl<P: Procedure> Reports<'_, P> {
+    /// The report of each series in turn.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = P::Report<'_>> {
+        self.words.chunks(self.procedure.report_words()).map(|words| self.procedure.view(words))
+    }
+
+    /// Which series e-BH flags.
+    pub fn flagged(&self) -> Vec<bool> {
+        e_bh(&self.iter().map(|report| P::evidence(&report).log_e).collect::<Vec<_>>(), self.procedure.alpha())
+    }
+}
