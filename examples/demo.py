@@ -10,6 +10,7 @@ options = {
     "time": "date",
     "horizon": 1,
 }
+print("One simulated forecaster, 1,000 stores. Without features its forecasts look fine:\n")
 print(sb.audit(sales, **options, features=[]))
-print("\n" + "-" * 40 + "\n")
+print("\n" + "-" * 40 + "\nThe same forecasts, audited with features:\n")
 print(sb.audit(sales, **options, features=["promo", "saturday", "log_price"]))

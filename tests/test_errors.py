@@ -19,9 +19,10 @@ t = pl.col("t")
         ({"horizon": None}, "never assumed"),
         ({"horizon": 0}, "horizon must be a whole number from 1 to 1,000, got 0"),
         ({"horizon": True}, "got True"),
-        ({"outcome": "Y"}, "forecasts has no column 'Y'; did you mean 'y'?"),
+        ({"outcome": "Y"}, "the table has no column 'Y'; did you mean 'y'?"),
         ({"outcome": pl.col("y")}, "outcome must be the name of a column"),
         ({"series": ["id", "id"]}, "has 'id' twice"),
+        ({"series": "*"}, "Polars reads as a pattern"),
         ({"series": "n"}, "rename the key column 'n'"),
         ({"quantiles": {90: "q"}}, "did you mean 0.9?"),
         ({"quantiles": {1: "q"}}, "strictly between 0 and 1, got 1"),
@@ -37,7 +38,7 @@ t = pl.col("t")
         ({"features": [pl.col("x")]}, "Expressions can read the future"),
         ({"features": [sb.features.weekday()]}, "weekday() cannot be read from column 't' of type Int64"),
         ({"features": [sb.features.previous_hit(lag=lag) for lag in range(1, 300)]}, "at most 256 features, got 299"),
-        ({"alpha": 5}, "alpha must be between 0 and 1, got 5"),
+        ({"alpha": 5}, "and below 1, got 5"),
         ({"alpha": np.nan}, "alpha must be a finite number"),
         ({"tolerance": -0.1}, "tolerance must be at least 0"),
         ({"resolution": 0}, "resolution must be positive"),
@@ -59,8 +60,8 @@ def test_options(options, message):
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (FRAME.clear(), {}, "forecasts has no rows"),
-        (FRAME.to_dict(), {}, "forecasts must be a Polars DataFrame or LazyFrame, got dict"),
+        (FRAME.clear(), {}, "the table has no rows"),
+        (FRAME.to_dict(), {}, "the table must be a Polars DataFrame or LazyFrame, got dict"),
         (FRAME.cast({"y": pl.String}), {}, "column 'y' is the outcome and must hold numbers, but has type String"),
         (FRAME.cast({"q": pl.Float16}), {}, "column 'q' is a forecast"),
         (FRAME.with_columns(x=pl.concat_list("x")), {"features": ["x"]}, "must hold numbers, booleans or text"),
@@ -101,8 +102,8 @@ def test_a_conflict_deep_in_a_table_is_placed_rightly(monkeypatch):
 @pytest.mark.parametrize(
     ("actuals", "message"),
     [
-        (FRAME.with_columns(pl.col("id").str.slice(2)), "forecasts has id '000' at t 0, and actuals has id '0' at t 0"),
-        (FRAME.cast({"id": pl.Int64}), "column 'id' of forecasts and of actuals have types String and Int64"),
+        (FRAME.with_columns(pl.col("id").str.slice(2)), "the table has id '000' at t 0, and actuals has id '0' at t 0"),
+        (FRAME.cast({"id": pl.Int64}), "column 'id' of the table and of actuals have types String and Int64"),
         (pl.concat([FRAME, FRAME.tail(1).with_columns(y=3.0)]), "two different values of 'y' for id '001' at t 4"),
         (FRAME.drop("t"), "actuals has no column 't'"),
     ],
@@ -120,7 +121,7 @@ def test_naive_times_are_not_joined_to_zoned_ones():
 
 
 def test_an_outcome_in_two_tables_is_not_guessed_at():
-    with pytest.raises(sb.InputError, match="'y' is in forecasts and in another table"):
+    with pytest.raises(sb.InputError, match="'y' is in two of the tables"):
         sb.audit(FRAME, FRAME, **OPTIONS)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sidebet as sb
-from panels import KEYS, assert_same
+from panels import KEYS, assert_same, long, rejected
 
 OPTIONS = {**KEYS, "quantiles": {0.5: "q"}, "features": [sb.features.previous_hit()]}
 DAYS = pl.date_range(date(2024, 1, 1), date(2024, 6, 30), eager=True)
@@ -84,3 +84,26 @@ def test_overlap_that_only_a_later_batch_reveals_is_refused():
     monitor.update(frame[0])
     with pytest.raises(sb.InputError, match="first update fixed the horizons"):
         monitor.update(frame[1])
+
+
+@pytest.mark.parametrize("all_at_once", [False, True])
+@pytest.mark.parametrize("calendar", ["days", "business days and a holiday", "month ends"])
+def test_forecasts_sent_before_their_outcomes_keep_their_horizons(calendar, all_at_once):
+    times = CALENDARS[calendar].head(60)
+    frame = forecasts(times, range(1, 8), every=3)
+    issued, actuals = frame.drop("y"), frame["id", "t", "y"].unique()
+    monitor = sb.AuditMonitor(**OPTIONS, origin="cutoff")
+    for today in times:
+        news = issued.filter(pl.lit(today == times[0])) if all_at_once else issued.filter(cutoff=today)
+        monitor.update(news, actuals.filter(t=today))
+    assert_same(monitor.result(), sb.audit(frame, **OPTIONS, origin="cutoff"))
+
+
+def test_a_later_revision_does_not_move_a_forecast_to_another_test():
+    early, late = np.random.default_rng(0).normal(size=(2, 200, 200))
+    weeks = long(y=early + late, early=early).with_columns(t=7 * pl.col("t"))
+    first = weeks.with_columns(q=0.0, cutoff=pl.col("t") - 7)
+    revised = weeks.filter(pl.col("early") > 0.5).with_columns(q="early", cutoff=pl.col("t") - 4)
+    result = sb.audit(pl.concat([first, revised]), **OPTIONS, origin="cutoff")
+    assert result.tests.filter(horizon=7)["n"].unique().to_list() == [200]
+    assert rejected(result) <= 0.05

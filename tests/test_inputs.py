@@ -103,17 +103,9 @@ def test_keys_keep_their_names_and_types():
     assert result.series["store", "item"].equals(frame["store", "item"].unique().sort("store"))
     assert result.series["rejected_at"].dtype == frame["at"].dtype
     path = result.paths(("007", 3))
+    assert path.equals(result.paths(result.series.head(1)))
     assert path["at"].equals(frame["at"].head(30))
     assert path.filter(pl.col("log_e") >= np.log(20))["at"][0] == result.series["rejected_at"][0]
-
-
-def test_column_names_are_never_patterns():
-    frame = long(y=NOISE, q=0, x=NOISE[::-1]).sample(fraction=1, shuffle=True, seed=0)
-    expected = sb.audit(frame, **MEDIAN, features=["x"]).series["log_e"]
-    odd = frame.rename({"y": "^y$", "q": "*", "x": "^.*$"})
-    for table in odd, odd.lazy():
-        result = sb.audit(table, **MEDIAN | {"outcome": "^y$", "quantiles": {0.5: "*"}}, features=["^.*$"])
-        assert result.series["log_e"].equals(expected)
 
 
 def test_one_series_needs_no_key():

@@ -68,3 +68,26 @@ def test_what_a_monitor_cannot_tell(monitor):
         monitor.result().paths([0])
     with pytest.raises(sb.InputError, match="no rows yet"):
         sb.AuditMonitor(**OPTIONS).result()
+
+
+def test_an_outcome_on_another_horizons_row_settles_those_waiting():
+    far, monitor = FRAME.with_columns(pl.col("h") + 1), sb.AuditMonitor(**OPTIONS, horizons=[1, 2])
+    monitor.update(far.with_columns(y=None))
+    monitor.update(FRAME)
+    assert_same(monitor.result(), sb.audit(pl.concat([FRAME, far]), **OPTIONS))
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        (LATE.with_columns(q=1.0), "two different values of 'q'"),
+        (LATE.cast({"q": pl.Float16}), "Float16 in this batch and Float64"),
+        (LATE.cast({"q": pl.Float32}), "Float32 in this batch and Float64"),
+        (LATE.with_columns(y=pl.col("t").cast(pl.Date)), "must hold numbers"),
+        (LATE.with_columns(q=pl.concat_list("q")), "cannot be matched"),
+    ],
+)
+def test_waiting_rows_do_not_hide_a_bad_batch(monitor, batch, message):
+    monitor.update(LATE.with_columns(y=None))
+    with pytest.raises(sb.InputError, match=message):
+        monitor.update(batch)

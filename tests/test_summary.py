@@ -52,3 +52,8 @@ def test_a_condition_that_always_holds_is_not_blamed():
     result = sb.audit(frame, **KEYS, quantiles={0.5: "q"}, horizon=1, features=["season"])
     assert result.series["driver"].unique().to_list() == ["marginal"]
     assert " when " not in str(result)
+
+
+def test_a_feature_with_no_values_is_pointed_out():
+    frame = long(y=RNG.normal(size=50), q=0.0, price=np.nan)
+    assert "The feature price had no usable value" in summary(frame, 0.5, features=["price"])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+import numpy as np
+
 from ._core import InputError
 
 
@@ -22,7 +24,15 @@ def whole(name: str, value: object, least: int, most: int) -> int:
 def column_name(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise InputError(f"{name} must be the name of a column, got {value!r}")
+    if value == "*" or (value.startswith("^") and value.endswith("$")):
+        raise InputError(f"{name} is {value!r}, which Polars reads as a pattern; rename that column")
     return value
+
+
+def listed(name: str, values: object) -> list[object]:
+    if not isinstance(values, list | tuple | range | np.ndarray):
+        raise InputError(f"{name} must be a list, got {values!r}")
+    return list(values)
 
 
 def distinct(name: str, values: Iterable[object]) -> None:

@@ -1,4 +1,4 @@
-"""What the Rust engine takes, whatever the rule."""
+"""What the Rust engine takes and gives, whatever the rule."""
 
 import os
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._checks import whole
 
 Array = NDArray[Any]
@@ -45,3 +46,27 @@ class Machine(NamedTuple):
     def using(cls, threads: int | None) -> Self:
         count = None if threads is None else whole("threads", threads, 1, 4096)
         return cls(count, os.environ.get("SIDEBET_INSTRUCTIONS") or None)
+
+
+#: The fields of `Evidence` in the crate.
+EVIDENCE = [("log_e", "f8"), ("p_value", "f8"), ("crossed_at", "i8")]
+
+
+class Rule:
+    """An audit or a confirmation as the core runs it."""
+
+    def __init__(self, core: _core.Rule, report: np.dtype[np.void], alpha: float) -> None:
+        self.core, self.report, self.alpha = core, report, alpha
+
+    def update(self, machine: Machine, panel: Panel, state: Array | None, reports: Array) -> tuple[int, int, int]:
+        """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
+        return self.core.update(machine, panel, None if state is None else state.reshape(-1), reports.view("u8"))
+
+    def trace(self, panel: Panel, part: str) -> tuple[Array, Array, Array]:
+        """After each step: the number of the series, the time, and every `log_e` in this part of its report."""
+        words = np.arange(self.report.itemsize // 8, dtype="u8").view(self.report)[part]["log_e"].view("u8")
+        series, times, values = self.core.trace(panel, words.ravel().tolist())
+        return series, times, values.view("f8")
+
+    def flagged(self, series: Array) -> Array:
+        return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)

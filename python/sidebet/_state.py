@@ -1,6 +1,6 @@
 """What a monitor remembers between updates."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,18 +8,15 @@ import polars as pl
 from . import _core, _tables
 from ._core import InputError
 from ._engine import Array
-from ._options import AuditOptions
-from ._plan import Plan
+from ._plan import ByModel, Options, Plan
 from ._tables import Table
-
-ByModel = Mapping[str | None, Array]
 
 
 class State:
     """An update works on copies of its series' records, and only `commit` changes anything."""
 
     def __init__(self) -> None:
-        self.plan: Plan | None = None
+        self.plan: Plan[Any, Any] | None = None
         #: The key of each series, in the order of the records and reports.
         self.series = pl.DataFrame()
         self.records: ByModel = {}
@@ -29,27 +26,22 @@ class State:
         #: The pending rows.
         self.waiting: pl.DataFrame | None = None
 
-    def admit(self, batch: pl.DataFrame, waiting: pl.DataFrame | None, options: AuditOptions) -> pl.DataFrame:
+    def admit(self, batch: pl.DataFrame, waiting: pl.DataFrame | None, options: Options) -> pl.DataFrame:
         """A batch with its keys typed as in the first, followed by the waiting rows that it does not bring again."""
         if waiting is None:
             return batch
         batch = batch.with_columns(_retyped(batch[name], waiting[name]) for name in options.keys.columns)
         if waiting.is_empty():
             return batch
-        for name in batch.columns:
-            if _tables.is_text(batch[name]) or _tables.is_text(waiting[name]):
-                _tables.common_type(batch[name], waiting[name], f"column {name!r} of this and earlier batches")
-        # Widening float32 would hide ties.
-        single = {
-            name: pl.Float32() for name in batch.columns if pl.Float32 in (batch[name].dtype, waiting[name].dtype)
-        }
-        parts = [part[batch.columns].cast(pl.Schema(single)).fill_nan(None) for part in (batch, waiting)]
-        both = pl.concat(parts, how="vertical_relaxed")
-        batch, waiting = both.head(batch.height), both.slice(batch.height)
-        same = [name for name in batch.columns if name != options.outcome]
-        return pl.concat([batch, waiting.join(batch, on=same, how="anti", nulls_equal=True)])
+        parts = [_alike(batch[name], waiting[name]) for name in batch.columns]
+        batch, waiting = (pl.DataFrame([pair[index] for pair in parts]) for index in (0, 1))
+        # An outcome on any row of the batch settles every waiting forecast of that time.
+        outcome, when = options.outcome, [*options.keys.series, options.keys.time]
+        outcomes = batch.select(*when, outcome).drop_nulls().unique(when, keep="first")
+        waiting = waiting.update(outcomes, on=when)
+        return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)])
 
-    def check_out(self, plan: Plan, table: Table) -> tuple[Array, ByModel]:
+    def check_out(self, plan: Plan[Any, Any], table: Table) -> tuple[Array, ByModel]:
         """Where each series of a table is kept, new ones last, and a copy of its records."""
         known = self._count()
         if known and table.keys.series:
@@ -68,13 +60,13 @@ class State:
         return positions, records
 
     def commit(
-        self, plan: Plan, table: Table, positions: Array, records: ByModel, reports: ByModel, left_out: Array
+        self, plan: Plan[Any, Any], table: Table, positions: Array, records: ByModel, reports: ByModel, left_out: Array
     ) -> None:
         keys, new = table.keys, positions >= self._count()
-        settled = table.spread(_core.settled(next(iter(records.values()))))
-        waiting = table.frame.filter(_tables.ticks(table.frame[keys.time]) > settled).unique(keys.columns)
+        settled = _tables.ticks(table.frame[keys.time]) <= table.spread(_core.settled(next(iter(records.values()))))
+        waiting = table.frame.filter(~settled).unique(keys.columns)
         series = pl.concat([self.series, table.series.filter(new)]) if self.series.width else table.series
-        plan = plan.after(table)
+        plan = plan.after(table, settled)
 
         def merged(kept: ByModel, fresh: ByModel) -> ByModel:
             if not kept:
@@ -92,6 +84,23 @@ class State:
 
     def _count(self) -> int:
         return len(next(iter(self.reports.values()), ()))
+
+
+def _alike(new: pl.Series, waiting: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column of a batch and of the waiting rows in one type, with null for NaN."""
+    new, waiting = (part.fill_nan(None) if part.dtype in (pl.Float32, pl.Float64) else part for part in (new, waiting))
+    empty = [part.null_count() == len(part) for part in (new, waiting)]
+    if any(empty):
+        dtype = waiting.dtype if empty[0] and not empty[1] else new.dtype
+        new, waiting = (
+            pl.Series(new.name, dtype=dtype).extend_constant(None, len(part)) if blank else part
+            for part, blank in zip((new, waiting), empty, strict=True)
+        )
+    elif new.dtype != waiting.dtype and {new.dtype, waiting.dtype} & {pl.Float32(), pl.Float16()}:
+        # Either cast would change which values tie.
+        raise InputError(f"column {new.name!r} is {new.dtype} in this batch and {waiting.dtype} in rows still waiting")
+    dtype = _tables.common_type(new, waiting, f"column {new.name!r} of this batch and of rows still waiting")
+    return new.cast(dtype), waiting.cast(dtype)
 
 
 def _retyped(column: pl.Series, first: pl.Series) -> pl.Series:

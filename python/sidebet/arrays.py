@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._audit.rule import AuditRule, Betting, by_level, check_feature_names, effect, rate
 from ._checks import whole
 from ._core import MAX_HORIZON, InputError
 from ._engine import NATIVE, NEVER, Array, Column, Machine, Panel
-from ._rule import Betting, Rule, by_level, check_feature_names, effect, rate
 from .features import Feature
 from .skeptics import Skeptic
 
@@ -115,12 +115,12 @@ def audit(
         flat = _flat("features", matrix, (*outcome.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(flat, index, width) for index in range(width)]
-    if exclude is not None and np.asarray(exclude).dtype != bool:
+    if exclude is not None and _numbers("exclude", exclude).dtype != bool:
         raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
 
     betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
     horizons: Sequence[int] = [whole("horizon", horizon, 1, MAX_HORIZON)]
-    rule = Rule(betting, levels, horizons, positions, None if exclude is None else add("exclude", exclude))
+    rule = AuditRule(betting, levels, horizons, positions, None if exclude is None else add("exclude", exclude))
     offsets = np.arange(0, outcome.size + 1, outcome.shape[-1], dtype=np.uintp)
     reports = np.empty(len(offsets) - 1, rule.report)
     rule.update(Machine.using(threads), Panel(offsets, columns), None, reports)

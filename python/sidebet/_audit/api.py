@@ -1,23 +1,13 @@
-"""Audits of tables. A batch is one update of a monitor that keeps no state."""
+"""The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from . import _core, _tables
-from ._core import InputError
-from ._engine import Array, Machine
-from ._options import AuditOptions
-from ._plan import Plan
-from ._results import AuditResult, check_key_names
-from ._state import State
-from ._tables import Table
-from .features import Feature
-from .skeptics import Skeptic
-
-Frame = pl.DataFrame | pl.LazyFrame
+from .._play import Frame, Monitor, batch
+from ..features import Feature
+from ..skeptics import Skeptic
+from .options import AuditOptions
+from .result import AuditResult
 
 
 def audit(
@@ -95,99 +85,14 @@ def audit(
         exclude=exclude,
         threads=threads,
     )
-    check_key_names(options)
-    frame, complaint = _gather(options, forecasts, actuals, context)
-    if complaint or frame.is_empty():
-        raise InputError(complaint or "forecasts has no rows")
-    plan, table = Plan.of(options, frame, None)
-    reports, left_out = _play(plan, table, None)
-    return AuditResult(plan, table.series, reports, left_out, table)
+    return batch(AuditResult, options, forecasts, actuals, context)
 
 
-class AuditMonitor:
+class AuditMonitor(Monitor[AuditResult]):
     """An audit that takes its rows in batches, in order of time. Any split gives the same result.
 
     It has the options of `audit`, and `horizons=[...]` to declare horizons that the first batch may lack.
     """
 
     def __init__(self, **options: Any) -> None:
-        self._options = AuditOptions.parse(**options)
-        check_key_names(self._options)
-        self._state = State()
-
-    def update(self, forecasts: Frame, actuals: Frame | None = None, context: Frame | None = None) -> None:
-        """Play a batch. If it raises, the monitor is as it was.
-
-        Rows later than their series' last outcome wait here until it has a later one. Rows no later than a
-        time already settled are counted and change nothing.
-        """
-        options, state = self._options, self._state
-        frame, _ = _gather(options, forecasts, actuals, context)
-        waiting = state.waiting
-        if waiting is not None and actuals is not None:
-            waiting, _ = _with_outcomes(options, waiting.drop(options.outcome), actuals)
-        frame = state.admit(frame, waiting, options)
-        if frame.is_empty():
-            return
-        plan, table = Plan.of(options, frame, state.plan)
-        positions, records = state.check_out(plan, table)
-        reports, left_out = _play(plan, table, records)
-        state.commit(plan, table, positions, records, reports, left_out)
-
-    def result(self) -> AuditResult:
-        """Where the audit stands. Later updates do not change a result."""
-        state = self._state
-        if state.plan is None:
-            raise InputError("the monitor has had no rows yet")
-        return AuditResult(state.plan, state.series, state.reports, state.left_out, None)
-
-
-def _gather(
-    options: AuditOptions, forecasts: Frame, actuals: Frame | None, context: Frame | None
-) -> tuple[pl.DataFrame, str | None]:
-    """The columns in use as one frame, and a complaint if some table matched no row."""
-    keys, forecasts = options.keys, _tables.as_frame("forecasts", forecasts)
-    own = _tables.names_in(forecasts)
-    offered = [] if context is None else _tables.names_in(_tables.as_frame("context", context))
-    borrowed = [name for name in dict.fromkeys(options.context) if name in offered and name not in keys.columns]
-    outcome = [options.outcome] if actuals is None else []
-    for name in [*borrowed, *([] if outcome else [options.outcome])]:
-        if name in own:
-            raise InputError(f"column {name!r} is in forecasts and in another table; drop the one not to be used")
-    wanted = [*keys.columns, *outcome, *options.forecasts, *options.context]
-    frame, complaint = (_tables.pick("forecasts", forecasts, (name for name in wanted if name not in borrowed)), None)
-    if context is not None:
-        on = [name for name in (*keys.series, keys.time) if name in offered]
-        if not on or not borrowed:
-            lacking = f"any of the keys {[*keys.series, keys.time]}" if borrowed else "any column named in features="
-            raise InputError(f"context does not have {lacking}; it has {offered[:20]}")
-        frame, complaint = _tables.attach(frame, "context", context, on, borrowed, keys)
-    if actuals is not None:
-        frame, unmatched = _with_outcomes(options, frame, actuals)
-        complaint = unmatched or complaint
-    return frame, complaint
-
-
-def _with_outcomes(options: AuditOptions, frame: pl.DataFrame, actuals: Frame) -> tuple[pl.DataFrame, str | None]:
-    keys, table = options.keys, _tables.as_frame("actuals", actuals)
-    return _tables.attach(frame, "actuals", table, [*keys.series, keys.time], [options.outcome], keys)
-
-
-def _play(
-    plan: Plan, table: Table, records: Mapping[str | None, Array] | None
-) -> tuple[dict[str | None, Array], Array]:
-    """Each model's reports, and how many rows were repeated, late and pending. Advances the records."""
-    machine = Machine.using(plan.options.threads)
-    reports = {model: np.empty(len(table), rule.report) for model, rule in plan.rules.items()}
-    left_out = np.zeros(3, np.int64)
-    for series, start, panel in table.slabs():
-        for model, rule in plan.rules.items():
-            try:
-                counts = rule.update(
-                    machine, panel, records[model][series] if records else None, reports[model][series]
-                )
-            except _core.Conflict as conflict:
-                first, second, source = conflict.args
-                raise table.conflict(start + first, start + second, source) from None
-        left_out += counts
-    return reports, left_out
+        super().__init__(AuditResult, AuditOptions.parse(**options))

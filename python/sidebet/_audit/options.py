@@ -1,28 +1,43 @@
-"""The options of an audit of tables, checked as far as they can be without the data."""
+"""The options of an audit of tables, and the columns that they make the engine read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ._checks import column_name, distinct, whole
-from ._core import MAX_HORIZON, InputError
-from ._rule import Betting, by_level, check_feature_names
-from ._tables import Keys
-from .features import Feature
-from .skeptics import Skeptic
+import polars as pl
+
+from .. import _tables
+from .. import features as built_in
+from .._checks import column_name, listed
+from .._core import InputError
+from .._plan import Fitted, Options, Plan
+from .._tables import Keys, Table
+from ..features import Feature
+from ..skeptics import Skeptic
+from .rule import AuditRule, Betting, by_level, check_feature_names
+
+_COLUMNS = (
+    "horizon",
+    "quantile",
+    "feature",
+    "rejected_at",
+    "driver",
+    "hit_rate",
+    "tie_rate",
+    "condition",
+    "direction",
+    "effect",
+)
 
 
 @dataclass(frozen=True)
-class AuditOptions:
-    outcome: str
+class AuditOptions(Options):
     #: Forecast columns by model and level. A model given through `quantiles=` has no name.
     models: dict[str | None, dict[float, str]]
-    keys: Keys
     #: A column's kind is "column" until its type is known. None asks for the default features.
     features: tuple[Feature, ...] | None
     exclude: str | None
     betting: Betting
-    threads: int | None
 
     @classmethod
     def parse(
@@ -45,17 +60,23 @@ class AuditOptions:
         exclude: str | None = None,
         threads: int | None = None,
     ) -> Self:
+        if horizon is None and origin is None:
+            raise InputError(
+                "say how far ahead the forecasts look: horizon=1 for one row ahead, horizon='column', or "
+                "origin='column' for the time of the last outcome the forecaster knew. It is never assumed, because "
+                "forecasts further ahead overlap, and treating them as one step ahead rejects perfect forecasters"
+            )
         options = cls(
             outcome=column_name("outcome", outcome),
             models=_models(quantiles, models),
-            keys=_keys(series, time, horizon, origin, horizons),
+            keys=Keys.parse(series, time, horizon, origin, horizons),
             features=None if features is None else _features(features),
             exclude=None if exclude is None else column_name("exclude", exclude),
             betting=Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing),
             threads=threads,
         )
         roles: dict[str, Sequence[str | None]] = {
-            "a forecast": options.forecasts,
+            "a forecast": options.own,
             "a feature": options.feature_columns,
             "exclude=": [exclude],
             "a key": options.keys.columns,
@@ -66,10 +87,12 @@ class AuditOptions:
                     f"the outcome {outcome!r} is also given as {role}. That is look-ahead: it was not known when the "
                     "forecast was made. For past outcomes, use the feature sidebet.features.previous_error()"
                 )
+        options.check_names([*_COLUMNS, *([] if models is None else ["model"])])
         return options
 
     @property
-    def forecasts(self) -> list[str]:
+    def own(self) -> list[str]:
+        """The columns of forecasts."""
         return list(dict.fromkeys(column for model in self.models.values() for column in model.values()))
 
     @property
@@ -78,8 +101,51 @@ class AuditOptions:
 
     @property
     def context(self) -> list[str]:
-        """The columns that may come from a table of context."""
         return [*self.feature_columns, *([] if self.exclude is None else [self.exclude])]
+
+    def fit(self, table: Table, horizons: Sequence[int], before: Plan[Self, AuditRule] | None) -> Fitted:
+        frame = table.frame
+        features = next(iter(before.rules.values())).features if before else self._resolve(frame)
+        sources = [_tables.numbers(frame[self.outcome], "the outcome")]
+        sources += [_tables.numbers(frame[name], "a forecast") for name in self.own]
+        positions: dict[Feature, int | None] = {}
+        labels = {}
+        for feature in features:
+            name, position = feature.name, len(sources)
+            labels[name] = ["false", "true"] if feature.kind == "previous_hit" else ["low", "high"]
+            if feature.kind == "calendar":
+                source, labels[name] = _tables.calendar(name, frame[self.keys.time])
+                sources.append(source)
+            elif feature.kind == "category":
+                labels[name] = _tables.labels_of(frame[name], before.labels[name] if before else [])
+                sources.append(_tables.category(frame[name], labels[name]))
+            elif feature.kind == "number":
+                if _tables.is_text(frame[name]):
+                    raise InputError(f"feature {name!r} was numeric in the first update and is now text")
+                labels[name] = _tables.sides(frame[name], before.labels[name] if before else None)
+                sources.append(_tables.numbers(frame[name], "a feature"))
+            positions[feature] = position if len(sources) > position else None
+        exclude = None
+        if self.exclude is not None:
+            exclude = len(sources)
+            sources.append(_tables.flags(frame[self.exclude]))
+
+        def rule(quantiles: dict[float, str]) -> AuditRule:
+            columns = {level: 1 + self.own.index(name) for level, name in quantiles.items()}
+            return AuditRule(self.betting, columns, horizons, positions, exclude)
+
+        rules = before.rules if before else {model: rule(quantiles) for model, quantiles in self.models.items()}
+        return Fitted(rules, sources, labels)
+
+    def _resolve(self, frame: pl.DataFrame) -> tuple[Feature, ...]:
+        if self.features is None:
+            dated = frame[self.keys.time].dtype in (pl.Date, pl.Datetime)
+            return built_in.previous_hit(), built_in.forecast_level(), *([built_in.weekday()] if dated else [])
+
+        def typed(name: str) -> Feature:
+            return built_in.category(name) if _tables.is_text(frame[name]) else Feature(name, "number")
+
+        return tuple(typed(feature.name) if feature.kind == "column" else feature for feature in self.features)
 
 
 def _models(
@@ -97,42 +163,14 @@ def _models(
     return {name: columns(f"models[{name!r}]", mapping) for name, mapping in models.items()}
 
 
-def _listed(name: str, values: object) -> list[object]:
-    if not isinstance(values, list | tuple | range):
-        raise InputError(f"{name} must be a list, got {values!r}")
-    return list(values)
-
-
-def _keys(series: object, time: object, horizon: object, origin: object, horizons: object) -> Keys:
-    if horizon is None and origin is None:
-        raise InputError(
-            "say how far ahead the forecasts look: horizon=1 for one row ahead, horizon='column', or origin='column' "
-            "for the time of the last outcome the forecaster knew. It is never assumed, because forecasts "
-            "further ahead overlap, and treating them as one step ahead rejects perfect forecasters"
-        )
-    names = [] if series is None else [series] if isinstance(series, str) else _listed("series", series)
-    if horizon is not None and not isinstance(horizon, str):
-        horizon = whole("horizon", horizon, 1, MAX_HORIZON)
-    declared = [] if horizons is None else _listed("horizons", horizons)
-    keys = Keys(
-        series=tuple(column_name("series", name) for name in names),
-        time=column_name("time", time),
-        horizon=horizon,
-        origin=None if origin is None else column_name("origin", origin),
-        declared=tuple(whole("each of horizons", value, 1, MAX_HORIZON) for value in declared),
-    )
-    distinct("series, time, horizon and origin", keys.columns)
-    return keys
-
-
 def _features(features: object) -> tuple[Feature, ...]:
     parsed = []
-    for feature in _listed("features", features):
+    for feature in listed("features", features):
         if not isinstance(feature, str | Feature):
             raise InputError(
                 f"a feature must be a column's name or come from sidebet.features, got {feature!r}. "
                 "Expressions can read the future, so add yours as a column first"
             )
-        parsed.append(Feature(feature, "column") if isinstance(feature, str) else feature)
+        parsed.append(Feature(column_name("a feature", feature), "column") if isinstance(feature, str) else feature)
     check_feature_names(parsed)
     return tuple(parsed)

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from . import _core
-from ._checks import distinct, level, number
-from ._core import InputError
-from ._engine import Array, Machine, Panel
-from .features import Feature
-from .skeptics import Portfolio, Skeptic
+from .. import _core
+from .._checks import distinct, level, number
+from .._core import InputError
+from .._engine import EVIDENCE, Array, Rule
+from ..features import Feature
+from ..skeptics import Portfolio, Skeptic
 
 T = TypeVar("T")
 
@@ -20,11 +20,10 @@ T = TypeVar("T")
 MARGINAL = "marginal"
 
 # These mirror the structs of src/quantile/report.rs.
-_EVIDENCE = [("log_e", "f8"), ("p_value", "f8"), ("crossed_at", "i8")]
 _COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing")]
 _TALLY = [("n", "u4"), ("below", "u4"), ("at_most", "u4")]
-_SERIES = np.dtype([*_EVIDENCE, *_COUNTS, ("driver", "u4")])
-_TEST = np.dtype([*_EVIDENCE, *_TALLY, ("padding", "u4")])
+_SERIES = np.dtype([*EVIDENCE, *_COUNTS, ("driver", "u4")])
+_TEST = np.dtype([*EVIDENCE, *_TALLY, ("padding", "u4")])
 _FEATURE = np.dtype([("log_e", "f8"), *_TALLY, ("condition", "f4")])
 
 
@@ -68,7 +67,7 @@ def check_feature_names(features: Sequence[Feature]) -> None:
         raise InputError(f"results use {MARGINAL!r} for the test with no feature; rename that feature")
 
 
-class Rule:
+class AuditRule(Rule):
     """Column 0 of the panel is the outcome. The arguments give the positions of the rest."""
 
     def __init__(
@@ -81,7 +80,7 @@ class Rule:
     ) -> None:
         self.levels = list(quantiles)
         self.directions = [MARGINAL, *(feature.name for feature in features)]
-        self.alpha = betting.alpha
+        self.features = tuple(features)
         options = {
             "outcome": 0,
             "quantiles": [{"level": level, "column": column} for level, column in quantiles.items()],
@@ -93,18 +92,11 @@ class Rule:
             "exclude": exclude,
             **betting.options(self.directions[1:]),
         }
-        self.core = _core.Audit(json.dumps(options))
         tests = len(horizons), len(quantiles)
-        self.report = np.dtype(
+        report = np.dtype(
             [("series", _SERIES), ("tests", _TEST, tests), ("features", _FEATURE, (*tests, len(self.directions)))]
         )
-
-    def update(self, machine: Machine, panel: Panel, state: Array | None, reports: Array) -> tuple[int, int, int]:
-        """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
-        return self.core.update(machine, panel, None if state is None else state.reshape(-1), reports.view("u8"))
-
-    def flagged(self, series: Array) -> Array:
-        return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)
+        super().__init__(_core.Rule.audit(json.dumps(options)), report, betting.alpha)
 
 
 def rate(count: Array, rows: Array) -> Array:

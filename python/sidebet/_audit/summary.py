@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from ._engine import NEVER, Array
-from ._rule import MARGINAL, effect
+from .._engine import NEVER, Array
+from .._results import plural
+from .rule import MARGINAL, effect
 
 if TYPE_CHECKING:
-    from ._results import AuditResult
+    from .result import AuditResult
 
 #: A series with fewer rows than this could show only the grossest fault.
 _FEW_ROWS = 30
@@ -25,18 +26,13 @@ _SAMPLE = 10_000
 def summarise(result: "AuditResult") -> str:
     plan = result._plan
     horizons = list(plan.schedule.steps)
-    names = ", ".join(feature.name for feature in plan.features[:8]) + (", ..." if len(plan.features) > 8 else "")
+    features = list(plan.labels)
+    names = ", ".join(features[:8]) + (", ..." if len(features) > 8 else "")
     ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
     lines = [f"Audit of {plan.options.outcome}, {ahead}, " + (f"features: {names}" if names else "no features")]
     for model in plan.rules:
         lines += [*([] if model is None else [""]), *_verdict(result, model)]
-    notes = [f"  {_count(rows, 'row')}: {reason}" for reason, rows in result.skipped.iter_rows()]
-    notes += [f"  {note}" for note in _advice(result)]
-    return "\n".join([*lines, *(["", "Notes", *notes] if notes else [])])
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    return "\n".join([*lines, *result._notes(_advice(result))])
 
 
 def _percent(share: float, level: float = 0.5) -> str:
@@ -61,7 +57,7 @@ def _verdict(result: "AuditResult", model: str | None) -> Iterator[str]:
         yield f"{count} crossed the boundary at some time, as up to {alpha} of series with right forecasts do."
     rows = series["n"][~flagged & ~crossed]
     if len(rows):
-        yield f"No evidence against {len(rows):,} series, on a median of {_count(int(np.median(rows)), 'row')}."
+        yield f"No evidence against {len(rows):,} series, on a median of {plural(int(np.median(rows)), 'row')}."
     if few := (rows < _FEW_ROWS).sum():
         yield f"Too little data to judge {few:,} of them (under {_FEW_ROWS} rows)."
     tests = reports["tests"]
@@ -117,6 +113,10 @@ def _sentence(forecast: str, lead: dict[str, Any]) -> str:
 
 def _advice(result: "AuditResult") -> Iterator[str]:
     options = result._plan.options
+    for direction, name in enumerate(result._plan.labels, 1):
+        counts = [reports["features"]["n"] for reports in result._reports.values()]
+        if name in options.feature_columns and not any(rows[..., direction].any() for rows in counts):
+            yield f"The feature {name} had no usable value in any row audited."
     if options.betting.missing == "skip":
         yield "Missing outcomes are skipped, which assumes that they are missing at random."
     if result._table is not None and options.betting.resolution is None:
@@ -127,5 +127,5 @@ def _advice(result: "AuditResult") -> Iterator[str]:
             values = sample[name].cast(pl.Float64).to_numpy()
             return bool((np.floor(values) < values).any())
 
-        if not has_fractions(options.outcome) and any(map(has_fractions, options.forecasts)):
+        if not has_fractions(options.outcome) and any(map(has_fractions, options.own)):
             yield "Outcomes are whole numbers and forecasts are not. To forgive the fractions, pass resolution=1."

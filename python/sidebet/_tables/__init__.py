@@ -1,6 +1,6 @@
 """From the user's tables to panels that the engine can play."""
 
-from .columns import Source, calendar, category, flags, is_text, labels_of, numbers, sides
+from .columns import Source, as_text, bad_row, calendar, category, flags, is_text, labels_of, numbers, sides
 from .frames import as_frame, attach, names_in, pick
 from .horizons import Schedule
 from .keys import Keys, common_type, restore_times, ticks
@@ -12,7 +12,9 @@ __all__ = [
     "Source",
     "Table",
     "as_frame",
+    "as_text",
     "attach",
+    "bad_row",
     "calendar",
     "category",
     "common_type",

@@ -1,12 +1,13 @@
 """Turning columns into arrays that the engine reads, in place where their type and layout allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from .._core import InputError
 from .._engine import Array
+from .keys import show
 
 _NATIVE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)
 #: Codes must be exact in single precision.
@@ -72,15 +73,18 @@ def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
     return Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy()), _CALENDAR[name]
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+def as_text(column: pl.Series) -> pl.Series:
+    """A code is the same label whether it comes as 1 or 1.0."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
 
 
 def labels_of(column: pl.Series, known: list[str]) -> list[str]:
     """The labels already known, whose codes must not change, and then the column's new ones."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise InputError(f"column {column.name!r} is a category and cannot have type {column.dtype}")
-    present = _as_text(column.unique()).drop_nulls()
+    present = as_text(column.unique()).drop_nulls()
     if len(known) + len(present) > _MOST_LABELS:
         raise InputError(f"column {column.name!r} is a category and may have at most {_MOST_LABELS:,} labels")
     return list(dict.fromkeys([*known, *present.sort()]))
@@ -88,4 +92,13 @@ def labels_of(column: pl.Series, known: list[str]) -> list[str]:
 
 def category(column: pl.Series, labels: list[str]) -> Source:
     codes = pl.Enum(labels)
-    return Source(column, lambda run: _as_text(run).cast(codes).to_physical().cast(pl.Float32).to_numpy())
+    return Source(column, lambda run: as_text(run).cast(codes).to_physical().cast(pl.Float32).to_numpy())
+
+
+def bad_row(place: str, sources: Sequence[Source], row: int, source: int | None, problem: str) -> InputError:
+    """The error for a row that the core refused, with the value at fault or else all of them."""
+    if source is not None:
+        column = sources[source].column
+        return InputError(f"column {column.name!r} {problem}, but {place} has {show(column[row])}")
+    values = ", ".join(f"{one.column.name} is {show(one.column[row])}" for one in sources[1:13])
+    return InputError(f"{problem}: see {place}" + (f", where {values}" if values else ""))

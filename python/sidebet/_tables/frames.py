@@ -59,7 +59,7 @@ def pick(name: str, table: pl.DataFrame | pl.LazyFrame, columns: Iterable[str]) 
             hint = f"did you mean {by_lower[close[0]]!r}?" if close else f"it has {present[:20]}"
             raise InputError(f"{name} has no column {column!r}; {hint}")
     if isinstance(table, pl.LazyFrame):
-        return table.select(pl.nth([present.index(column) for column in wanted])).collect()
+        return table.select(wanted).collect()
     return pl.DataFrame([table.get_column(column) for column in wanted])
 
 
@@ -73,7 +73,7 @@ def attach(
 ) -> tuple[pl.DataFrame, str | None]:
     """Add columns of another table, null where it has no row. Also return a complaint if no row matched."""
     other = pick(name, table, [*on, *columns])
-    types = {key: common_type(frame[key], other[key], f"column {key!r} of forecasts and of {name}") for key in on}
+    types = {key: common_type(frame[key], other[key], f"column {key!r} of the table and of {name}") for key in on}
     left, right = frame[list(on)].cast(pl.Schema(types)), other.cast(pl.Schema(types))
     if right[list(on)].is_duplicated().any():
         right = right.fill_nan(None).unique(maintain_order=True).drop_nulls(on)
@@ -89,5 +89,5 @@ def attach(
     complaint = None
     if frame.height and joined.null_count().row(0) == (frame.height,) * len(columns):
         sample = keys.place(other, 0) if other.height else "no rows"
-        complaint = f"{name} has no value for any row: forecasts has {keys.place(frame, 0)}, and {name} has {sample}"
+        complaint = f"{name} has no value for any row: the table has {keys.place(frame, 0)}, and {name} has {sample}"
     return frame.hstack(joined), complaint

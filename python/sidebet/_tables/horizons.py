@@ -21,7 +21,7 @@ class Schedule:
     #: The steps ahead of each horizon, by its name in results. They differ only if both a horizon and an
     #: origin are given: then the origin says what was known, and the horizon is just a name.
     steps: dict[int, int]
-    #: With origins: the latest times of each series, without which later steps could be undercounted.
+    #: With origins: the latest settled times of each series, without which later steps could be undercounted.
     recent: pl.DataFrame | None = None
 
     @classmethod
@@ -44,12 +44,12 @@ class Schedule:
         column = pl.repeat(keys.horizon, table.frame.height, eager=True) if names is None else names
         return schedule, Source(column, lambda run: np.searchsorted(known, run.to_numpy()).astype(np.uint16))
 
-    def after(self, table: Table) -> Self:
-        """The schedule for the next update."""
+    def after(self, table: Table, settled: Array) -> Self:
+        """The schedule for the next update, which brings the rows that are not `settled` again."""
         keys = table.keys
         if keys.origin is None:
             return self
-        rows = _with_recent(table, keys.origin, self.recent).unique(maintain_order=True)
+        rows = _with_recent(table.frame.filter(settled), keys, self.recent).unique(maintain_order=True)
         age = pl.col(keys.time).rank("dense", descending=True)
         age = age.over(keys.series) if keys.series else age
         return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
@@ -69,8 +69,8 @@ def _horizons(table: Table, before: Schedule | None) -> tuple[pl.Series | None, 
     return names, dict(pl.DataFrame({"name": names.cast(pl.Int64), "steps": steps}).group_by("name").max().iter_rows())
 
 
-def _with_recent(table: Table, origin: str, recent: pl.DataFrame | None) -> pl.DataFrame:
-    rows = table.frame[[*table.keys.series, table.keys.time, origin]]
+def _with_recent(frame: pl.DataFrame, keys: Keys, recent: pl.DataFrame | None) -> pl.DataFrame:
+    rows = frame.select(*keys.series, keys.time, keys.origin)
     return rows if recent is None else pl.concat([rows, recent], how="vertical_relaxed")
 
 
@@ -79,7 +79,7 @@ def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
     keys, height = table.keys, table.frame.height
     check_times(table.frame[origin])
     if before is not None and before.recent is not None:
-        table = Table.of(_with_recent(table, origin, before.recent), Keys(keys.series, keys.time, None, origin, ()))
+        table = Table.of(_with_recent(table.frame, keys, before.recent), Keys(keys.series, keys.time, None, origin, ()))
     times, origins = table.frame[keys.time], table.frame[origin]
     dtype = common_type(times, origins, f"columns {keys.time!r} and {origin!r}")
     times, origins = times.cast(dtype), origins.cast(dtype)
@@ -92,9 +92,10 @@ def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
     ways = [steps[:height] for steps in _core.steps_ahead(table.times_only(ticks(times)), ticks(origins))]
     expected = set(keys.declared if before is None else before.steps.values())
 
-    def complexity(steps: Array) -> tuple[bool, int]:
-        present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1)))
-        return not expected.issuperset(present.tolist()), len(present) if present[-1] <= MAX_HORIZON else height + 1
+    def complexity(steps: Array) -> tuple[bool, int, int]:
+        present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1))).tolist()
+        count = len(present) if present[-1] <= MAX_HORIZON else height + 1
+        return not expected.issuperset(present), count, present[-1]
 
     return min(ways, key=complexity)
 

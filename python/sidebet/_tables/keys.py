@@ -1,11 +1,13 @@
 """The columns that identify a row: its series, time, horizon and origin."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from .._core import InputError
+from .._checks import column_name, distinct, listed, whole
+from .._core import MAX_HORIZON, InputError
 from .._engine import NEVER, Array
 
 
@@ -17,6 +19,23 @@ class Keys:
     origin: str | None
     #: Horizons to hold a place for, even if the first update has no rows of them.
     declared: tuple[int, ...]
+
+    @classmethod
+    def parse(cls, series: object, time: object, horizon: object, origin: object, horizons: object) -> Self:
+        names = [] if series is None else [series] if isinstance(series, str) else listed("series", series)
+        declared = [] if horizons is None else listed("horizons", horizons)
+        if horizon is not None:
+            is_name = isinstance(horizon, str)
+            horizon = column_name("horizon", horizon) if is_name else whole("horizon", horizon, 1, MAX_HORIZON)
+        keys = cls(
+            series=tuple(column_name("series", name) for name in names),
+            time=column_name("time", time),
+            horizon=horizon,
+            origin=None if origin is None else column_name("origin", origin),
+            declared=tuple(whole("each of horizons", value, 1, MAX_HORIZON) for value in declared),
+        )
+        distinct("series, time, horizon and origin", keys.columns)
+        return keys
 
     @property
     def columns(self) -> list[str]:
@@ -81,7 +100,7 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
         return first.dtype
     if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
         return pl.String()
-    if all(dtype.is_numeric() for dtype in types):
+    if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in types):
         return pl.Int128() if all(dtype.is_integer() for dtype in types) else pl.Float64()
     if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
         zones = [getattr(dtype, "time_zone", None) for dtype in types]

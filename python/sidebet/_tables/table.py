@@ -34,7 +34,6 @@ class Table:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, keys: Keys) -> Self:
-        keys.check(frame)
         check_times(frame[keys.time])
         if not keys.series:
             return cls(frame, keys, pl.DataFrame(), np.array([0, frame.height], np.uintp), None)
