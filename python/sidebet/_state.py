@@ -43,15 +43,7 @@ class State:
 
     def check_out(self, plan: Plan[Any, Any], table: Table) -> tuple[Array, ByModel]:
         """Where each series of a table is kept, new ones last, and a copy of its records."""
-        known = self._count()
-        if known and table.keys.series:
-            index = "_".join(["position", *table.keys.series])
-            found = table.series.join(
-                self.series.with_row_index(index), table.keys.series, "left", maintain_order="left"
-            )
-            positions = found[index].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-        else:
-            positions = np.full(len(table), 0 if known else -1)
+        known, positions = self._count(), self._find(table.series)
         old = positions >= 0
         positions[~old] = known + np.arange(len(table) - old.sum())
         records = {model: np.zeros((len(table), rule.core.state_words()), "u4") for model, rule in plan.rules.items()}
@@ -81,6 +73,20 @@ class State:
         vars(self).update(
             plan=plan, series=series, records=records, reports=reports, left_out=left_out, waiting=waiting
         )
+
+    def report_of(self, key: pl.DataFrame) -> Any:
+        """The report of the unnamed model on one series."""
+        return self.reports[None][
+            self._find(pl.DataFrame([_retyped(key[first.name], first) for first in self.series]))[0]
+        ]
+
+    def _find(self, series: pl.DataFrame) -> Array:
+        """The position of each key, or -1."""
+        if not self.series.width:
+            return np.full(max(series.height, 1), 0 if self._count() else -1)
+        index = "_".join(["position", *series.columns])
+        found = series.join(self.series.with_row_index(index), series.columns, "left", maintain_order="left")
+        return found[index].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
     def _count(self) -> int:
         return len(next(iter(self.reports.values()), ()))

@@ -1,19 +1,18 @@
-"""Audits of NumPy arrays shaped (series, time), for use as the back end of other tools."""
+"""Audits of arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._audit.rule import AuditRule, Betting, by_level, check_feature_names, effect, rate
-from ._checks import whole
-from ._core import MAX_HORIZON, InputError
-from ._engine import NATIVE, NEVER, Array, Column, Machine, Panel
-from .features import Feature
-from .skeptics import Skeptic
-
-__all__ = ["ArrayAudit", "audit"]
+from .._audit.rule import AuditRule, Betting, by_level, check_feature_names, effect, rate
+from .._checks import whole
+from .._core import MAX_HORIZON, InputError
+from .._engine import Array, Column
+from ..features import Feature
+from ..skeptics import Skeptic
+from ._grid import Grid, flat, numbers
 
 
 @dataclass(frozen=True)
@@ -73,10 +72,6 @@ def audit(
 ) -> ArrayAudit:
     """Audit quantile forecasts held in arrays. The options are those of `sidebet.audit`.
 
-    `outcomes` has shape (series, time), or (time,) for one series. Every other array is broadcast to it.
-    NaN means missing, so pad the end of a short series with NaN. C-ordered float64, float32, int64, int32,
-    uint8 and bool arrays of the full shape are read in place.
-
     `features` is an array with one more axis, whose features are named "0", "1" and so on, or a mapping. Its
     keys are names, `sidebet.features.category(name)` for whole-number codes, or a feature that needs no data
     (such as `previous_hit()`) with the value None. With no features the audit is marginal.
@@ -85,16 +80,8 @@ def audit(
     >>> audit(outcomes, {0.5: 0.0}, horizon=1).flagged
     array([False,  True])
     """
-    outcome = _numbers("outcomes", outcomes)
-    if outcome.ndim not in (1, 2) or outcome.size == 0:
-        raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {outcome.shape}")
-    columns: list[Column] = []
-
-    def add(name: str, values: ArrayLike | None) -> int:
-        columns.append(Column(_flat(name, values, outcome.shape)))
-        return len(columns) - 1
-
-    add("outcomes", outcome)
+    grid = Grid(outcomes)
+    add, columns = grid.add, grid.columns
     levels = {level: add(f"quantile {level}", array) for level, array in by_level("quantiles", quantiles).items()}
     positions: dict[Feature, int | None] = {}
     if isinstance(features, Mapping):
@@ -108,61 +95,33 @@ def audit(
             if feature.levels:
                 _check_codes(feature.name, columns[-1].values)
     elif features is not None:
-        matrix = _numbers("features", features)
-        if matrix.ndim != outcome.ndim + 1:
-            raise InputError(f"features must have one more axis than the outcomes {outcome.shape}, got {matrix.shape}")
+        matrix = numbers("features", features)
+        if matrix.ndim != len(grid.shape) + 1:
+            raise InputError(f"features must have one more axis than the outcomes {grid.shape}, got {matrix.shape}")
         width = matrix.shape[-1]
-        flat = _flat("features", matrix, (*outcome.shape, width))
+        entries = flat("features", matrix, (*grid.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
-        columns += [Column(flat, index, width) for index in range(width)]
-    if exclude is not None and _numbers("exclude", exclude).dtype != bool:
+        columns += [Column(entries, index, width) for index in range(width)]
+    if exclude is not None and numbers("exclude", exclude).dtype != bool:
         raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
 
     betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
-    horizons: Sequence[int] = [whole("horizon", horizon, 1, MAX_HORIZON)]
+    horizons = [whole("horizon", horizon, 1, MAX_HORIZON)]
     rule = AuditRule(betting, levels, horizons, positions, None if exclude is None else add("exclude", exclude))
-    offsets = np.arange(0, outcome.size + 1, outcome.shape[-1], dtype=np.uintp)
-    reports = np.empty(len(offsets) - 1, rule.report)
-    rule.update(Machine.using(threads), Panel(offsets, columns), None, reports)
-    reports.flags.writeable = False
+    reports = grid.play(rule, threads)
     series = reports["series"]
-    rejected = series["crossed_at"] != NEVER
+    rejected_at = grid.steps(series["crossed_at"])
     return ArrayAudit(
         quantiles=rule.levels,
         directions=rule.directions,
         n=series["n"],
         log_e=series["log_e"],
         p_value=series["p_value"],
-        rejected_at=np.where(rejected, series["crossed_at"] % outcome.shape[-1], -1),
+        rejected_at=rejected_at,
         flagged=rule.flagged(series),
-        driver=np.where(rejected, series["driver"].astype(np.int64), -1),
+        driver=np.where(rejected_at >= 0, series["driver"].astype(np.int64), -1),
         _reports=reports,
     )
-
-
-def _numbers(name: str, values: ArrayLike | None) -> Array:
-    try:
-        array = np.asanyarray(values)
-    except ValueError as error:
-        raise InputError(f"{name} must be a rectangular array; pad short series with NaN ({error})") from None
-    # Half precision is refused because widening it would hide ties.
-    if array.dtype.kind not in "biuf" or array.dtype == np.float16:
-        raise InputError(f"{name} must hold booleans, integers, float32 or float64, got {array.dtype}")
-    if isinstance(array, np.ma.MaskedArray):
-        return np.asarray(np.ma.filled(array if array.dtype.kind == "f" else array.astype("f8"), np.nan))
-    return np.asarray(array)
-
-
-def _flat(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Array:
-    array = _numbers(name, values)
-    if array.dtype == bool:
-        array = array.view("u1")
-    try:
-        full = np.broadcast_to(array, shape)
-    except ValueError:
-        raise InputError(f"{name} has shape {array.shape}, which does not broadcast to {shape}") from None
-    native = array.dtype.newbyteorder("=")
-    return np.require(full, native if native in NATIVE else np.dtype("f8"), ["C", "A"]).reshape(-1)
 
 
 def _check_codes(name: str, codes: Array) -> None:

@@ -1,0 +1,7 @@
+"""Confirmation and refutation of predictive corrections."""
+
+from .api import ConfirmMonitor, confirm
+from .result import ConfirmResult
+from .rows import correct
+
+__all__ = ["ConfirmMonitor", "ConfirmResult", "confirm", "correct"]

@@ -1,0 +1,86 @@
+"""The ways in: one batch, or a monitor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from .._play import Frame, Monitor, batch
+from ..corrections import Correction
+from ..sources import Source
+from .options import ConfirmOptions
+from .result import ConfirmResult
+
+
+def confirm(
+    data: Frame,
+    actuals: Frame | None = None,
+    context: Frame | None = None,
+    *,
+    time: str,
+    correction: Correction,
+    outcome: str | None = None,
+    source: Source | None = None,
+    series: str | Sequence[str] | None = None,
+    horizon: int | str | None = None,
+    origin: str | None = None,
+    alpha: float = 0.05,
+    threads: int | None = None,
+) -> ConfirmResult:
+    """Test a correction chosen in advance against the predictive in use, as outcomes arrive.
+
+    If the source is right, a series is ever confirmed with probability at most `alpha`. If the corrected
+    predictive is right, it is ever refuted with probability at most `alpha`.
+
+    Args:
+        data: One row per series, horizon and time, in any order.
+        actuals: Outcomes by series and time, if `data` does not have them.
+        context: Inputs by series, time or both, if `data` does not have them.
+        time: The column saying when each outcome occurs.
+        correction: One of `sidebet.corrections`.
+        outcome: The column of outcomes. `corrections.Tilt` and `corrections.LogDensity` need none.
+        source: One of `sidebet.sources`. `corrections.Tilt` needs none.
+        series: The column or columns that identify a series. Omit it for a single series.
+        horizon: As in `sidebet.audit`, but 1 if neither it nor `origin` is given.
+        origin: The column with the time of the last outcome that the prediction knew.
+        alpha: The error rate of each boundary, and the false discovery rate of `flagged`.
+        threads: The most threads that the core uses. The default is one per core.
+
+    Raises:
+        InputError: If the data or options cannot be used. The message names the place.
+
+    >>> import sidebet as sb
+    >>> data = pl.DataFrame({"t": range(7), "y": [1.2, 0.4, 1.9, 1.1, 0.8, 1.6, 0.3]})
+    >>> options = dict(source=sb.sources.Normal(mean=0, sd=1), correction=sb.corrections.MeanShift(1))
+    >>> sb.confirm(data, outcome="y", time="t", **options).series.select("decision", "confirmed_at").row(0)
+    ('confirmed', 5)
+    """
+    options = ConfirmOptions.parse(
+        time=time,
+        correction=correction,
+        outcome=outcome,
+        source=source,
+        series=series,
+        horizon=horizon,
+        origin=origin,
+        alpha=alpha,
+        threads=threads,
+    )
+    return batch(ConfirmResult, options, data, actuals, context)
+
+
+class ConfirmMonitor(Monitor[ConfirmResult]):
+    """A confirmation that takes its rows in batches or one by one, in order of time.
+
+    It has the options of `confirm`, and `horizons=[...]` to declare horizons that the first batch may lack.
+    The next input may be chosen from the evidence so far.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(ConfirmResult, ConfirmOptions.parse(**options))
+
+    def observe(self, **row: Any) -> float:
+        """Play one row, given as column names and values, and return its series' `log_e`."""
+        frame = pl.DataFrame({name: [value] for name, value in row.items()})
+        self.update(frame)
+        return float(self._state.report_of(frame[list(self._options.keys.series)])["series"]["log_e"])

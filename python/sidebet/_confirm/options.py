@@ -1,0 +1,78 @@
+"""The options of a confirmation on tables, and the columns that they make the engine read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from .. import _tables
+from .._checks import column_name
+from .._core import InputError
+from .._engine import Rule
+from .._plan import Fitted, Options, Plan
+from .._tables import Keys, Table
+from ..corrections import Correction
+from ..sources import Categorical, Source
+from .rule import Comparison
+
+_COLUMNS = "confirmed_at", "refuted_at", "decision", "component", "correction", "weight", "estimate", "largest_step"
+
+
+@dataclass(frozen=True)
+class ConfirmOptions(Options):
+    comparison: Comparison
+    alpha: float
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        time: str,
+        correction: Correction,
+        outcome: str | None = None,
+        source: Source | None = None,
+        series: str | Sequence[str] | None = None,
+        horizon: int | str | None = None,
+        origin: str | None = None,
+        horizons: Sequence[int] | None = None,
+        alpha: float = 0.05,
+        threads: int | None = None,
+    ) -> Self:
+        comparison = Comparison(source, correction)
+        comparison.rule(alpha)
+        keys = Keys.parse(series, time, 1 if horizon is None and origin is None else horizon, origin, horizons)
+        # Only a tilt that the caller has worked out may be read from the outcome's own column.
+        if outcome in (*keys.columns, *comparison.columns) and outcome != comparison.given:
+            raise InputError(
+                f"the outcome {outcome!r} is also a key or an input of the prediction, which is look-ahead"
+            )
+        options = cls(column_name("outcome", outcome or comparison.given), keys, threads, comparison, alpha)
+        options.check_names(_COLUMNS)
+        return options
+
+    @property
+    def context(self) -> list[str]:
+        return self.comparison.columns
+
+    def fit(self, table: Table, horizons: Sequence[int], before: Plan[Self, Rule] | None) -> Fitted:
+        frame, source = table.frame, self.comparison.source
+        outcomes = frame[self.outcome]
+        if isinstance(source, Categorical):
+            unknown = _tables.as_text(outcomes).is_in(source._labels).not_()
+            if unknown.any():
+                row = unknown.arg_true()[0]
+                raise InputError(
+                    f"{self.keys.place(frame, row)} has the outcome {outcomes[row]!r}, "
+                    f"which is not among the source's labels {list(source.probabilities)}"
+                )
+            outcome = _tables.category(outcomes, source._labels)
+        else:
+            outcome = _tables.numbers(outcomes, "the outcome")
+        rules: Mapping[str | None, Rule]
+        rules = before.rules if before else {None: self.comparison.rule(self.alpha, horizons)}
+        return Fitted(rules, [outcome, *inputs(frame, self.comparison)])
+
+
+def inputs(frame: pl.DataFrame, comparison: Comparison) -> list[_tables.Source]:
+    return [_tables.numbers(frame[name], "an input of the prediction") for name in comparison.columns]

@@ -1,0 +1,127 @@
+"""The distribution of each input's log payoff when outcomes follow a stated target."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .._core import InputError
+from .._engine import Array
+from ..corrections import ExponentialTilt
+from ..sources import Bernoulli, Binomial, Categorical, Normal, Parameters, Source, Value
+from .rows import Rows, parameters
+
+#: Points of the midpoint rule, for the one mean payoff that has no closed form.
+_NODES = 2000
+
+
+@dataclass(frozen=True)
+class StudentT:
+    """A target with heavier tails than a normal one of the same mean and standard deviation. `df` must exceed 2."""
+
+    mean: Value
+    sd: Value
+    df: Value
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        if not ((values["df"] > 2) & (values["sd"] > 0)).all():
+            raise InputError("StudentT needs df above 2 and a positive sd")
+        return stats.t(values["df"], values["mean"], values["sd"] * np.sqrt(1 - 2 / values["df"]))
+
+
+class Target(NamedTuple):
+    family: Source | StudentT
+    values: Parameters
+
+    @property
+    def law(self) -> Any:
+        from scipy import stats
+
+        return self.family._law(stats, self.values)
+
+    def probabilities(self, source: Categorical) -> Array:
+        if set(self.values) != set(source._labels) or not isinstance(self.family, Categorical):
+            raise InputError(f"the target must be a Categorical with the source's labels {source._labels}")
+        matrix = np.column_stack([self.values[label] for label in source._labels])
+        return np.asarray(matrix / matrix.sum(1, keepdims=True))
+
+
+class Payoffs(NamedTuple):
+    """By input: moments of the log payoff, its least and greatest values, and the mean of the payoff itself."""
+
+    drift: Array
+    variance: Array
+    least: Array
+    greatest: Array
+    mean_payoff: Array
+    #: Whether the log payoff is normally distributed.
+    normal: bool = False
+
+
+def payoffs(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        if isinstance(rows.source, Categorical):
+            return _of_classes(rows.by_class(), target.probabilities(rows.source))
+        return _of_numbers(rows, frame, target)
+
+
+def _of_classes(logs: Array, chances: Array) -> Payoffs:
+    possible = chances > 0
+    drift = np.where(possible, chances * logs, 0).sum(1)
+    variance = np.where(possible, chances * (logs - drift[:, None]) ** 2, 0).sum(1)
+    ends = np.where(possible, logs, np.inf).min(1), np.where(possible, logs, -np.inf).max(1)
+    return Payoffs(drift, np.where(np.isinf(drift), np.inf, variance), *ends, (chances * np.exp(logs)).sum(1))
+
+
+def _of_numbers(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
+    law, family = target.law, target.family
+    mean, variance = law.mean(), law.var()
+    height, slope, curve = _polynomial(rows, frame, mean)
+    drift, spread = height + curve * variance, slope**2 * variance
+    if curve.any():
+        if not isinstance(family, Normal | StudentT):
+            raise InputError("a change of variance can be planned against a Normal or StudentT target only")
+        kurtosis = np.nan_to_num(law.stats("k"), nan=np.inf, posinf=np.inf)
+        spread = spread + np.where(curve != 0, curve**2 * variance**2 * (2 + kurtosis), 0)
+
+    if isinstance(family, Normal):
+        room = 1 - 2 * curve * variance
+        log_mean = np.where(room > 0, slope**2 * variance / (2 * room) - np.log(room) / 2, np.inf)
+    elif isinstance(family, StudentT):
+        # Its tails outlast any exponential, so only a payoff that falls off on both sides has a finite mean.
+        log_mean = np.where((curve == 0) & (slope == 0), 0, np.inf)
+        if (curve < 0).any():
+            gaps = (law.ppf(share) - mean for share in (np.arange(_NODES) + 0.5) / _NODES)
+            total = sum(np.exp(gap * (slope + curve * gap)) for gap in gaps)
+            log_mean = np.where(curve < 0, np.log(total / _NODES), log_mean)
+    else:
+        log_mean = _cumulant(target, slope) - slope * mean
+
+    least, greatest = np.full((2, len(drift)), [[-np.inf], [np.inf]])
+    if isinstance(family, Bernoulli | Binomial):
+        least, greatest = np.sort([height + slope * (end - mean) for end in law.support()], axis=0)
+    return Payoffs(
+        drift, spread, least, greatest, np.exp(height + log_mean), isinstance(family, Normal) and not curve.any()
+    )
+
+
+def _polynomial(rows: Rows, frame: pl.DataFrame, centre: Array) -> tuple[Array, Array, Array]:
+    """Coefficients of the log payoff in powers of y - centre. It is at most quadratic, so three points give it."""
+    if not isinstance(rows.source, Normal):
+        at_zero, at_one = (rows.evaluate(outcome)[0] for outcome in (0, 1))
+        return at_zero + (at_one - at_zero) * centre, at_one - at_zero, np.zeros_like(centre)
+    step = parameters(frame, rows.height, rows.source)["sd"]
+    below, middle, above = (rows.evaluate(centre + sign * step)[0] for sign in (-1, 0, 1))
+    bend = (above + below) / 2 - middle
+    noise = 1e-12 * (np.abs(above) + np.abs(below) + np.abs(above - below) * np.abs(centre) / step)
+    return middle, (above - below) / (2 * step), np.where(np.abs(bend) > noise, bend, 0) / step**2
+
+
+def _cumulant(target: Target, slope: Array) -> Array:
+    """log E exp(slope * y): the target's own normaliser, which the core knows."""
+    family: Any = type(target.family)
+    own = family(**{name: name for name in target.values})
+    tilt = Rows(pl.DataFrame({**target.values, "slope": slope}), own, ExponentialTilt(1, along="slope"))
+    cumulant = -tilt.evaluate(0, strict=False)[0]
+    return np.where(np.isnan(cumulant), np.inf, cumulant)

@@ -1,0 +1,129 @@
+"""The tables and summary of a confirmation."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .._engine import NEVER, Array, Rule
+from .._results import Result, plural
+from ..corrections import BeyondTolerance
+from .options import ConfirmOptions
+
+_DECISIONS = "confirmed", "refuted", "inconclusive"
+
+
+def decisions(series: Array) -> Array:
+    """The boundary that each series crossed first, as an index into "confirmed", "refuted" and "inconclusive"."""
+    confirmed, refuted = series["crossed_at"], series["refuted_at"]
+    first = (confirmed != NEVER) & ((refuted == NEVER) | (confirmed <= refuted))
+    return np.where(first, 0, np.where(refuted != NEVER, 1, 2))
+
+
+class ConfirmResult(Result[ConfirmOptions, Rule]):
+    """What a confirmation found. Print it for a summary. The tables are described in `docs/confirm.md`."""
+
+    @property
+    def series(self) -> pl.DataFrame:
+        """One row per series: `n`, `log_e`, `p_value`, `confirmed_at`, `refuted_at`, `decision` and `flagged`."""
+        return self._once("series", self._series)
+
+    @property
+    def components(self) -> pl.DataFrame:
+        """One row per series and `component` of a mixture: `correction`, `weight`, `log_e` and `estimate`.
+
+        It is a diagnostic: picking the best row voids the error rate.
+        """
+        return self._once("components", self._components)
+
+    @property
+    def crossings(self) -> pl.DataFrame:
+        """One row per series ever confirmed: `confirmed_at`, `log_e` then, and the `largest_step` on the way."""
+        return self._once("crossings", self._crossings, part="series").drop_nulls("confirmed_at")
+
+    def summary(self) -> str:
+        comparison = self._plan.options.comparison
+        count = len(comparison.components)
+        correction = comparison.correction if count <= 3 else f"a mixture of {count} corrections"
+        against = "" if comparison.source is None else f" against {comparison.source}"
+        return "\n".join([f"Test of {correction}{against}", *self._verdict(), *self._notes(self._advice())])
+
+    def _verdict(self) -> Iterator[str]:
+        rule, comparison = self._plan.rules[None], self._plan.options.comparison
+        series, alpha = self._reports[None]["series"], f"{100 * rule.alpha:g}%"
+        decided, total = decisions(series), len(series)
+        confirmed, refuted, _ = np.bincount(decided, minlength=3)
+        if total > 1:
+            yield f"{rule.flagged(series).sum():,} of {total:,} series flagged (false discovery rate at most {alpha})."
+        if confirmed:
+            rival = "the tolerated change" if isinstance(comparison.correction, BeyondTolerance) else "the source"
+            who = "the correction" if len(comparison.components) == 1 else "the mixture as a whole"
+            yield f"Confirmed in {confirmed:,} series: {who} predicts better than {rival}."
+            yield "  That does not show that it is right, or name the cause: another kind of change can confirm it too."
+            sudden = (series["largest_step"] > series["log_e_at_confirmation"] / 2)[decided == 0].sum()
+            if sudden:
+                yield f"  In {sudden:,} of them one observation supplied most of the evidence. Check it for an outlier."
+        if refuted:
+            yield f"Refuted in {refuted:,} series: the corrected predictive, taken as a whole, is wrong there."
+        if len(rows := series["n"][decided == 2]):
+            median = plural(int(np.median(rows)), "row")
+            yield f"No evidence either way in {len(rows):,} series, on a median of {median}."
+
+    def _advice(self) -> Iterator[str]:
+        if self._reports[None]["series"]["missing_outcome"].any():
+            yield "Missing outcomes are skipped, which assumes that they are missing at random."
+        if any(self._plan.options.comparison.learned):
+            yield "A learned correction shows that the source is wrong. Test its estimate on fresh data before use."
+        if not self._plan.rules[None].core.can_refute():
+            yield "Refutation is off: it needs a fixed, positive tilt with an exact normaliser."
+
+    def _axes(self, rule: Rule) -> dict[str, list[pl.Series]]:
+        count = len(self._plan.options.comparison.components)
+        return {"series": [], "components": [pl.Series("component", range(count))]}
+
+    def _reasons(self) -> dict[str, str]:
+        return {
+            "missing_outcome": "missing outcome",
+            "missing_input": "missing input",
+            "impossible": "outcome that the source gave probability 0, used",
+        }
+
+    def _series(self, rule: Rule, series: Array) -> dict[str, Any]:
+        return {
+            "n": series["n"].astype(np.int64),
+            "log_e": series["log_e"],
+            "p_value": series["p_value"],
+            "confirmed_at": self._times("", series["crossed_at"]),
+            "refuted_at": self._times("", series["refuted_at"]),
+            "decision": pl.Series(_DECISIONS)[decisions(series)],
+            "flagged": rule.flagged(series),
+        }
+
+    def _crossings(self, rule: Rule, series: Array) -> dict[str, Any]:
+        crossed = self._times("", series["crossed_at"])
+        return {
+            "confirmed_at": crossed,
+            "log_e": series["log_e_at_confirmation"],
+            "largest_step": series["largest_step"],
+        }
+
+    def _components(self, rule: Rule, components: Array) -> dict[str, Any]:
+        comparison, (count, width) = self._plan.options.comparison, components.shape
+        estimates = self._reports[None]["estimates"][slice(None) if self._order is None else self._order]
+        by_component = [
+            pl.Series(np.ascontiguousarray(estimates[:, start:end]))
+            if start < end
+            else pl.repeat(None, count, eager=True)
+            for start, end in pairwise(np.cumsum([0, *comparison.learned]))
+        ]
+        rows = np.arange(count * width)
+        return {
+            "correction": pl.Series([str(one) for _, one in comparison.components])[rows % width],
+            "weight": np.tile([weight for weight, _ in comparison.components], count),
+            "log_e": components["log_e"],
+            "estimate": pl.concat(part.cast(pl.List(pl.Float64)) for part in by_component)[
+                rows % width * count + rows // width
+            ],
+        }

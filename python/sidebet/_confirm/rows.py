@@ -1,0 +1,104 @@
+"""A fixed correction row by row, with no outcomes: its payoffs, and the corrected predictive."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .. import _core, _tables
+from .._checks import distinct, level, listed
+from .._core import InputError
+from .._engine import Array, Column, Panel
+from ..corrections import BeyondTolerance, Correction
+from ..sources import Categorical, Parameters, Source
+from .options import inputs
+from .rule import Comparison
+
+
+class Rows:
+    """One fixed correction on the rows of a table."""
+
+    def __init__(self, data: pl.DataFrame | pl.LazyFrame, source: Source, correction: Correction) -> None:
+        comparison = Comparison(source, correction)
+        if len(comparison.encoded) > 1 or comparison.encoded[0]["kind"] != "fixed":
+            raise InputError(f"{type(correction).__name__} is not one fixed change to the source; pass the one to use")
+        self.source, self._rule = source, comparison.rule(0.5)
+        self._frame, self.height = table_of(data, comparison.columns)
+        self._sources = inputs(self._frame, comparison)
+        self._columns = [Column(one.convert(one.column)) for one in self._sources]
+
+    def evaluate(self, outcomes: Array | float, *, strict: bool = True) -> Array:
+        """Each row's log payoff at an outcome, and the mean and variance of its corrected predictive."""
+        column = np.array(np.broadcast_to(outcomes, self.height), "f8")
+        panel = Panel(np.array([0, self.height], np.uintp), [Column(column), *self._columns])
+        try:
+            return self._rule.core.evaluate(panel, strict).reshape(-1, 3).T
+        except _core.BadRow as fault:
+            row, source, problem = fault.args
+            sources = [_tables.numbers(pl.Series("outcome", column), ""), *self._sources]
+            raise _tables.bad_row(f"row {row}", sources, row, source, problem) from None
+
+    def by_class(self) -> Array:
+        """The log payoff of each class, with shape (rows, classes)."""
+        assert isinstance(self.source, Categorical)
+        return np.column_stack([self.evaluate(index)[0] for index in range(len(self.source.probabilities))])
+
+    def corrected(self) -> Parameters:
+        """The parameters of the corrected predictive. A categorical one's are named by its labels."""
+        values = parameters(self._frame, self.height, self.source)
+        if isinstance(self.source, Categorical):
+            weighted = np.column_stack(list(values.values())) * np.exp(self.by_class())
+            return dict(zip(values, (weighted / weighted.sum(1, keepdims=True)).T, strict=True))
+        _, mean, variance = self.evaluate(0)
+        return self.source._with_moments(values, mean, variance)
+
+
+def table_of(data: object, columns: Sequence[str]) -> tuple[pl.DataFrame, int]:
+    """Some columns of a table, and its number of rows even if they are none."""
+    table = _tables.as_frame("the table", data)
+    frame = _tables.pick("the table", table, columns)
+    return frame, frame.height if columns else table.lazy().select(pl.len()).collect().item()
+
+
+def parameters(frame: pl.DataFrame, height: int, source: Any) -> Parameters:
+    """A source's parameters as arrays."""
+    given = (
+        dict(zip(source._labels, source.probabilities.values(), strict=True))
+        if isinstance(source, Categorical)
+        else vars(source)
+    )
+    return {
+        name: frame[value].cast(pl.Float64).to_numpy() if isinstance(value, str) else np.full(height, float(value))
+        for name, value in given.items()
+    }
+
+
+def correct(
+    data: pl.DataFrame | pl.LazyFrame, *, source: Source, correction: Correction, quantiles: Sequence[float] = ()
+) -> pl.DataFrame:
+    """Apply a correction: the corrected predictive of each row of `data`, in order. No outcomes are needed.
+
+    The columns are the source's parameters (or its labels' probabilities), and then `q0.9` and so on for each
+    of `quantiles`. A row that lacks an input has nulls. `BeyondTolerance` gives its `alarm`.
+
+    >>> import sidebet as sb
+    >>> source, correction = sb.sources.Poisson("rate"), sb.corrections.MeanShift(2)
+    >>> found = sb.correct(pl.DataFrame({"rate": [1.0, 8.0]}), source=source, correction=correction, quantiles=[0.9])
+    >>> found.columns, found["q0.9"].to_list()
+    (['mean', 'q0.9'], [5.0, 14.0])
+    """
+    levels = [level(value) for value in listed("quantiles", quantiles)]
+    distinct("quantiles", levels)
+    values = dict(Rows(data, source, applied(correction)).corrected())
+    if levels:
+        from scipy import stats
+
+        law = source._law(stats, values)
+        values |= {f"q{value}": law.ppf(value) for value in levels}
+    return pl.DataFrame(values, nan_to_null=True)
+
+
+def applied(correction: Correction) -> Correction:
+    """The correction that a confirmation speaks for."""
+    return correction._ends[1] if isinstance(correction, BeyondTolerance) else correction

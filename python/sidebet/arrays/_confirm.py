@@ -1,0 +1,82 @@
+"""Confirmations on arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._checks import whole
+from .._confirm.rule import Comparison
+from .._core import MAX_HORIZON, InputError
+from .._engine import Array
+from ..corrections import Correction
+from ..sources import Source
+from ._grid import Grid
+
+
+@dataclass(frozen=True)
+class ArrayConfirmation:
+    """The result of `confirm`. Names mean what they do in the tables of `sidebet.ConfirmResult`."""
+
+    #: Shape (series,).
+    n: Array
+    log_e: Array
+    p_value: Array
+    flagged: Array
+    #: Shape (series,): the time index of the first crossing, or -1.
+    confirmed_at: Array
+    refuted_at: Array
+    #: Shape (series,): NaN unless the series was confirmed.
+    log_e_at_confirmation: Array
+    #: Shape (series, components).
+    component_log_e: Array
+
+
+def confirm(
+    outcomes: ArrayLike,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    *,
+    correction: Correction,
+    source: Source | None = None,
+    horizon: int = 1,
+    alpha: float = 0.05,
+    threads: int | None = None,
+) -> ArrayConfirmation:
+    """Test a correction on arrays. The options are those of `sidebet.confirm`.
+
+    `inputs` has an array for each column that the source and the correction name. The outcomes of a categorical
+    source are positions among its labels.
+
+    >>> import sidebet as sb
+    >>> counts = np.random.default_rng(0).poisson([[4], [6]], size=(2, 50))
+    >>> found = confirm(counts, source=sb.sources.Poisson(4), correction=sb.corrections.MeanShift(2))
+    >>> found.confirmed_at >= 0, found.refuted_at >= 0
+    (array([False,  True]), array([ True, False]))
+    """
+    comparison, grid = Comparison(source, correction), Grid(outcomes)
+    for name in comparison.columns:
+        if inputs is None or name not in inputs:
+            raise InputError(f"inputs has no array {name!r}")
+        grid.add(name, inputs[name])
+    rule = comparison.rule(alpha, [whole("horizon", horizon, 1, MAX_HORIZON)])
+    try:
+        reports = grid.play(rule, threads)
+    except _core.BadRow as fault:
+        row, column, problem = fault.args
+        place = tuple(map(int, np.unravel_index(row, grid.shape)))
+        if column is not None:
+            problem = f"{['outcomes', *comparison.columns][column]} {problem}, got {grid.columns[column].values[row]}"
+        raise InputError(f"at index {place}: {problem}") from None
+    series = reports["series"]
+    return ArrayConfirmation(
+        n=series["n"],
+        log_e=series["log_e"],
+        p_value=series["p_value"],
+        flagged=rule.flagged(series),
+        confirmed_at=grid.steps(series["crossed_at"]),
+        refuted_at=grid.steps(series["refuted_at"]),
+        log_e_at_confirmation=series["log_e_at_confirmation"],
+        component_log_e=reports["components"]["log_e"],
+    )

@@ -1,0 +1,58 @@
+"""Arrays of one shape as a panel."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core import InputError
+from .._engine import NATIVE, NEVER, Array, Column, Machine, Panel, Rule
+
+
+class Grid:
+    """Column 0 is the outcomes."""
+
+    def __init__(self, outcomes: ArrayLike) -> None:
+        array = numbers("outcomes", outcomes)
+        if array.ndim not in (1, 2) or array.size == 0:
+            raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {array.shape}")
+        self.shape, self.columns = array.shape, [Column(flat("outcomes", array, array.shape))]
+
+    def add(self, name: str, values: ArrayLike | None) -> int:
+        """Return the position of the new column."""
+        self.columns.append(Column(flat(name, values, self.shape)))
+        return len(self.columns) - 1
+
+    def play(self, rule: Rule, threads: int | None) -> Array:
+        offsets = np.arange(0, len(self.columns[0].values) + 1, self.shape[-1], dtype=np.uintp)
+        reports = np.empty(len(offsets) - 1, rule.report)
+        rule.update(Machine.using(threads), Panel(offsets, self.columns), None, reports)
+        reports.flags.writeable = False
+        return reports
+
+    def steps(self, rows: Array) -> Array:
+        """The time index of each crossing, or -1."""
+        return np.where(rows != NEVER, rows % self.shape[-1], -1)
+
+
+def numbers(name: str, values: ArrayLike | None) -> Array:
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be a rectangular array; pad short series with NaN ({error})") from None
+    # Half precision is refused because widening it would hide ties.
+    if array.dtype.kind not in "biuf" or array.dtype == np.float16:
+        raise InputError(f"{name} must hold booleans, integers, float32 or float64, got {array.dtype}")
+    if isinstance(array, np.ma.MaskedArray):
+        return np.asarray(np.ma.filled(array if array.dtype.kind == "f" else array.astype("f8"), np.nan))
+    return np.asarray(array)
+
+
+def flat(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Array:
+    array = numbers(name, values)
+    if array.dtype == bool:
+        array = array.view("u1")
+    try:
+        full = np.broadcast_to(array, shape)
+    except ValueError:
+        raise InputError(f"{name} has shape {array.shape}, which does not broadcast to {shape}") from None
+    native = array.dtype.newbyteorder("=")
+    return np.require(full, native if native in NATIVE else np.dtype("f8"), ["C", "A"]).reshape(-1)

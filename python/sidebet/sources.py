@@ -1,0 +1,178 @@
+"""Sources: the predictive distribution in use today, which a correction is compared with.
+
+Each parameter is a column's name or a number.
+
+>>> Normal(mean="mu", sd=0.8)
+Normal(mean='mu', sd=0.8)
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ._checks import distinct
+from ._core import InputError
+from ._engine import Array
+from ._tables import as_text
+
+__all__ = [
+    "Bernoulli",
+    "Binomial",
+    "Categorical",
+    "Gamma",
+    "LogDensity",
+    "NegativeBinomial",
+    "Normal",
+    "Poisson",
+    "Source",
+]
+
+Value = str | float
+#: Turns an argument's name and value into what the core reads.
+Encode = Callable[[str, object], dict[str, Any]]
+Parameters = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The base of the sources in this module."""
+
+    def _options(self, encode: Encode) -> dict[str, Any]:
+        """The source as the core reads it."""
+        return {
+            "kind": type(self).__name__.lower(),
+            **{name: encode(name, value) for name, value in vars(self).items()},
+        }
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        """Its frozen distribution in `scipy.stats`."""
+        raise InputError(f"{type(self).__name__} has no numeric outcomes to take quantiles or moments of")
+
+    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        """The parameters of the member of the family that a correction gave these moments."""
+        return {**values, "mean": mean}
+
+
+@dataclass(frozen=True)
+class Normal(Source):
+    """A normal distribution with this mean and standard deviation."""
+
+    mean: Value
+    sd: Value
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.norm(values["mean"], values["sd"])
+
+    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        return {"mean": mean, "sd": np.sqrt(variance)}
+
+
+@dataclass(frozen=True)
+class Bernoulli(Source):
+    """An outcome of 1 (or true) with probability `p`, and otherwise 0."""
+
+    p: Value
+
+    def _options(self, encode: Encode) -> dict[str, Any]:
+        return Binomial(1, self.p)._options(encode)
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.bernoulli(values["p"])
+
+    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        return {"p": mean}
+
+
+@dataclass(frozen=True)
+class Binomial(Source):
+    """Successes in `n` trials, each with probability `p`."""
+
+    n: Value
+    p: Value
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.binom(values["n"], values["p"])
+
+    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        return {**values, "p": np.minimum(mean / np.maximum(values["n"], 1), 1)}
+
+
+@dataclass(frozen=True)
+class Poisson(Source):
+    """Counts with this mean and the same variance."""
+
+    mean: Value
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.poisson(values["mean"])
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Source):
+    """Counts with this mean and a variance of `mean + mean**2 / size`."""
+
+    mean: Value
+    size: Value
+
+    def _options(self, encode: Encode) -> dict[str, Any]:
+        return super()._options(encode) | {"kind": "negative_binomial"}
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.nbinom(values["size"], values["size"] / (values["size"] + values["mean"]))
+
+
+@dataclass(frozen=True)
+class Gamma(Source):
+    """Positive outcomes with a mean of `shape * scale`."""
+
+    shape: Value
+    scale: Value
+
+    def _law(self, stats: Any, values: Parameters) -> Any:
+        return stats.gamma(values["shape"], scale=values["scale"])
+
+    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        return {**values, "scale": mean / values["shape"]}
+
+
+@dataclass(frozen=True)
+class Categorical(Source):
+    """The probability of each label, such as `{"cat": "p_cat", "dog": "p_dog"}`. The outcome is a label."""
+
+    probabilities: Mapping[Any, Value]
+
+    def _options(self, encode: Encode) -> dict[str, Any]:
+        distinct("the source's labels", self._labels)
+        pairs = self.probabilities.items()
+        return {"kind": "categorical", "probabilities": [encode(f"P({label!r})", value) for label, value in pairs]}
+
+    @property
+    def _labels(self) -> list[str]:
+        if not isinstance(self.probabilities, Mapping):
+            raise InputError(f"Categorical takes a probability for each label, got {self.probabilities!r}")
+        return [_text(label) for label in self.probabilities]
+
+    def _position(self, label: object) -> int:
+        if _text(label) not in self._labels:
+            raise InputError(f"the correction names the label {label!r}, but the source has {list(self.probabilities)}")
+        return self._labels.index(_text(label))
+
+
+@dataclass(frozen=True)
+class LogDensity(Source):
+    """Any other source, as a column of its log density at each outcome. Pair it with `corrections.LogDensity`."""
+
+    column: str
+
+    def _options(self, encode: Encode) -> dict[str, Any]:
+        return {"kind": "other"}
+
+
+def _text(label: object) -> str:
+    """A label as it reads in a column of outcomes."""
+    if not isinstance(label, str | int | float | np.generic):
+        raise InputError(f"a label must be text, a number or a boolean, got {label!r}")
+    return str(as_text(pl.Series([label]))[0])
