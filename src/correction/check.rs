@@ -5,7 +5,7 @@ use crate::Horizon;
 use crate::engine::check_footprint;
 use crate::error::{Error, require};
 use crate::ledger::check_alpha;
-use crate::simd::Real;
+use crate::simd::{Mask, Real};
 
 /// The most corrections in a mixture.
 pub const MAX_COMPONENTS: usize = 1000;
@@ -45,6 +45,29 @@ impl Domain {
         }
     }
 
+    /// A quick look that goes by the extremes alone. If it says no, the values need a closer one.
+    #[inline(always)]
+    pub fn surely_holds<D: Real<f64>>(self, values: &[D], zero: D) -> bool {
+        // A NaN or an infinity anywhere makes this NaN.
+        let mut poison = zero;
+        for value in values {
+            poison = poison + *value * 0.0;
+        }
+        let Some(&first) = values.first().filter(|_| !(!poison.known()).any()) else { return values.is_empty() };
+        let (mut least, mut most, mut fraction) = (first, first, zero);
+        if !matches!(self, Self::Finite | Self::Log) {
+            for value in values {
+                (least, most) = (least.min(*value), most.max(*value));
+            }
+        }
+        if matches!(self, Self::Count | Self::Flag | Self::Class(_)) {
+            for value in values {
+                fraction = fraction.max(*value - value.floor());
+            }
+        }
+        !(!(self.holds(least) & self.holds(most) & fraction.eq(zero))).any()
+    }
+
     pub fn rule(self) -> &'static str {
         match self {
             Self::Finite => "must be finite",
@@ -54,7 +77,7 @@ impl Domain {
             Self::Count => "must be a whole number, not negative",
             Self::Flag => "must be 0 or 1",
             Self::Log => "must be less than infinity",
-            Self::Class(_) => "must be the position of a class",
+            Self::Class(_) => "must be one of the source's labels",
         }
     }
 }

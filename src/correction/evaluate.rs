@@ -1,13 +1,13 @@
 //! A fixed correction row by row, with no wealth: for planning, and for applying it.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::family::with_family;
 use super::sheet::Sheet;
-use super::{Confirmation, Correction};
-use crate::error::{Error, require};
+use super::{Confirmation, Correction, Value};
+use crate::Error;
 use crate::panel::{Panel, Rows};
-use crate::simd::{Lanes, Real, Scalar};
+use crate::simd::{Lanes, MAX_STEPS, Packed, Packing, Real, Scalar};
 
 /// One row under a correction. All NaN if the row lacks a number.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -30,35 +30,44 @@ impl Confirmation {
         dispatch!(Level::new(), simd => self.evaluate_rows(Scalar(simd), panel, rows, strict))
     }
 
-    fn evaluate_rows<L: Lanes<Double = f64>>(
+    fn evaluate_rows<S: Simd>(
         &self,
-        lanes: L,
+        lanes: Scalar<S>,
         panel: &Panel,
         rows: usize,
         strict: bool,
     ) -> Result<Vec<Evaluation>, Error> {
         let (source, correction) = (&self.options.source, &self.options.components[0].correction);
-        require!(matches!(correction, Correction::Fixed { .. }), "only a fixed correction can be evaluated");
-        let steps = if let Correction::Fixed { steps, .. } = correction { &steps[..] } else { &[] };
-        let mut sheet = Sheet::new(lanes, &self.inputs, self.options.outcome);
-        let mut result = vec![Evaluation { log_ratio: f64::NAN, mean: f64::NAN, variance: f64::NAN }; rows];
-        let mut log_ratios = vec![0.0; L::STEPS];
-        for (first, out) in (0..).step_by(L::STEPS).zip(result.chunks_mut(L::STEPS)) {
-            let row = |_, step| first + step;
-            let read =
-                sheet.read(&self.inputs, out.len(), |column, out| panel.columns[column].read(Rows::From(first), out));
-            read.and_then(|()| sheet.survey(source, None)).map_err(|fault| fault.at(row))?;
-            sheet.log_ratios(source, correction, &[], &mut log_ratios);
-            if strict {
-                sheet.check_normalised(&log_ratios).map_err(|fault| fault.at(row))?;
+        let Correction::Fixed { steps, .. } = correction else {
+            return Err(Error::Input("only a fixed correction can be evaluated".into()));
+        };
+        let (mut sheet, mut buffer, mut result) =
+            (Sheet::new(lanes.full(), self), [0.0; MAX_STEPS], Vec::with_capacity(rows));
+        let mut planes = [(); 4].map(|()| vec![lanes.full().double(0.0); MAX_STEPS]);
+        for first in (0..rows).step_by(MAX_STEPS) {
+            let (buffer, row) = (&mut buffer[..MAX_STEPS.min(rows - first)], |_, step| first + step);
+            let vectors = buffer.len().div_ceil(Scalar::<S>::PACKED);
+            let load = |column: usize, out: &mut [_]| {
+                lanes.pack(buffer, out, |out| panel.columns[column].read(Rows::From(first), out))
+            };
+            sheet.read(self, vectors, load).map_err(|fault| fault.at::<Scalar<S>>(row))?;
+            let ([live, log_ratios, means, variances], sheet) = (&mut planes, &sheet);
+            sheet.where_live(Value::Constant(1.0), live);
+            if let (Err(fault), true) = (sheet.log_ratios(source, correction, &[], log_ratios), strict) {
+                return Err(fault.at::<Scalar<S>>(row));
             }
-            let (sheet, log_ratios) = (&sheet, &log_ratios);
-            with_family!(lanes, source, family => {
-                for (step, out) in out.iter_mut().enumerate().filter(|(step, _)| lanes.indicator(sheet.live[*step]).lane(0) > 0.0) {
-                    let [mean, variance] = sheet.changed(family.at(sheet, step), steps, step).moments();
-                    *out = Evaluation { log_ratio: log_ratios[step], mean, variance };
+            with_family!(sheet, source, family => {
+                for step in 0..sheet.len {
+                    [means[step], variances[step]] = sheet.changed(family.at(sheet, step), steps, step).moments();
                 }
             });
+            result.extend((0..buffer.len()).map(|index| {
+                let at = |plane: &Vec<Packed<Scalar<S>>>| {
+                    plane[index / Scalar::<S>::PACKED].lane(index % Scalar::<S>::PACKED)
+                };
+                let [live, values @ ..] = planes.each_ref().map(at);
+                bytemuck::cast::<_, Evaluation>(if live > 0.0 { values } else { [f64::NAN; 3] })
+            }));
         }
         Ok(result)
     }

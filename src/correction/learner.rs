@@ -6,9 +6,9 @@ use super::family::with_family;
 use super::sheet::Sheet;
 use super::{Method, Source, Value};
 use crate::Horizon;
-use crate::engine::{Persist, Track, Visitor};
+use crate::engine::{Persist, Strand, Track, Visitor};
 use crate::linear::{Newton, dot};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, Packed, Real, kernel};
 
 /// The squared gradients estimate the curvature, so a whole Newton step is right.
 const RATE: f64 = 1.0;
@@ -45,21 +45,39 @@ impl<L: Lanes> Learner<L> {
         Self { along: along.to_vec(), bound, rows: Track::new::<L>(lanes.double(0.0), 2 + along.len(), horizon.0), fit }
     }
 
-    /// Writes the shift for each row of the sheet, and learns from those that fall due.
-    pub fn amounts(&mut self, sheet: &Sheet<L>, source: &Source, slots: &[usize], out: &mut [L::Double]) {
-        let (lanes, steps, width, bound) = (sheet.lanes, sheet.len, self.rows.width(), self.bound);
-        let (rows, along) = (self.rows.now_mut(steps), &self.along);
-        with_family!(lanes, source, family => {
-            for (step, row) in rows.chunks_exact_mut(width).enumerate() {
-                row[..2].copy_from_slice(&family.at(sheet, step).information(sheet.outcome(step)));
-                for (direction, &value) in row[2..].iter_mut().zip(along) {
-                    *direction = sheet.get(value, step);
-                }
-                for value in row {
-                    *value = value.where_else(sheet.live[step], lanes.double(0.0));
-                }
+    /// Writes the shift for each row of the sheet to `work[0]`, and learns from the rows that fall due.
+    pub fn amounts(
+        &mut self,
+        strand: &Strand<L>,
+        sheet: &Sheet<L::Full>,
+        source: &Source,
+        work: &mut [Vec<Packed<L>>; 2],
+        steps: &mut [L::Double],
+    ) {
+        let [slopes, curvatures] = &mut *work;
+        with_family!(sheet, source, family => {
+            for step in 0..sheet.len {
+                let ([slope, curvature], zero) = (family.at(sheet, step).information(sheet.outcome(step)), sheet.lanes.double(0.0));
+                (slopes[step], curvatures[step]) = (slope.where_else(sheet.is_live(step), zero), curvature.where_else(sheet.is_live(step), zero));
             }
         });
+        let (lanes, width) = (strand.lanes, self.rows.width());
+        for position in 0..width {
+            if position >= 2 {
+                sheet.where_live(self.along[position - 2], &mut work[1]);
+            }
+            let (values, rows) = (lanes.unpack(&work[position.min(1)], steps), self.rows.now_mut(strand.len));
+            kernel!(lanes, {
+                for (row, value) in rows.chunks_exact_mut(width).zip(values) {
+                    row[position] = *value;
+                }
+            })
+        }
+        lanes.pack(steps, &mut work[0], |out| self.play(lanes, strand.slots(), out));
+    }
+
+    fn play(&mut self, lanes: L, slots: &[usize], out: &mut [L::Double]) {
+        let (steps, width, bound) = (out.len(), self.rows.width(), self.bound);
         kernel!(lanes, {
             self.rows.delay(slots);
             let rows = self.rows.now(steps).chunks_exact(width).zip(self.rows.due(steps).chunks_exact(width));

@@ -43,6 +43,8 @@ pub struct Confirmation {
     inputs: Inputs,
     layout: Layout,
     can_refute: bool,
+    /// The column of the source's log density, if there is one.
+    source_density: Option<usize>,
 }
 
 impl Confirmation {
@@ -55,7 +57,17 @@ impl Confirmation {
         components.iter_mut().for_each(|component| component.weight = component.weight / most / total);
         let estimates = components.iter().map(|component| component.correction.learns()).sum();
         let can_refute = components.iter().all(|component| component.correction.can_refute());
-        Ok(Self { layout: Layout { components: components.len(), estimates }, options, inputs, can_refute })
+        let source_density = components.iter().find_map(|component| match component.correction {
+            Correction::Densities { source, .. } => Some(source),
+            _ => None,
+        });
+        Ok(Self {
+            layout: Layout { components: components.len(), estimates },
+            options,
+            inputs,
+            can_refute,
+            source_density,
+        })
     }
 
     /// Whether the lower boundary is watched.
@@ -66,14 +78,6 @@ impl Confirmation {
     /// One correction one step ahead has nothing to total, so its log wealth is watched as it is.
     fn is_plain(&self) -> bool {
         self.options.components.len() == 1 && self.options.horizons == [Horizon(1)]
-    }
-
-    /// The column of the source's log density, if there is one.
-    fn source_density(&self) -> Option<usize> {
-        let mut corrections = self.options.components.iter().map(|component| &component.correction);
-        corrections.find_map(
-            |correction| if let Correction::Densities { source, .. } = correction { Some(*source) } else { None },
-        )
     }
 }
 

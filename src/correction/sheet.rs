@@ -1,10 +1,14 @@
-//! The rows in hand: their columns, which of them can be bet on, and their log likelihood ratios.
+//! The rows in hand, in full vectors: their columns, which of them can be bet on, and their log likelihood ratios.
 
-use super::check::Inputs;
-use super::family::{Family, improper, with_family};
-use super::{Change, Correction, Source, Statistic, Step, Value};
+use std::cell::RefCell;
+
+use super::check::Domain;
+use super::family::{Family, with_family};
+use super::{Change, Confirmation, Correction, Source, Statistic, Step, Value};
 use crate::Error;
 use crate::simd::{Lanes, Mask, Real, Truth, kernel, math};
+
+const NO_NORMALISER: &str = "the correction has no finite normaliser, or moves the mean out of its range";
 
 /// Something wrong at a step of a lane.
 pub(super) struct Fault {
@@ -15,8 +19,10 @@ pub(super) struct Fault {
 }
 
 impl Fault {
-    pub fn at(self, row: impl Fn(usize, usize) -> usize) -> Error {
-        Error::Row { row: row(self.lane, self.step), column: self.column, problem: self.problem }
+    /// `row` gives the row at a lane and step of `L`, whose steps the sheet holds packed.
+    pub fn at<L: Lanes>(self, row: impl Fn(usize, usize) -> usize) -> Error {
+        let (lane, step) = L::locate(self.lane, self.step);
+        Error::Row { row: row(lane, step), column: self.column, problem: self.problem }
     }
 }
 
@@ -45,15 +51,28 @@ pub(super) struct Sheet<L: Lanes> {
     /// By panel column. Empty for one not in use.
     pub columns: Vec<Vec<L::Double>>,
     outcome: usize,
-    /// Where a row has its outcome and all its other numbers.
-    pub live: Vec<Truth<L>>,
+    /// Whether every row is live, which spares looking at each.
+    complete: bool,
+    /// If not, 1 where a row is live and 0 elsewhere.
+    live: Vec<L::Double>,
+    /// Working space for a categorical source.
+    pub weights: RefCell<Vec<[L::Double; 2]>>,
 }
 
 impl<L: Lanes> Sheet<L> {
-    pub fn new(lanes: L, inputs: &Inputs, outcome: usize) -> Self {
+    pub fn new(lanes: L, rule: &Confirmation) -> Self {
+        let (inputs, outcome) = (&rule.inputs, rule.options.outcome);
         let mut columns = vec![Vec::new(); inputs.columns()];
         inputs.0.iter().for_each(|&(column, _)| columns[column] = vec![lanes.double(0.0); L::STEPS]);
-        Self { lanes, len: 0, columns, outcome, live: vec![lanes.double(0.0).known(); L::STEPS] }
+        Self {
+            lanes,
+            len: 0,
+            columns,
+            outcome,
+            weights: RefCell::default(),
+            complete: true,
+            live: vec![lanes.double(0.0); L::STEPS],
+        }
     }
 
     #[inline(always)]
@@ -69,96 +88,128 @@ impl<L: Lanes> Sheet<L> {
         self.columns[self.outcome][step]
     }
 
-    /// Takes in `len` rows through `load`, and checks each number that is present.
+    /// Takes in `len` steps through `load`, checks each number that is present, and finds the live rows.
+    ///
+    /// It returns how many rows have an outcome, how many are live, and how many of those the source ruled out.
     pub fn read(
         &mut self,
-        inputs: &Inputs,
+        rule: &Confirmation,
         len: usize,
         mut load: impl FnMut(usize, &mut [L::Double]),
-    ) -> Result<(), Fault> {
+    ) -> Result<[L::Double; 3], Fault> {
         self.len = len;
         for (column, values) in self.columns.iter_mut().enumerate().filter(|(_, values)| !values.is_empty()) {
             load(column, &mut values[..len]);
         }
-        kernel!(self.lanes, {
-            self.live[..len].fill(self.lanes.double(0.0).known());
-            for &(column, domain) in &inputs.0 {
-                let (values, mut all) = (&self.columns[column][..len], self.lanes.double(0.0).known());
-                for value in values {
-                    all = all & domain.holds(*value);
-                }
-                if (!all).any() {
-                    forbid!(self, step => values[step].known() & !domain.holds(values[step]), Some(column), domain.rule());
-                    for (live, value) in self.live.iter_mut().zip(values) {
-                        *live = *live & value.known();
-                    }
-                }
+        let (lanes, source) = (self.lanes, &rule.options.source);
+        let [known, live] = self.check_domains(rule)?;
+        if matches!(source, Source::Normal { .. } | Source::Other) && rule.source_density.is_none() {
+            return Ok([known, live, kernel!(lanes, lanes.double(0.0))]);
+        }
+        let this = &*self;
+        with_family!(this, source, family => {
+            if let Source::Categorical { probabilities } = source {
+                forbid!(this, step => improper(this, probabilities, step), None, "the probabilities must sum to 1");
             }
-            Ok(())
+            let (mut impossible, one) = (lanes.double(0.0), lanes.double(1.0));
+            for step in 0..len {
+                let mut ruled_out = family.at(this, step).rules_out(this.outcome(step));
+                if let Some(column) = rule.source_density {
+                    ruled_out = ruled_out | this.columns[column][step].eq(lanes.double(f64::NEG_INFINITY));
+                }
+                impossible = (impossible + if this.complete { one } else { this.live[step] }).where_else(ruled_out, impossible);
+            }
+            Ok([known, live, impossible])
         })
     }
 
-    /// Checks what the source asks of its parameters together, and counts the outcomes it gave probability 0.
-    pub fn survey(&self, source: &Source, densities: Option<usize>) -> Result<L::Single, Fault> {
-        if let Source::Categorical { probabilities } = source {
-            kernel!(self.lanes, {
-                forbid!(self, step => improper(self, probabilities, step), None, "the probabilities must sum to 1");
-                Ok(())
-            })?;
-        }
-        with_family!(self.lanes, source, family => {
-            let mut impossible = self.lanes.single(0.0);
-            for step in 0..self.len {
-                let mut ruled_out = family.at(self, step).rules_out(self.outcome(step));
-                if let Some(column) = densities {
-                    ruled_out = ruled_out | self.columns[column][step].eq(self.lanes.double(f64::NEG_INFINITY));
+    fn check_domains(&mut self, rule: &Confirmation) -> Result<[L::Double; 2], Fault> {
+        let (lanes, len) = (self.lanes, self.len);
+        kernel!(lanes, {
+            let (zero, one) = (lanes.double(0.0), lanes.double(1.0));
+            self.complete = true;
+            for &(column, domain) in &rule.inputs.0 {
+                let values = &self.columns[column][..len];
+                if !domain.surely_holds(values, zero) {
+                    forbid!(self, step => values[step].known() & !domain.holds(values[step]), Some(column), domain.rule());
+                    for (live, value) in self.live.iter_mut().zip(values) {
+                        *live = if self.complete { one } else { *live }.where_else(value.known(), zero);
+                    }
+                    self.complete = false;
                 }
-                impossible = impossible + self.lanes.indicator(ruled_out & self.live[step]);
             }
-            Ok(impossible)
+            if self.complete {
+                return Ok([lanes.double(len as f64); 2]);
+            }
+            let (mut known, mut live) = (zero, zero);
+            for step in 0..len {
+                (known, live) = (known + one.where_else(self.outcome(step).known(), zero), live + self.live[step]);
+            }
+            Ok([known, live])
+        })
+    }
+
+    /// Where a row has its outcome and all its other numbers.
+    #[inline(always)]
+    pub fn is_live(&self, step: usize) -> Truth<L> {
+        self.lanes.double(0.0).lt(if self.complete { self.lanes.double(1.0) } else { self.live[step] })
+    }
+
+    /// Writes `value` where a row is live and 0 elsewhere.
+    pub fn where_live(&self, value: Value, out: &mut [L::Double]) {
+        kernel!(self.lanes, {
+            for (step, out) in out[..self.len].iter_mut().enumerate() {
+                *out = self.get(value, step).where_else(self.is_live(step), self.lanes.double(0.0));
+            }
         })
     }
 
     /// Writes `ln(h / Z)` for each row, and 0 where it is not live. `learned` has a learner's amounts.
-    pub fn log_ratios(&self, source: &Source, correction: &Correction, learned: &[L::Double], out: &mut [L::Double]) {
+    ///
+    /// The fault is a live row whose tilt cannot be normalised. Its log ratio is NaN.
+    pub fn log_ratios(
+        &self,
+        source: &Source,
+        correction: &Correction,
+        learned: &[L::Double],
+        out: &mut [L::Double],
+    ) -> Result<(), Fault> {
         let (lanes, out) = (self.lanes, &mut out[..self.len]);
-        with_family!(lanes, source, family => {
-            for (step, out) in out.iter_mut().enumerate() {
-                let log_ratio = match *correction {
-                    Correction::Fixed { ref steps, ref against } => {
-                        let mut difference = lanes.double(0.0);
-                        for (steps, sign) in [(steps, 1.0), (against, -1.0)] {
-                            if !steps.is_empty() {
-                                let log_ratio = self.changed(family.at(self, step), steps, step).log_ratio(self.outcome(step));
-                                difference = difference + log_ratio * sign;
-                            }
+        with_family!(self, source, family => {
+            match *correction {
+                Correction::Fixed { ref steps, ref against } => {
+                    for (index, steps) in [steps, against][..1 + usize::from(!against.is_empty())].iter().enumerate() {
+                        for (step, out) in out.iter_mut().enumerate() {
+                            let log_ratio = self.changed(family.at(self, step), steps, step).log_ratio(self.outcome(step));
+                            *out = if index == 0 { log_ratio } else { *out - log_ratio };
                         }
-                        difference
                     }
-                    Correction::Learned { .. } => {
-                        let family = family.at(self, step);
-                        family.nudge(learned[step]);
-                        family.log_ratio(self.outcome(step))
+                }
+                Correction::Learned { .. } => {
+                    for (step, out) in out.iter_mut().enumerate() {
+                        family.at(self, step).nudge(learned[step]);
+                        *out = family.log_ratio(self.outcome(step));
                     }
-                    Correction::Given { log_tilt, log_normaliser, .. } => {
-                        self.columns[log_tilt][step] - self.get(log_normaliser, step)
+                }
+                Correction::Given { log_tilt, log_normaliser, .. } => {
+                    for (step, out) in out.iter_mut().enumerate() {
+                        *out = self.columns[log_tilt][step] - self.get(log_normaliser, step);
                     }
-                    // An outcome that both rule out favours neither.
-                    Correction::Densities { corrected, source } => {
+                }
+                Correction::Densities { corrected, source } => {
+                    for (step, out) in out.iter_mut().enumerate() {
+                        // An outcome that both rule out favours neither.
                         let (corrected, source) = (self.columns[corrected][step], self.columns[source][step]);
-                        lanes.double(0.0).where_else(corrected.eq(source), corrected - source)
+                        *out = lanes.double(0.0).where_else(corrected.eq(source), corrected - source);
                     }
-                };
-                *out = log_ratio.where_else(self.live[step], lanes.double(0.0));
+                }
             }
-        })
-    }
-
-    /// Refuses the NaN by which a family says that a tilt cannot be normalised.
-    pub fn check_normalised(&self, log_ratios: &[L::Double]) -> Result<(), Fault> {
-        const PROBLEM: &str = "the correction has no finite normaliser, or moves the mean out of its range";
-        kernel!(self.lanes, {
-            forbid!(self, step => !log_ratios[step].known(), None, PROBLEM);
+            if !(self.complete && Domain::Finite.surely_holds(out, lanes.double(0.0))) {
+                for (step, out) in out.iter_mut().enumerate() {
+                    *out = out.where_else(self.is_live(step), lanes.double(0.0));
+                }
+                forbid!(self, step => self.is_live(step) & !out[step].known(), None, NO_NORMALISER);
+            }
             Ok(())
         })
     }

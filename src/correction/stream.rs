@@ -4,18 +4,19 @@ use super::learner::Learner;
 use super::report::RowCounts;
 use super::sheet::Sheet;
 use super::side::{Round, Side};
-use super::{Component, Confirmation, Correction};
+use super::{Component, Confirmation, Correction, Value};
 use crate::Error;
-use crate::engine::{Persist, Tile, Visitor};
+use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::{Allowance, Horizon, Wagers};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, Packed, Real, kernel};
 
 /// Working space for one tile, which all streams use in turn.
 pub(super) struct Desk<L: Lanes> {
-    sheet: Sheet<L>,
+    sheet: Sheet<L::Full>,
+    packed: [Vec<Packed<L>>; 2],
     live: Vec<L::Single>,
-    log_ratios: Vec<L::Double>,
-    scratch: Vec<L::Double>,
+    unpacked: Vec<L::Double>,
+    wealth: Vec<L::Double>,
     wagers: Wagers<L>,
     /// After each step: the mixture's wealth, or its log.
     pub confirming: Vec<L::Double>,
@@ -27,10 +28,11 @@ impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L, rule: &Confirmation) -> Self {
         let blank = vec![lanes.double(0.0); L::STEPS];
         Self {
-            sheet: Sheet::new(lanes, &rule.inputs, rule.options.outcome),
+            sheet: Sheet::new(lanes.full(), rule),
+            packed: [(); 2].map(|()| vec![lanes.full().double(0.0); L::STEPS]),
             live: vec![lanes.single(0.0); L::STEPS],
-            log_ratios: blank.clone(),
-            scratch: blank.clone(),
+            unpacked: blank.clone(),
+            wealth: blank.clone(),
             wagers: Wagers::new(lanes),
             refuting: vec![blank.clone(); rule.options.components.len()],
             confirming: blank,
@@ -79,26 +81,20 @@ impl<L: Lanes> Stream<L> {
     ) -> Result<(), Error> {
         let (lanes, steps, options) = (tile.lanes, tile.steps, &rule.options);
         let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
-        let (len, sheet) = (strand.len, &mut desk.sheet);
-        let read = sheet.read(&rule.inputs, len, |column, out| strand.load(column, out));
-        let row = |lane, step| strand.row(lane, step);
-        let impossible =
-            read.and_then(|()| sheet.survey(&options.source, rule.source_density())).map_err(|fault| fault.at(row))?;
-        for (lane, rows) in strand.rows().enumerate() {
-            self.counts[0].set_lane(lane, self.counts[0].lane(lane) + rows as f64);
-        }
-        self.count(sheet, impossible, &mut desk.live[..len]);
+        self.read(rule, &mut strand, desk)?;
         self.allowance.plan(&strand, &desk.live, steps);
 
-        let log_ratios = &mut desk.log_ratios[..len];
+        let (len, sheet) = (strand.len, &desk.sheet);
         for ((bets, component), refuting) in self.bets.iter_mut().zip(&options.components).zip(&mut desk.refuting) {
             if let Some(learner) = &mut bets.learner {
-                learner.amounts(sheet, &options.source, strand.slots(), &mut desk.scratch);
+                learner.amounts(&strand, sheet, &options.source, &mut desk.packed, &mut desk.unpacked[..len]);
             }
-            sheet.log_ratios(&options.source, &component.correction, &desk.scratch, log_ratios);
-            sheet.check_normalised(log_ratios).map_err(|fault| fault.at(row))?;
+            let [amounts, packed] = &mut desk.packed;
+            let found = sheet.log_ratios(&options.source, &component.correction, amounts, packed);
+            found.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?;
+            let log_ratios = lanes.unpack(packed, &mut desk.unpacked[..len]);
             let (live, allowance) = (&desk.live[..len], &self.allowance.risk[..len]);
-            let mut round = Round { live, allowance, wagers: &mut desk.wagers, wealth: &mut desk.scratch };
+            let mut round = Round { live, allowance, wagers: &mut desk.wagers, wealth: &mut desk.wealth };
             let sides = [(Some(&mut bets.confirming), &mut desk.confirming), (bets.refuting.as_mut(), refuting)];
             for (side, total) in sides {
                 match side {
@@ -111,19 +107,32 @@ impl<L: Lanes> Stream<L> {
         Ok(())
     }
 
-    /// Also writes 1 or 0 to `live`.
-    fn count(&mut self, sheet: &Sheet<L>, impossible: L::Single, live: &mut [L::Single]) {
-        let lanes = sheet.lanes;
+    /// Fills the desk's sheet and its live steps, and counts the rows.
+    fn read(&mut self, rule: &Confirmation, strand: &mut Strand<L>, desk: &mut Desk<L>) -> Result<(), Error> {
+        let (lanes, len, steps) = (strand.lanes, strand.len, &mut desk.unpacked[..strand.len]);
+        let load = |column, out: &mut [_]| lanes.pack(steps, out, |out| strand.load(column, out));
+        let counts = desk.sheet.read(rule, len.div_ceil(L::PACKED), load);
+        let counts =
+            counts.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?.map(|count| lanes.total(count));
+        for (lane, rows) in strand.rows().enumerate() {
+            self.counts[0].set_lane(lane, self.counts[0].lane(lane) + rows as f64);
+        }
+        let live = if rule.is_plain() {
+            &[]
+        } else {
+            desk.sheet.where_live(Value::Constant(1.0), &mut desk.packed[0]);
+            lanes.unpack(&desk.packed[0], steps)
+        };
+        let out = &mut desk.live;
         kernel!(lanes, {
-            let (mut known, mut used) = (lanes.single(0.0), lanes.single(0.0));
-            for (step, live) in live.iter_mut().enumerate() {
-                *live = lanes.indicator(sheet.live[step]);
-                (known, used) = (known + lanes.indicator(sheet.outcome(step).known()), used + *live);
+            for (total, count) in self.counts[1..].iter_mut().zip(counts) {
+                *total = *total + count;
             }
-            for (total, count) in self.counts[1..].iter_mut().zip([known, used, impossible]) {
-                *total = *total + lanes.widen(count);
+            for (out, live) in out.iter_mut().zip(live) {
+                *out = lanes.narrow(*live);
             }
-        })
+        });
+        Ok(())
     }
 
     pub fn counts(&self, lane: usize) -> RowCounts {

@@ -2,7 +2,7 @@
 
 use super::{UNIT, Watch};
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, kernel, math};
+use crate::simd::{Lanes, Mask, Real, kernel, math};
 
 /// Totals treat less wealth than this as this much, which changes no decision and avoids slow subnormals.
 const LEAST_LOG: f64 = -130.0;
@@ -21,7 +21,14 @@ impl<L: Lanes> LogAccount<L> {
     pub fn settle(&mut self, lanes: L, log_ratios: &[L::Double], sign: f64, out: &mut [L::Double]) {
         kernel!(lanes, {
             let (mut sum, sign, infinity) = (self.0, lanes.double(sign), lanes.double(f64::INFINITY));
-            for (log_ratio, out) in log_ratios.iter().zip(out) {
+            for (log_ratio, out) in log_ratios.iter().zip(&mut *out) {
+                sum = sum + *log_ratio * sign;
+                *out = sum;
+            }
+            // Only opposite infinities make NaN. That is rare enough to be worth doing again with care.
+            let careful = if (!sum.known()).any() { log_ratios.len() } else { 0 };
+            sum = if careful > 0 { self.0 } else { sum };
+            for (log_ratio, out) in log_ratios[..careful].iter().zip(out) {
                 sum = sum.add_product(*log_ratio, sign).where_else(sum.abs().lt(infinity), sum);
                 *out = sum;
             }

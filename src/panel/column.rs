@@ -148,17 +148,4 @@ impl Times<'_> {
             Self::I64(times) => times[row],
         }
     }
-
-    /// Whether time strictly increases over these rows.
-    pub(crate) fn increase(&self, rows: std::ops::Range<usize>) -> bool {
-        // No early exit, so that the loop vectorises.
-        fn check<T: Ord>(times: &[T]) -> bool {
-            times.iter().zip(times.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
-        }
-        match self {
-            Self::Positions => true,
-            Self::I32(times) => check(&times[rows]),
-            Self::I64(times) => check(&times[rows]),
-        }
-    }
 }

@@ -3,12 +3,14 @@
 mod column;
 mod course;
 mod origin;
+mod scan;
 
 pub use column::{Column, Times, Values};
 pub(crate) use column::{NO_ROW, Rows};
 pub(crate) use course::Course;
 pub use course::LeftOut;
 pub use origin::StepsAhead;
+pub use scan::offsets_of;
 
 use crate::error::{Error, require};
 

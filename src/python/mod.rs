@@ -147,6 +147,12 @@ fn steps_ahead<'py>(py: Python<'py>, panel: PanelArrays, origin: TimeArray) -> P
     Ok([steps.elapsed].into_iter().chain(steps.calendar).map(|steps| steps.into_pyarray(py)).collect())
 }
 
+#[pyfunction]
+fn offsets_of<'py>(py: Python<'py>, ids: PyReadonlyArray1<i64>) -> PyResult<Vector<'py, usize>> {
+    let ids = ids.as_slice()?;
+    Ok(py.detach(|| crate::offsets_of(ids)).into_pyarray(py))
+}
+
 /// The last time that each series has settled, or the least integer if none.
 #[pyfunction]
 fn settled<'py>(py: Python<'py>, state: PyReadonlyArray2<u32>) -> PyResult<Vector<'py, i64>> {
@@ -167,7 +173,7 @@ fn instruction_sets() -> Vec<&'static str> {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{BadRow, Conflict, InputError, Rule, e_bh, instruction_sets, settled, steps_ahead};
+    use super::{BadRow, Conflict, InputError, Rule, e_bh, instruction_sets, offsets_of, settled, steps_ahead};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -13,7 +13,9 @@ const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 #[inline(always)]
 pub(crate) fn exp_and_m1<L: Lanes>(lanes: L, x: L::Double) -> (L::Double, L::Double) {
     let (zero, one) = (lanes.double(0.0), lanes.double(1.0));
-    let bounded = x.where_else(x.known(), zero).clip(lanes.double(-750.0), lanes.double(710.0));
+    let ordinary = !(!x.abs().lt(lanes.double(700.0))).any();
+    let bounded =
+        if ordinary { x } else { x.where_else(x.known(), zero).clip(lanes.double(-750.0), lanes.double(710.0)) };
     let twos = lanes.double(0.5).add_product(bounded, lanes.double(LOG2_E)).floor();
     let rest = bounded.add_product(twos, lanes.double(-LN_2)).add_product(twos, lanes.double(-LN_2_REST));
     // Taylor's series to the 13th power, in two halves that the processor can overlap.
@@ -25,9 +27,15 @@ pub(crate) fn exp_and_m1<L: Lanes>(lanes: L, x: L::Double) -> (L::Double, L::Dou
         factorial /= power * (power - 1.0);
     }
     let small = rest.add_product(square, even.add_product(odd, rest));
+    if ordinary {
+        let scale = lanes.power_of_two(twos);
+        return (scale.add_product(scale, small), (scale - one).add_product(scale, small));
+    }
+    // The same bits as above wherever that applies, since another lane may have brought this one here.
     let half = (twos * 0.5).floor();
+    let (scale, usual) = (lanes.power_of_two(twos), x.abs().lt(lanes.double(700.0)));
     let whole = ((small + 1.0) * lanes.power_of_two(half) * lanes.power_of_two(twos - half)).where_else(x.known(), x);
-    (whole, small.where_else(twos.eq(zero) & x.known(), whole - one))
+    (whole, (scale - one).add_product(scale, small).where_else(usual, whole - one))
 }
 
 #[inline(always)]
@@ -37,7 +45,7 @@ pub(crate) fn exp<L: Lanes>(lanes: L, x: L::Double) -> L::Double {
 
 #[inline(always)]
 pub(crate) fn ln<L: Lanes>(lanes: L, x: L::Double) -> L::Double {
-    let ordinary = lanes.double(1e-300).lt(x) & x.lt(lanes.double(1e300));
+    let ordinary = lanes.double(1e-300).lt(x.where_else(x.lt(lanes.double(1e300)), lanes.double(0.0)));
     if !(!ordinary).any() {
         return ln_scaled(lanes, x, lanes.double(0.0));
     }
@@ -55,10 +63,13 @@ fn ln_scaled<L: Lanes>(lanes: L, x: L::Double, shift: L::Double) -> L::Double {
     let near_one = x * lanes.power_of_two(lanes.double(0.0) - twos);
     // The series of 2 artanh(s) to the 21st power.
     let s = (near_one - 1.0) / (near_one + 1.0);
-    let (square, mut sum) = (s * s, lanes.double(2.0 / 21.0));
-    for power in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
-        sum = lanes.double(2.0 / power).add_product(sum, square);
+    let (square, mut odd, mut even) = (s * s, lanes.double(2.0 / 19.0), lanes.double(2.0 / 21.0));
+    let fourth = square * square;
+    for power in [15.0, 11.0, 7.0, 3.0] {
+        odd = lanes.double(2.0 / power).add_product(odd, fourth);
+        even = lanes.double(2.0 / (power + 2.0)).add_product(even, fourth);
     }
+    let sum = lanes.double(2.0).add_product(square, odd.add_product(even, square));
     (s * sum).add_product(twos - shift, lanes.double(LN_2))
 }
 

@@ -4,6 +4,7 @@
 //! the same bits in any lane, at any width, on any instruction set.
 
 pub(crate) mod math;
+mod packed;
 mod scalar;
 mod wide;
 
@@ -11,11 +12,15 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use fearless_simd::Level;
 
+pub(crate) use packed::{Packed, Packing};
 pub(crate) use scalar::Scalar;
 pub(crate) use wide::Wide;
 
 /// The most lanes any instruction set has.
 pub(crate) const MAX_WIDTH: usize = 16;
+
+/// The most steps any tile has.
+pub(crate) const MAX_STEPS: usize = 128;
 
 /// Adding this to a small whole number leaves that number, plus the exponent's bias, in the lowest bits.
 const BIASED: f64 = (1u64 << 52) as f64 + 1023.0;
@@ -133,7 +138,7 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
 pub(crate) type Truth<L> = <<L as Lanes>::Double as Real<f64>>::Mask;
 
 /// A vector width and the instruction set that runs it.
-pub(crate) trait Lanes: Copy + Send + Sync + 'static {
+pub(crate) trait Lanes: Packing<Step = Self::Double> + Copy + Send + Sync + 'static {
     /// Series that advance together.
     const WIDTH: usize;
     /// Steps in a full tile: long enough to repay setting up a loop, short enough to stay in cache.

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::Simd;
 
-use super::{BIASED, Lanes, Mask, Real};
+use super::{BIASED, Lanes, MAX_STEPS, Mask, Real};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar<S>(pub S);
@@ -81,7 +81,7 @@ real!(f64);
 
 impl<S: Simd> Lanes for Scalar<S> {
     const WIDTH: usize = 1;
-    const STEPS: usize = 128;
+    const STEPS: usize = MAX_STEPS;
 
     type Single = f32;
     type Double = f64;

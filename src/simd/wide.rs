@@ -145,6 +145,15 @@ where
     }
 }
 
+impl<S: Simd> Wide<S> {
+    /// The first `WIDTH` values.
+    #[inline(always)]
+    pub(super) fn load(self, values: &[f64]) -> Numbers<S, S::f64s, 2> {
+        const N: usize = 2;
+        each!(Numbers, i => S::f64s::from_slice(self.0, &values[i * S::f64s::LEN..][..S::f64s::LEN]))
+    }
+}
+
 impl<S: Simd> Lanes for Wide<S> {
     const WIDTH: usize = S::f32s::LEN;
     const STEPS: usize = 64;

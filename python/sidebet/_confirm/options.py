@@ -57,21 +57,28 @@ class ConfirmOptions(Options):
 
     def fit(self, table: Table, horizons: Sequence[int], before: Plan[Self, Rule] | None) -> Fitted:
         frame, source = table.frame, self.comparison.source
-        outcomes = frame[self.outcome]
         if isinstance(source, Categorical):
-            unknown = _tables.as_text(outcomes).is_in(source._labels).not_()
-            if unknown.any():
-                row = unknown.arg_true()[0]
-                raise InputError(
-                    f"{self.keys.place(frame, row)} has the outcome {outcomes[row]!r}, "
-                    f"which is not among the source's labels {list(source.probabilities)}"
-                )
-            outcome = _tables.category(outcomes, source._labels)
+            outcome = self._classes(frame, source)
         else:
-            outcome = _tables.numbers(outcomes, "the outcome")
+            outcome = _tables.numbers(frame[self.outcome], "the outcome")
         rules: Mapping[str | None, Rule]
         rules = before.rules if before else {None: self.comparison.rule(self.alpha, horizons)}
         return Fitted(rules, [outcome, *inputs(frame, self.comparison)])
+
+    def _classes(self, frame: pl.DataFrame, source: Categorical) -> _tables.Source:
+        """Outcomes as positions among the source's labels."""
+        outcomes, labels = frame[self.outcome], source._labels
+        if outcomes.dtype.is_integer() and labels == list(map(str, range(len(labels)))):
+            return _tables.numbers(outcomes, "the outcome")
+        texts = _tables.as_text(outcomes)
+        classes = texts.cast(pl.Enum(labels), strict=False)
+        if classes.null_count() > texts.null_count():
+            row = (classes.is_null() & texts.is_not_null()).arg_true()[0]
+            raise InputError(
+                f"column {self.outcome!r} must be one of the source's labels {list(source.probabilities)}, "
+                f"but {self.keys.place(frame, row)} has {outcomes[row]!r}"
+            )
+        return _tables.Source(classes, lambda run: run.to_physical().cast(pl.Float32).to_numpy())
 
 
 def inputs(frame: pl.DataFrame, comparison: Comparison) -> list[_tables.Source]:

@@ -75,6 +75,8 @@ def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
 
 def as_text(column: pl.Series) -> pl.Series:
     """A code is the same label whether it comes as 1 or 1.0."""
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(f"column {column.name!r} holds labels and cannot have type {column.dtype}")
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
@@ -82,9 +84,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def labels_of(column: pl.Series, known: list[str]) -> list[str]:
     """The labels already known, whose codes must not change, and then the column's new ones."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise InputError(f"column {column.name!r} is a category and cannot have type {column.dtype}")
-    present = as_text(column.unique()).drop_nulls()
+    present = as_text(column if column.dtype == pl.Object else column.unique()).drop_nulls()
     if len(known) + len(present) > _MOST_LABELS:
         raise InputError(f"column {column.name!r} is a category and may have at most {_MOST_LABELS:,} labels")
     return list(dict.fromkeys([*known, *present.sort()]))

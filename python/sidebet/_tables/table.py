@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from .. import _core
 from .._core import InputError
 from .._engine import Array, Column, Panel
 from .columns import Source
@@ -110,9 +113,10 @@ class Table:
 
 def _runs(ids: pl.DataFrame) -> tuple[pl.DataFrame, Array] | None:
     """The key and offset of each run of equal keys, unless some key has more than one run."""
-    changes = [column.slice(1) != column.slice(0, ids.height - 1) for column in ids]
-    for other in changes[1:]:
-        changes[0] = changes[0] | other
-    offsets = np.concatenate([[0], changes[0].arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
+    if ids.dtypes == [pl.Int64] and ids.n_chunks() == 1:
+        offsets = _core.offsets_of(ids.to_series().to_numpy())
+    else:
+        changes = reduce(or_, (column.slice(1) != column.slice(0, ids.height - 1) for column in ids))
+        offsets = np.concatenate([[0], changes.arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
     series = ids[offsets[:-1]]
     return (series, offsets) if series.n_unique() == series.height else None

@@ -1,5 +1,7 @@
 //! Class probabilities. A tilt is a weight per class, and `e = w(y) / Σ w(k) p(k)`: equation 39 of the paper.
 
+use std::cell::RefMut;
+
 use super::Family;
 use crate::correction::Value;
 use crate::correction::sheet::Sheet;
@@ -24,13 +26,14 @@ pub(in crate::correction) struct Categorical<'a, L: Lanes> {
     lanes: L,
     values: &'a [Value],
     /// The probability and weight of each class.
-    classes: Vec<(L::Double, L::Double)>,
+    classes: RefMut<'a, Vec<[L::Double; 2]>>,
 }
 
 impl<'a, L: Lanes> Categorical<'a, L> {
     #[inline(always)]
-    pub fn new(lanes: L, values: &'a [Value]) -> Self {
-        Self { lanes, values, classes: vec![(lanes.double(0.0), lanes.double(1.0)); values.len()] }
+    pub fn new(lanes: L, values: &'a [Value], mut classes: RefMut<'a, Vec<[L::Double; 2]>>) -> Self {
+        classes.resize(values.len(), [lanes.double(0.0); 2]);
+        Self { lanes, values, classes }
     }
 }
 
@@ -38,21 +41,21 @@ impl<L: Lanes> Family<L> for Categorical<'_, L> {
     #[inline(always)]
     fn at(&mut self, sheet: &Sheet<L>, step: usize) -> &mut Self {
         for (class, &value) in self.classes.iter_mut().zip(self.values) {
-            *class = (sheet.get(value, step), self.lanes.double(1.0));
+            *class = [sheet.get(value, step), self.lanes.double(1.0)];
         }
         self
     }
 
     #[inline(always)]
     fn weigh(&mut self, class: usize, factor: L::Double) {
-        self.classes[class].1 = self.classes[class].1 * factor;
+        self.classes[class][1] = self.classes[class][1] * factor;
     }
 
     #[inline(always)]
     fn log_ratio(&self, outcome: L::Double) -> L::Double {
         let zero = self.lanes.double(0.0);
         let (mut own, mut total, mut normaliser) = (zero, zero, zero);
-        for (class, &(probability, weight)) in self.classes.iter().enumerate() {
+        for (class, &[probability, weight]) in self.classes.iter().enumerate() {
             own = weight.where_else(outcome.eq(zero + class as f64), own);
             (total, normaliser) = (total + probability, normaliser.add_product(weight, probability));
         }
@@ -68,7 +71,7 @@ impl<L: Lanes> Family<L> for Categorical<'_, L> {
     #[inline(always)]
     fn rules_out(&self, outcome: L::Double) -> Truth<L> {
         let (zero, mut own) = (self.lanes.double(0.0), self.lanes.double(1.0));
-        for (class, (probability, _)) in self.classes.iter().enumerate() {
+        for (class, [probability, _]) in self.classes.iter().enumerate() {
             own = probability.where_else(outcome.eq(zero + class as f64), own);
         }
         own.eq(zero)

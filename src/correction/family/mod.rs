@@ -54,12 +54,12 @@ pub(super) trait Family<L: Lanes> {
     fn rules_out(&self, outcome: L::Double) -> Truth<L>;
 }
 
-/// Runs a kernel with `$family` bound to the family of a source.
+/// Runs a kernel with `$family` bound to the family of a source, for the rows of a sheet.
 macro_rules! with_family {
-    ($lanes:expr, $source:expr, $family:ident => $body:expr) => {{
+    ($sheet:expr, $source:expr, $family:ident => $body:expr) => {{
         use $crate::correction::family::*;
         use $crate::correction::{Source, Value};
-        let lanes = $lanes;
+        let (lanes, weights) = ($sheet.lanes, &$sheet.weights);
         macro_rules! run {
             ($new:expr) => {
                 $crate::simd::kernel!(lanes, {
@@ -70,11 +70,13 @@ macro_rules! with_family {
         }
         match *$source {
             Source::Normal { mean, sd } => run!(Normal::new(lanes, [mean, sd])),
-            Source::Binomial { n, p } => run!(Tilted::<L, Binomial>::new(lanes, [n, p])),
-            Source::Poisson { mean } => run!(Tilted::<L, Poisson>::new(lanes, [mean, mean])),
-            Source::NegativeBinomial { mean, size } => run!(Tilted::<L, NegativeBinomial>::new(lanes, [mean, size])),
-            Source::Gamma { shape, scale } => run!(Tilted::<L, Gamma>::new(lanes, [shape, scale])),
-            Source::Categorical { ref probabilities } => run!(Categorical::new(lanes, probabilities)),
+            Source::Binomial { n, p } => run!(Tilted::<_, Binomial>::new(lanes, [n, p])),
+            Source::Poisson { mean } => run!(Tilted::<_, Poisson>::new(lanes, [mean, mean])),
+            Source::NegativeBinomial { mean, size } => run!(Tilted::<_, NegativeBinomial>::new(lanes, [mean, size])),
+            Source::Gamma { shape, scale } => run!(Tilted::<_, Gamma>::new(lanes, [shape, scale])),
+            Source::Categorical { ref probabilities } => {
+                run!(Categorical::new(lanes, probabilities, weights.borrow_mut()))
+            }
             // Its corrections read only their own columns, and a normal rules nothing out.
             Source::Other => run!(Normal::new(lanes, [Value::Constant(1.0); 2])),
         }
