@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-
 import sidebet as sb
 from sidebet import corrections as c
 from sidebet import sources as s

@@ -45,6 +45,9 @@ class Options(ABC):
     @abstractmethod
     def fit(self, table: Table, horizons: Sequence[int], before: "Plan[Self, Any] | None") -> Fitted: ...
 
+    def check_waiting(self, frame: pl.DataFrame) -> None:  # noqa: B027
+        """Refuse now any pending row that the core would refuse later, when it could no longer be taken back."""
+
     def check_names(self, taken: Sequence[str]) -> None:
         """Refuse a key with a name that results use."""
         for name in (*self.keys.series, self.keys.time):

@@ -57,6 +57,7 @@ class State:
         keys, new = table.keys, positions >= self._count()
         settled = _tables.ticks(table.frame[keys.time]) <= table.spread(_core.settled(next(iter(records.values()))))
         waiting = table.frame.filter(~settled).unique(keys.columns)
+        plan.options.check_waiting(waiting)
         series = pl.concat([self.series, table.series.filter(new)]) if self.series.width else table.series
         plan = plan.after(table, settled)
 

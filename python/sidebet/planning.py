@@ -76,7 +76,7 @@ def plan(
     else:
         stated = (source, target) if isinstance(target, Correction) else (target, _unchanged(target))
         extra = Comparison(*stated).columns
-    columns = [*comparison.columns, *extra]
+    columns = list(dict.fromkeys([*comparison.columns, *extra]))
     if inputs is None and columns:
         raise InputError(f"pass a table of inputs with the columns {columns}")
     frame = _tables.pick("inputs", _tables.as_frame("inputs", inputs), columns) if columns else pl.DataFrame({"": [0]})

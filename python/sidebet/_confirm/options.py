@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from .. import _tables
+from .. import _core, _tables
 from .._checks import column_name
 from .._core import InputError
-from .._engine import Rule
+from .._engine import Column, Machine, Panel, Rule
 from .._plan import Fitted, Options, Plan
 from .._tables import Keys, Table
 from ..corrections import Correction
@@ -64,6 +65,17 @@ class ConfirmOptions(Options):
         rules: Mapping[str | None, Rule]
         rules = before.rules if before else {None: self.comparison.rule(self.alpha, horizons)}
         return Fitted(rules, [outcome, *inputs(frame, self.comparison)])
+
+    def check_waiting(self, frame: pl.DataFrame) -> None:
+        if frame.height and self.comparison.given is None:
+            sources = [_tables.numbers(pl.zeros(frame.height, eager=True), ""), *inputs(frame, self.comparison)]
+            rule, columns = self.comparison.rule(self.alpha), [Column(one.convert(one.column)) for one in sources]
+            panel = Panel(np.array([0, frame.height], np.uintp), columns)
+            try:
+                rule.update(Machine.using(self.threads), panel, None, np.empty(1, rule.report))
+            except _core.BadRow as fault:
+                row, source, problem = fault.args
+                raise _tables.bad_row(self.keys.place(frame, row), sources, row, source, problem) from None
 
     def _classes(self, frame: pl.DataFrame, source: Categorical) -> _tables.Source:
         """Outcomes as positions among the source's labels."""

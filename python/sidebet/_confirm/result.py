@@ -47,7 +47,7 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
         comparison = self._plan.options.comparison
         count = len(comparison.components)
         correction = comparison.correction if count <= 3 else f"a mixture of {count} corrections"
-        against = "" if comparison.source is None else f" against {comparison.source}"
+        against = "" if comparison.source is None else f" against a {type(comparison.source).__name__} source"
         return "\n".join([f"Test of {correction}{against}", *self._verdict(), *self._notes(self._advice())])
 
     def _verdict(self) -> Iterator[str]:
@@ -65,8 +65,12 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             sudden = (series["largest_step"] > series["log_e_at_confirmation"] / 2)[decided == 0].sum()
             if sudden:
                 yield f"  In {sudden:,} of them one observation supplied most of the evidence. Check it for an outlier."
+            if later := (series["refuted_at"][decided == 0] != NEVER).sum():
+                yield f"  {later:,} of them were refuted later, so neither predictive is right there throughout."
         if refuted:
             yield f"Refuted in {refuted:,} series: the corrected predictive, taken as a whole, is wrong there."
+            if later := (series["crossed_at"][decided == 1] != NEVER).sum():
+                yield f"  {later:,} of them were confirmed later, so neither predictive is right there throughout."
         if len(rows := series["n"][decided == 2]):
             median = plural(int(np.median(rows)), "row")
             yield f"No evidence either way in {len(rows):,} series, on a median of {median}."
