@@ -177,3 +177,8 @@ def test_an_impossible_outcome_pays_the_tilt_over_its_normaliser(source, correct
     )
     assert result.series["log_e"].item() == pytest.approx(expected)
     assert result.skipped.rows() == [("outcome that the source gave probability 0, used", 1)]
+
+
+def test_arrays_count_impossible_outcomes():
+    found = sb.arrays.confirm([[3, -9, 0.5], [3, 4, 0]], source=Poisson(4), correction=MeanShift(1))
+    assert found.impossible.tolist() == [2, 0]

@@ -82,7 +82,7 @@ def test_origins_in_batches(calendar, horizons):
 def test_overlap_that_only_a_later_batch_reveals_is_refused():
     frame, monitor = forecasts(DAYS, [7]), sb.AuditMonitor(**OPTIONS, origin="cutoff")
     monitor.update(frame[0])
-    with pytest.raises(sb.InputError, match="first update fixed the horizons"):
+    with pytest.raises(sb.InputError, match="earlier updates fixed the horizons"):
         monitor.update(frame[1])
 
 

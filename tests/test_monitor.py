@@ -91,3 +91,39 @@ def test_waiting_rows_do_not_hide_a_bad_batch(monitor, batch, message):
     monitor.update(LATE.with_columns(y=None))
     with pytest.raises(sb.InputError, match=message):
         monitor.update(batch)
+
+
+@pytest.mark.parametrize("named", [{}, {"horizon": "h"}])
+@pytest.mark.parametrize("horizons", [[3], [1, 3], [1, 12]])
+@pytest.mark.parametrize("spacing", ["1d", "1mo"])
+def test_forecasts_issued_live_at_horizons_with_gaps(spacing, horizons, named):
+    times = pl.date_range(pl.date(2020, 1, 1), pl.date(2024, 1, 1), spacing, eager=True)[:40]
+    rows = [(s, times[o], times[o + h], h, 0.0) for s in (0, 1) for o in range(5 * s, 28) for h in horizons]
+    forecasts = pl.DataFrame(rows, ["s", "o", "t", "h", "q"], orient="row")
+    actuals = pl.DataFrame({"t": times}).join(pl.DataFrame({"s": [0, 1]}), how="cross")
+    actuals = actuals.with_columns(y=np.random.default_rng(0).normal(0.5, size=80))
+    options = {"outcome": "y", "series": "s", "time": "t", "origin": "o", "quantiles": {0.5: "q"}, **named}
+    monitor = sb.AuditMonitor(**options, horizons=horizons)
+    for today in times:
+        monitor.update(forecasts.filter(o=today), actuals.filter(t=today))
+    assert_same(monitor.result(), sb.audit(forecasts, actuals, **options), TABLES)
+
+
+@pytest.mark.parametrize("outcome", [None, "y"])
+@pytest.mark.parametrize("sent", [[1], [1, 2]])
+def test_a_payoff_settles_its_own_row_alone(sent, outcome):
+    rows = pl.DataFrame({"t": 0, "h": [1, 2], "y": 1.0, "tilt": [0.8, 0.1], "z": [0.32, 0.005]})
+    tilt = sb.corrections.Tilt(log_tilt="tilt", log_normaliser="z", normaliser="exact")
+    options = {"time": "t", "horizon": "h", "outcome": outcome, "correction": tilt}
+    monitor = sb.ConfirmMonitor(**options)
+    monitor.update(rows.with_columns(y=None, tilt=None))
+    monitor.update(rows.filter(pl.col("h").is_in(sent)))
+    expected = rows.with_columns(pl.when(pl.col("h").is_in(sent)).then("tilt"))
+    assert_same(monitor.result(), sb.confirm(expected, **options), ["series", "skipped"])
+
+
+def test_a_payoff_cannot_be_shared_through_actuals():
+    tilt = sb.corrections.Tilt(log_tilt="tilt", log_normaliser=0, normaliser="exact")
+    tables = pl.DataFrame({"t": 0, "h": [1, 2]}), pl.DataFrame({"t": [0], "tilt": 0.5})
+    with pytest.raises(sb.InputError, match="'tilt' differs by horizon"):
+        sb.confirm(*tables, time="t", horizon="h", correction=tilt)

@@ -33,6 +33,31 @@ def test_moments_of_the_payoff(source, correction, target, law):
     assert found[:3] == pytest.approx((logs.mean(), logs.var(), np.exp(logs).mean()), rel=5e-3, abs=1e-5)
 
 
+@pytest.mark.parametrize(("shift", "scale", "df"), [(1, 0.98, 5), (2, 0.9, 10), (1, 0.5, 2.1), (0.5, 0.999, 1e4)])
+def test_a_payoff_that_peaks_far_out_in_a_heavy_tail(shift, scale, df):
+    correction = sb.corrections.Combined([MeanShift(shift), VarianceScale(scale)])
+    y, law = np.linspace(-300, 300, 120_001), stats.t(df, -0.3, (1 - 2 / df) ** 0.5)
+    density = np.exp(law.logpdf(y) + stats.norm.logpdf(y, shift, scale**0.5) - stats.norm.logpdf(y))
+    found = plan(source=STANDARD, correction=correction, target=StudentT(-0.3, 1, df)).inputs
+    assert found["mean_payoff"].item() == pytest.approx(density.sum() * 0.005, rel=1e-6)
+
+
+@pytest.mark.parametrize(("source", "shift"), [(Poisson(1e6), 1e3), (Gamma(2, 1e9), 5e8), (Binomial(1e7, 0.5), 1e3)])
+def test_a_source_on_a_large_scale_is_protected(source, shift):
+    assert plan(source=source, correction=MeanShift(shift), target=source).protected
+
+
+def test_a_negative_binomial_of_huge_size_plans_as_poisson():
+    drifts = [plan(source=source, correction=MeanShift(1)).drift for source in (NegativeBinomial(5, 1e17), Poisson(5))]
+    assert drifts[0] == pytest.approx(drifts[1], rel=1e-5)
+
+
+def test_strong_evidence_waits_for_a_rare_input():
+    found = plan(pl.DataFrame({"w": [True] + [False] * 99}), source=STANDARD, correction=MeanShift(8, where="w"))
+    assert found.overshoot(runs=2000).mean_time == pytest.approx(100, rel=0.1)
+    assert "after about 100 rows" in repr(found)
+
+
 def test_drift_by_input():
     inputs = pl.DataFrame({"g": [0.0, 1.0, 2.0], "sd": [1.0, 1.0, 4.0]})
     found = plan(inputs, source=Normal(0, "sd"), correction=MeanShift(0.5, along="g"), target=MeanShift(0.2, along="g"))
@@ -133,6 +158,8 @@ def test_overshoot_predicts_the_false_confirmation_rate(source, correction, law)
         ({"correction": MeanShift(1, along="g"), "inputs": pl.DataFrame({"g": [1, None]})}, "empty in row 1"),
         ({"target": StudentT(0, 1, 2)}, "df above 2"),
         ({"target": Normal(0, -1)}, "sd must be positive"),
+        ({"target": "x"}, "target must be"),
+        ({"correction": MeanShift(10**400)}, "must be a finite number"),
         ({"target": THREE}, "no numeric outcomes"),
         ({"correction": VarianceScale(2), "target": Poisson(1)}, "Normal or StudentT target only"),
     ],

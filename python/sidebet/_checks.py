@@ -10,7 +10,8 @@ from ._core import InputError
 
 
 def number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    huge = isinstance(value, int) and value.bit_length() > 1023
+    if isinstance(value, bool) or not isinstance(value, Real) or huge or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, got {value!r}")
     return float(value)
 

@@ -38,6 +38,11 @@ class Options(ABC):
         return []
 
     @property
+    def worked_out(self) -> list[str]:
+        """The columns that come with the outcome but, unlike it, differ between the forecasts of one time."""
+        return []
+
+    @property
     @abstractmethod
     def context(self) -> list[str]:
         """The columns that may come from a table of context instead."""
@@ -57,7 +62,7 @@ class Options(ABC):
 
 @dataclass(frozen=True)
 class Plan(Generic[O, R]):
-    """All but the labels are fixed by the first update."""
+    """All but the labels are fixed by the first update that settles a row."""
 
     options: O
     schedule: Schedule
@@ -68,7 +73,7 @@ class Plan(Generic[O, R]):
     @classmethod
     def of(cls, options: O, frame: pl.DataFrame, before: Self | None) -> tuple[Self, Table]:
         table = Table.of(frame, options.keys)
-        schedule, horizon = Schedule.of(table, before.schedule if before else None)
+        schedule, horizon = Schedule.of(table, options.outcome, before.schedule if before else None)
         rules, sources, labels = options.fit(table, list(schedule.steps.values()), before)
         return cls(options, schedule, frame[options.keys.time].dtype, rules, labels), table.reading(horizon, sources)
 

@@ -45,10 +45,14 @@ class Monitor(Generic[T]):
         frame = state.admit(frame, waiting, options)
         if frame.is_empty():
             return
+        if not state.has_settled:
+            # Every row is still here, and may yet show other horizons, so start afresh.
+            state = State(state.left_out)
         plan, table = Plan.of(options, frame, state.plan)
         positions, records = state.check_out(plan, table)
         reports, left_out = _play(plan, table, records)
         state.commit(plan, table, positions, records, reports, left_out)
+        self._state = state
 
     def result(self) -> T:
         """Where things stand. Later updates do not change a result."""
@@ -88,6 +92,10 @@ def _gather(
 
 def _with_outcomes(options: Options, frame: pl.DataFrame, actuals: Frame) -> tuple[pl.DataFrame, str | None]:
     keys, table = options.keys, _tables.as_frame("actuals", actuals)
+    if options.outcome in options.worked_out and keys.columns != [*keys.series, keys.time]:
+        raise InputError(
+            f"column {options.outcome!r} differs by horizon, so it belongs in the table and not in actuals"
+        )
     return _tables.attach(frame, "actuals", table, [*keys.series, keys.time], [options.outcome], keys)
 
 

@@ -15,14 +15,15 @@ from ._tables import Table
 class State:
     """An update works on copies of its series' records, and only `commit` changes anything."""
 
-    def __init__(self) -> None:
+    def __init__(self, left_out: Array | None = None) -> None:
         self.plan: Plan[Any, Any] | None = None
         #: The key of each series, in the order of the records and reports.
         self.series = pl.DataFrame()
         self.records: ByModel = {}
         self.reports: ByModel = {}
         #: Rows that were repeated or late so far, and that are pending now.
-        self.left_out = np.zeros(3, np.int64)
+        self.left_out = np.zeros(3, np.int64) if left_out is None else left_out
+        self.has_settled = False
         #: The pending rows.
         self.waiting: pl.DataFrame | None = None
 
@@ -35,10 +36,11 @@ class State:
             return batch
         parts = [_alike(batch[name], waiting[name]) for name in batch.columns]
         batch, waiting = (pl.DataFrame([pair[index] for pair in parts]) for index in (0, 1))
-        # An outcome on any row of the batch settles every waiting forecast of that time.
-        outcome, when = options.outcome, [*options.keys.series, options.keys.time]
-        outcomes = batch.select(*when, outcome).drop_nulls().unique(when, keep="first")
-        waiting = waiting.update(outcomes, on=when)
+        # An outcome on any row of the batch settles every waiting forecast of that time. A payoff is its row's alone.
+        keys = options.keys
+        arrivals = {options.outcome: [*keys.series, keys.time]} | dict.fromkeys(options.worked_out, keys.columns)
+        for name, on in arrivals.items():
+            waiting = waiting.update(batch.select(*on, name).drop_nulls().unique(on, keep="first"), on=on)
         return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)])
 
     def check_out(self, plan: Plan[Any, Any], table: Table) -> tuple[Array, ByModel]:
@@ -71,9 +73,8 @@ class State:
 
         left_out = left_out + self.left_out * [1, 1, 0]
         records, reports = merged(self.records, records), merged(self.reports, reports)
-        vars(self).update(
-            plan=plan, series=series, records=records, reports=reports, left_out=left_out, waiting=waiting
-        )
+        changes = {"plan": plan, "series": series, "records": records, "reports": reports, "left_out": left_out}
+        vars(self).update(changes, waiting=waiting, has_settled=self.has_settled or bool(settled.any()))
 
     def report_of(self, key: pl.DataFrame) -> Any:
         """The report of the unnamed model on one series."""

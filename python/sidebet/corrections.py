@@ -159,7 +159,7 @@ class ExponentialTilt(_Change):
         def statistic(name: Any) -> object:
             if isinstance(source, sources.Categorical):
                 return {"class": source._position(name)}
-            if name not in (None, "y", "residual", "square"):
+            if _is_list(name) or name not in (None, "y", "residual", "square"):
                 raise InputError(f"statistic must be 'y', 'residual' or 'square', got {name!r}")
             return "outcome" if name in (None, "y") else name
 
@@ -243,9 +243,9 @@ class BeyondTolerance(Correction):
 class LearnedShift(Correction):
     """Bet on the ridge estimate of a shift along one direction, from the outcomes known so far.
 
-    `prior` is the ridge, and the coefficient stays within ±`bound`. For a normal source it shifts the mean,
-    and for another numeric one it is the coefficient of a tilt in y. It can confirm that the source is wrong,
-    but never refutes.
+    The coefficient shifts the mean of a normal source, and tilts any other numeric one in y. It stays within
+    ±`bound`. `prior` is the ridge, a precision: for a coefficient of about c, use 1 / c**2. It can confirm that
+    the source is wrong, but never refutes.
     """
 
     along: str | None = None
@@ -321,7 +321,7 @@ def _is_list(value: object) -> bool:
 
 
 def _differ_in_size(first: _Change, second: _Change) -> bool:
-    return first._resized(0) == second._resized(0) and not np.array_equal(first._size, second._size)
+    return str(first._resized(0)) == str(second._resized(0)) and not np.array_equal(first._size, second._size)
 
 
 def _show(value: Any) -> str:

@@ -21,6 +21,8 @@ from ._confirm.payoffs import Payoffs, StudentT, Target, payoffs
 from ._confirm.rows import Rows, applied, parameters
 from ._confirm.rule import Comparison
 from ._core import InputError
+from ._engine import Array
+from ._results import plural
 from .corrections import BeyondTolerance, Correction, LabelShift
 from .sources import Categorical, LogDensity, Source
 
@@ -64,6 +66,8 @@ def plan(
     comparison.rule(alpha)
     if not isinstance(source, Source) or isinstance(source, LogDensity) or isinstance(target, LogDensity):
         raise InputError("planning needs a source and a target of known families")
+    if not isinstance(target, Source | StudentT | Correction | None):
+        raise InputError(f"target must be a source, a StudentT or a correction, got {target!r}")
     if target is None and len(comparison.components) > 1:
         raise InputError("a mixture does not say which of its corrections is right, so pass target=")
     target = applied(correction) if target is None else target
@@ -169,7 +173,8 @@ class Plan:
         def drift(size: float) -> float:
             return float(self._payoffs(self._correction, self._target(ends[0]._resized(size))).drift.mean())
 
-        return float(brentq(drift, ends[0]._size, ends[1]._size))
+        first, last = (end._size for end in ends)
+        return float(brentq(drift, first, last, xtol=1e-12 * abs(last - first)))
 
     def overshoot(self, *, runs: int = 5000, seed: int = 0) -> Overshoot:
         """Estimate the real rate of false confirmation, by simulating runs in which the correction is right.
@@ -177,13 +182,22 @@ class Plan:
         Every such run confirms, and the mean of one over its wealth then is the rate sought. That is far more
         precise than waiting for the rare false confirmation. It does not use `target`.
         """
-        runs, rng = whole("runs", runs, 1, 10**6), np.random.default_rng(seed)
+        runs, rng = whole("runs", runs, 1, 10**6), np.random.default_rng(whole("seed", seed, 0, 2**64))
         right = self._target(applied(self._correction))
         drift = self._payoffs(self._correction, right).drift.mean()
         steps = 20 + 8 * (2 + self._boundary) / drift if drift > 0 else math.inf
-        if runs * steps > _MOST_ROWS:
-            raise InputError(f"at a drift of {drift:.3g}, {runs:,} runs would take over {_MOST_ROWS:,} rows; use fewer")
-        drawn = rng.integers(0, self._frame.height, (runs, math.ceil(steps)))
+        while runs * steps <= _MOST_ROWS:
+            found = self._simulate(right, rng.integers(0, self._frame.height, (runs, math.ceil(steps))), rng)
+            crossed = found.confirmed_at >= 0
+            if crossed.mean() >= 0.999:
+                rate = float(np.exp(-found.log_e_at_confirmation[crossed]).sum() / runs)
+                wealth = float(crossed.mean()) / rate if rate else math.inf
+                return Overshoot(rate, wealth, float(found.confirmed_at[crossed].mean() + 1))
+            steps *= 2
+        raise InputError(f"at a drift of {drift:.3g}, {runs:,} runs would take over {_MOST_ROWS:,} rows; use fewer")
+
+    def _simulate(self, right: Target, drawn: Array, rng: np.random.Generator) -> arrays.ArrayConfirmation:
+        """Runs on these rows of the inputs, with outcomes from a target of the source's family."""
         if isinstance(self._source, Categorical):
             thresholds = right.probabilities(self._source).cumsum(1).T[:-1]
             uniform = rng.random(drawn.shape)
@@ -192,16 +206,15 @@ class Plan:
             chosen = {name: values[drawn] for name, values in right.values.items()}
             outcomes = Target(self._source, chosen).law.rvs(random_state=rng)
         columns = {column.name: column.cast(pl.Float64).to_numpy()[drawn] for column in self._frame}
-        found = arrays.confirm(outcomes, columns, source=self._source, correction=self._correction, alpha=self._alpha)
-        crossed = found.confirmed_at >= 0
-        rate = float(np.exp(-found.log_e_at_confirmation[crossed]).sum() / runs)
-        return Overshoot(rate, float(crossed.mean() / rate), float(found.confirmed_at[crossed].mean() + 1))
+        return arrays.confirm(outcomes, columns, source=self._source, correction=self._correction, alpha=self._alpha)
 
     def __repr__(self) -> str:
         size = self.bounds.sample_size(0.9)
         lines = [f"Plan for {self._correction}: a drift of {self.drift:.4g} per row."]
         if self.drift > 0:
-            lines.append(f"Expect confirmation after about {self.expected_time:,.0f} rows.")
+            # However strong the evidence, it waits for an input that the correction touches.
+            rows = max(self.expected_time, 1 / float(np.mean(self._best.drift != 0)))
+            lines.append(f"Expect confirmation after about {plural(round(rows), 'row')}.")
         if size is not None:
             lines.append(f"Within {size:,} rows it comes with probability at least 90%.")
         if self.protected:

@@ -121,7 +121,10 @@ class NegativeBinomial(Source):
         return super()._options(encode) | {"kind": "negative_binomial"}
 
     def _law(self, stats: Any, values: Parameters) -> Any:
-        return stats.nbinom(values["size"], values["size"] / (values["size"] + values["mean"]))
+        # Beyond this size it is Poisson to eight digits, and SciPy's p would round to 1.
+        mean = values["mean"]
+        size = np.where(mean > 0, np.minimum(values["size"], 1e8 * mean), 1)
+        return stats.nbinom(size, size / (size + mean))
 
 
 @dataclass(frozen=True)

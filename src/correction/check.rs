@@ -166,7 +166,8 @@ impl Inputs {
                 require!(source.is_numeric(), "a learned correction needs a numeric source of a known family");
                 let most = if method == Method::PlugIn { 1 } else { MAX_DIRECTIONS };
                 require!((1..=most).contains(&along.len()), "it learns 1 to {most} directions, got {}", along.len());
-                self.add("prior", Value::Constant(prior), Domain::Positive)?;
+                // The Newton step works in single precision.
+                require!((1e-30..=1e30).contains(&prior), "prior must be positive, from 1e-30 to 1e30, got {prior:?}");
                 self.add("bound", Value::Constant(bound), Domain::Positive)?;
                 along.iter().try_for_each(|&along| self.add("along", along, Domain::Finite))
             }

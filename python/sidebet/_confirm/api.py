@@ -1,10 +1,11 @@
 """The ways in: one batch, or a monitor."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import polars as pl
 
+from .._core import InputError
 from .._play import Frame, Monitor, batch
 from ..corrections import Correction
 from ..sources import Source
@@ -30,7 +31,8 @@ def confirm(
     """Test a correction chosen in advance against the predictive in use, as outcomes arrive.
 
     If the source is right, a series is ever confirmed with probability at most `alpha`. If the corrected
-    predictive is right, it is ever refuted with probability at most `alpha`.
+    predictive is right, it is ever refuted with probability at most `alpha`. With `BeyondTolerance`, the
+    tolerated change takes the source's place.
 
     Args:
         data: One row per series, horizon and time, in any order.
@@ -81,6 +83,9 @@ class ConfirmMonitor(Monitor[ConfirmResult]):
 
     def observe(self, **row: Any) -> float:
         """Play one row, given as column names and values, and return its series' `log_e`."""
+        for name, value in row.items():
+            if isinstance(value, Sized) and not isinstance(value, str | bytes):
+                raise InputError(f"observe takes one plain value for {name!r}, got {value!r}; update takes many rows")
         frame = pl.DataFrame({name: [value] for name, value in row.items()})
         self.update(frame)
         return float(self._state.report_of(frame[list(self._options.keys.series)])["series"]["log_e"])

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from numbers import Real
 
 from .._checks import number
 from .._core import InputError
@@ -35,8 +36,8 @@ class Bounds:
 
     def __post_init__(self) -> None:
         for name in "variance", "proxy", "reach", "boundary":
-            if not getattr(self, name) >= 0:
-                raise InputError(f"{name} must not be negative, got {getattr(self, name)!r}")
+            if not (isinstance(value := getattr(self, name), Real) and float(value) >= 0):
+                raise InputError(f"{name} must be a number that is not negative, got {value!r}")
 
     def cantelli(self, t: int) -> float:
         """Equation 24. It needs only the variance."""
@@ -65,7 +66,7 @@ class Bounds:
         return rows if rows < _LONGEST else None
 
     def _margin(self, t: int) -> float:
-        return max(t * self.drift - self.boundary, 0) if t > 0 and self.drift > 0 else 0.0
+        return max(t * self.drift - self.boundary, 0) if number("t", t) > 0 and self.drift > 0 else 0.0
 
     def _exponential(self, t: int, spread: float) -> float:
         margin = self._margin(t)

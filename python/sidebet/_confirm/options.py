@@ -43,18 +43,23 @@ class ConfirmOptions(Options):
         comparison = Comparison(source, correction)
         comparison.rule(alpha)
         keys = Keys.parse(series, time, 1 if horizon is None and origin is None else horizon, origin, horizons)
+        outcome = column_name("outcome", comparison.given if outcome is None else outcome)
         # Only a tilt that the caller has worked out may be read from the outcome's own column.
         if outcome in (*keys.columns, *comparison.columns) and outcome != comparison.given:
             raise InputError(
                 f"the outcome {outcome!r} is also a key or an input of the prediction, which is look-ahead"
             )
-        options = cls(column_name("outcome", outcome or comparison.given), keys, threads, comparison, alpha)
+        options = cls(outcome, keys, threads, comparison, alpha)
         options.check_names(_COLUMNS)
         return options
 
     @property
     def context(self) -> list[str]:
         return self.comparison.columns
+
+    @property
+    def worked_out(self) -> list[str]:
+        return self.comparison.worked_out
 
     def fit(self, table: Table, horizons: Sequence[int], before: Plan[Self, Rule] | None) -> Fitted:
         frame, source = table.frame, self.comparison.source

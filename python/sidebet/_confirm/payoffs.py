@@ -12,7 +12,7 @@ from ..corrections import ExponentialTilt
 from ..sources import Bernoulli, Binomial, Categorical, Normal, Parameters, Source, Value
 from .rows import Rows, parameters
 
-#: Points of the midpoint rule, for the one mean payoff that has no closed form.
+#: Points of the trapezoid rule, for the one mean payoff that has no closed form.
 _NODES = 2000
 
 
@@ -86,15 +86,12 @@ def _of_numbers(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
         spread = spread + np.where(curve != 0, curve**2 * variance**2 * (2 + kurtosis), 0)
 
     if isinstance(family, Normal):
-        room = 1 - 2 * curve * variance
-        log_mean = np.where(room > 0, slope**2 * variance / (2 * room) - np.log(room) / 2, np.inf)
+        log_mean = _normal_log_mean(slope, curve, variance)
     elif isinstance(family, StudentT):
         # Its tails outlast any exponential, so only a payoff that falls off on both sides has a finite mean.
         log_mean = np.where((curve == 0) & (slope == 0), 0, np.inf)
         if (curve < 0).any():
-            gaps = (law.ppf(share) - mean for share in (np.arange(_NODES) + 0.5) / _NODES)
-            total = sum(np.exp(gap * (slope + curve * gap)) for gap in gaps)
-            log_mean = np.where(curve < 0, np.log(total / _NODES), log_mean)
+            log_mean = np.where(curve < 0, _student_log_mean(slope, curve, variance, target.values["df"]), log_mean)
     else:
         log_mean = _cumulant(target, slope) - slope * mean
 
@@ -106,11 +103,33 @@ def _of_numbers(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
     )
 
 
+def _normal_log_mean(slope: Array, curve: Array, variance: Array) -> Array:
+    """log E exp(slope * x + curve * x**2) for a centred normal x."""
+    room = 1 - 2 * curve * variance
+    return np.where(room > 0, slope**2 * variance / (2 * room) - np.log(room) / 2, np.inf)
+
+
+def _student_log_mean(slope: Array, curve: Array, variance: Array, df: Array) -> Array:
+    """The same for Student's t and a negative curve: x is normal given its precision, whose log u is integrated out."""
+    # The payoff may peak far out in a tail, so go on until the density of u has fallen by more than that peak.
+    fall = 2 * (50 + slope**2 / (-4 * curve)) / df
+    low, high = -np.minimum(fall + np.sqrt(2 * fall), 200), np.sqrt(200 / df)
+    total = mass = np.full(len(slope), -np.inf)
+    for share in np.linspace(0, 1, _NODES):
+        u = low + share * (high - low)
+        weight = df / 2 * (u - np.expm1(u))
+        given = _normal_log_mean(slope, curve, variance * (1 - 2 / df) * np.exp(-u))
+        total, mass = np.logaddexp(total, weight + given), np.logaddexp(mass, weight)
+    return np.asarray(total - mass)
+
+
 def _polynomial(rows: Rows, frame: pl.DataFrame, centre: Array) -> tuple[Array, Array, Array]:
     """Coefficients of the log payoff in powers of y - centre. It is at most quadratic, so three points give it."""
     if not isinstance(rows.source, Normal):
-        at_zero, at_one = (rows.evaluate(outcome)[0] for outcome in (0, 1))
-        return at_zero + (at_one - at_zero) * centre, at_one - at_zero, np.zeros_like(centre)
+        far = np.maximum(np.round(centre), 1)
+        at_zero, at_far = (rows.evaluate(outcome)[0] for outcome in (0, far))
+        slope = (at_far - at_zero) / far
+        return at_far + slope * (centre - far), slope, np.zeros_like(centre)
     step = parameters(frame, rows.height, rows.source)["sd"]
     below, middle, above = (rows.evaluate(centre + sign * step)[0] for sign in (-1, 0, 1))
     bend = (above + below) / 2 - middle

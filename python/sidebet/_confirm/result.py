@@ -58,7 +58,8 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
         if total > 1:
             yield f"{rule.flagged(series).sum():,} of {total:,} series flagged (false discovery rate at most {alpha})."
         if confirmed:
-            rival = "the tolerated change" if isinstance(comparison.correction, BeyondTolerance) else "the source"
+            tolerant = {isinstance(one, BeyondTolerance) for _, one in comparison.components}
+            rival = " or ".join("the tolerated change" if kind else "the source" for kind in sorted(tolerant))
             who = "the correction" if len(comparison.components) == 1 else "the mixture as a whole"
             yield f"Confirmed in {confirmed:,} series: {who} predicts better than {rival}."
             yield "  That does not show that it is right, or name the cause: another kind of change can confirm it too."

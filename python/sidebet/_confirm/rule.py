@@ -49,6 +49,13 @@ class Comparison:
         positions = [one.get("log_tilt", one.get("corrected")) for one in self.encoded]
         return None if None in positions or positions[0] is None else self.columns[positions[0] - 1]
 
+    @property
+    def worked_out(self) -> list[str]:
+        """The columns that the caller works out from a row's outcome."""
+        normalisers = [one.get("log_normaliser", {}).get("column") for one in self.encoded]
+        others = [one.get(part) for one in self.encoded for part in ("log_tilt", "corrected", "source")]
+        return [name for position, name in enumerate(self.columns, 1) if position in (*normalisers, *others)]
+
     def rule(self, alpha: float, horizons: Sequence[int] = (1,)) -> Rule:
         pairs = zip(self.components, self.encoded, strict=True)
         options = {

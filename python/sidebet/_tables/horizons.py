@@ -16,7 +16,7 @@ from .table import Table
 
 @dataclass(frozen=True)
 class Schedule:
-    """Fixed by the first update, since the horizons set the weights of an average."""
+    """Fixed by the first update that settles a row, since the horizons set the weights of an average."""
 
     #: The steps ahead of each horizon, by its name in results. They differ only if both a horizon and an
     #: origin are given: then the origin says what was known, and the horizon is just a name.
@@ -25,19 +25,20 @@ class Schedule:
     recent: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, table: Table, before: Self | None) -> tuple[Self, Source | None]:
+    def of(cls, table: Table, outcome: str, before: Self | None) -> tuple[Self, Source | None]:
         """The schedule, and the position in it of each row's horizon unless there is only one."""
         keys = table.keys
-        names, found = _horizons(table, before)
+        names, found = _horizons(table, outcome, before)
         for name, steps in sorted(found.items()):
             if not 1 <= steps <= MAX_HORIZON:
                 raise InputError(_out_of_range(table, names, name, steps))
             if before is not None and steps > before.steps.get(name, 0):
                 raise InputError(
-                    f"{_first_of(table, names, name)} has horizon {name}, {steps} steps ahead, but the first update "
+                    f"{_first_of(table, names, name)} has horizon {name}, {steps} steps ahead, but earlier updates "
                     f"fixed the horizons as {list(before.steps)}; declare them all with horizons="
                 )
-        schedule = before or cls(dict(sorted(({name: name for name in keys.declared} | found).items())))
+        declared = {name: max(name, found.get(name, 0)) for name in keys.declared}
+        schedule = before or cls(dict(sorted((found | declared).items())))
         if len(schedule.steps) == 1:
             return schedule, None
         known = np.array(list(schedule.steps))
@@ -55,10 +56,10 @@ class Schedule:
         return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
 
 
-def _horizons(table: Table, before: Schedule | None) -> tuple[pl.Series | None, dict[int, int]]:
+def _horizons(table: Table, outcome: str, before: Schedule | None) -> tuple[pl.Series | None, dict[int, int]]:
     """The name of each row's horizon, unless the options give one for all, and the most steps under each name."""
     horizon, origin = table.keys.horizon, table.keys.origin
-    steps = None if origin is None else pl.Series(_count_steps(table, origin, before))
+    steps = None if origin is None else pl.Series(_count_steps(table, origin, outcome, before))
     if isinstance(horizon, int):
         return None, {horizon: horizon if steps is None else int(steps.to_numpy().max())}
     names = steps if horizon is None else table.frame[horizon]
@@ -74,9 +75,9 @@ def _with_recent(frame: pl.DataFrame, keys: Keys, recent: pl.DataFrame | None) -
     return rows if recent is None else pl.concat([rows, recent], how="vertical_relaxed")
 
 
-def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
+def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | None) -> Array:
     """Count each row's steps in whichever of two safe ways gives the simpler schedule."""
-    keys, height = table.keys, table.frame.height
+    keys, height, outcomes = table.keys, table.frame.height, table.frame[outcome]
     check_times(table.frame[origin])
     if before is not None and before.recent is not None:
         table = Table.of(_with_recent(table.frame, keys, before.recent), Keys(keys.series, keys.time, None, origin, ()))
@@ -92,12 +93,38 @@ def _count_steps(table: Table, origin: str, before: Schedule | None) -> Array:
     ways = [steps[:height] for steps in _core.steps_ahead(table.times_only(ticks(times)), ticks(origins))]
     expected = set(keys.declared if before is None else before.steps.values())
 
-    def complexity(steps: Array) -> tuple[bool, int, int]:
+    longest = max(expected, default=0)
+
+    def complexity(steps: Array) -> tuple[bool, bool, int, int]:
         present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1))).tolist()
         count = len(present) if present[-1] <= MAX_HORIZON else height + 1
-        return not expected.issuperset(present), count, present[-1]
+        return not expected.issuperset(present), present[-1] > longest, count, present[-1]
 
-    return min(ways, key=complexity)
+    steps = min(ways, key=complexity)
+    if keys.horizon is None and complexity(steps)[:2] == (True, False):
+        return _parked(steps, table.frame, keys, outcomes, sorted(expected))
+    return steps
+
+
+def _parked(steps: Array, frame: pl.DataFrame, keys: Keys, outcomes: pl.Series, expected: list[int]) -> Array:
+    """Give the pending rows of young series any expected horizons, since their calendars have yet to fill.
+
+    That places no bet: a row is counted anew in the update that settles it. `frame` ends with the recent rows.
+    """
+    known = (outcomes.fill_nan(None) if outcomes.dtype.is_float() else outcomes).is_not_null()
+    known = known.extend_constant(True, frame.height - len(steps))
+    rows = pl.DataFrame({"known": known, "time": frame[keys.time], "origin": frame[str(keys.origin)]})
+    rows = rows.with_columns(series=frame[list(keys.series)].to_struct() if keys.series else 0)
+    time = pl.col("time")
+    settled = (time <= time.filter("known").max()).fill_null(False)
+    young = time.filter(settled).n_unique() < expected[-1]
+    rank = pl.col("origin").rank("dense", descending=True).over("series", "time")
+    position = rows.select(pl.when((young & ~settled).over("series")).then(rank).otherwise(0)).to_numpy()[
+        : len(steps), 0
+    ]
+    if position.max() > len(expected):
+        return steps
+    return np.where(position > 0, np.array([0, *expected])[position], steps)
 
 
 def _first_of(table: Table, names: pl.Series | None, name: int) -> str:

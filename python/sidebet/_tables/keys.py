@@ -17,7 +17,7 @@ class Keys:
     time: str
     horizon: int | str | None
     origin: str | None
-    #: Horizons to hold a place for, even if the first update has no rows of them.
+    #: Horizons to hold a place for, even if the first updates have no rows of them.
     declared: tuple[int, ...]
 
     @classmethod

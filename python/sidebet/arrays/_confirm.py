@@ -30,6 +30,8 @@ class ArrayConfirmation:
     refuted_at: Array
     #: Shape (series,): NaN unless the series was confirmed.
     log_e_at_confirmation: Array
+    #: Shape (series,): how many outcomes the source gave probability 0. They are used.
+    impossible: Array
     #: Shape (series, components).
     component_log_e: Array
 
@@ -78,5 +80,6 @@ def confirm(
         confirmed_at=grid.steps(series["crossed_at"]),
         refuted_at=grid.steps(series["refuted_at"]),
         log_e_at_confirmation=series["log_e_at_confirmation"],
+        impossible=series["impossible"],
         component_log_e=reports["components"]["log_e"],
     )
