@@ -127,3 +127,8 @@ def test_a_payoff_cannot_be_shared_through_actuals():
     tables = pl.DataFrame({"t": 0, "h": [1, 2]}), pl.DataFrame({"t": [0], "tilt": 0.5})
     with pytest.raises(sb.InputError, match="'tilt' differs by horizon"):
         sb.confirm(*tables, time="t", horizon="h", correction=tilt)
+
+
+def test_a_bad_number_is_refused_before_any_update():
+    with pytest.raises(sb.InputError, match="alpha"):
+        sb.AuditMonitor(**OPTIONS, alpha=5)
