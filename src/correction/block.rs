@@ -21,10 +21,11 @@ impl Rule for Confirmation {
     fn block<L: Lanes>(&self, lanes: L) -> Series<L> {
         let (horizons, alpha) = (&self.options.horizons, self.options.alpha);
         let start = horizons.iter().map(|horizon| horizon.safe_share()).sum::<f64>() / horizons.len() as f64;
+        let watch = || if self.is_plain() { Watch::in_logs(lanes, alpha) } else { Watch::new(lanes, alpha) };
         Series {
             streams: horizons.iter().map(|&horizon| Stream::new(lanes, self, horizon)).collect(),
-            confirming: Leap::new(lanes, alpha, self.is_plain(), start),
-            refuting: if self.is_plain() { Watch::in_logs(lanes, alpha) } else { Watch::new(lanes, alpha) },
+            confirming: Leap::new(lanes, watch(), start),
+            refuting: watch(),
             desk: Desk::new(lanes, self),
         }
     }

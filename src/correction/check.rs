@@ -151,8 +151,7 @@ impl Inputs {
         match *correction {
             Correction::Fixed { ref steps, ref against } => {
                 require!(!matches!(source, Source::Other), "this correction needs a source of a known family");
-                let zero = |step: &Step| matches!(&step.change, Change::Weights { weights } if weights.contains(&0.0));
-                require!(!against.iter().any(zero), "the tolerated class weights must be positive");
+                require!(against.iter().all(Step::is_positive), "the tolerated class weights must be positive");
                 steps.iter().chain(against).try_for_each(|step| self.step(step, source))
             }
             Correction::Given { log_tilt, log_normaliser, .. } => {

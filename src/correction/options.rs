@@ -44,7 +44,7 @@ pub enum Source {
     Categorical {
         probabilities: Vec<Value>,
     },
-    /// Anything else. It takes only [`Correction::Given`].
+    /// Anything else. It takes only [`Correction::Given`] and [`Correction::Densities`].
     Other,
 }
 
@@ -177,12 +177,18 @@ impl Options {
     }
 }
 
+impl Step {
+    /// Whether it leaves every outcome possible.
+    pub(super) fn is_positive(&self) -> bool {
+        !matches!(&self.change, Change::Weights { weights } if weights.contains(&0.0))
+    }
+}
+
 impl Correction {
     /// Refutation needs a fixed, strictly positive tilt with an exact normaliser.
     pub fn can_refute(&self) -> bool {
-        let positive = |step: &Step| !matches!(&step.change, Change::Weights { weights } if weights.contains(&0.0));
         match self {
-            Self::Fixed { steps, .. } => steps.iter().all(positive),
+            Self::Fixed { steps, .. } => steps.iter().all(Step::is_positive),
             Self::Given { exact, .. } => *exact,
             Self::Densities { .. } => true,
             Self::Learned { .. } => false,

@@ -114,9 +114,7 @@ impl<L: Lanes> Stream<L> {
         let counts = desk.sheet.read(rule, len.div_ceil(L::PACKED), load);
         let counts =
             counts.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?.map(|count| lanes.total(count));
-        for (lane, rows) in strand.rows().enumerate() {
-            self.counts[0].set_lane(lane, self.counts[0].lane(lane) + rows as f64);
-        }
+        strand.count_rows(&mut self.counts[0]);
         let live = if rule.is_plain() {
             &[]
         } else {

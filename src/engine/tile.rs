@@ -1,7 +1,7 @@
 //! The next few steps of a few series, laid out one series per lane.
 
 use crate::panel::{Course, NO_ROW, Panel, Rows};
-use crate::simd::{Lanes, MAX_WIDTH, kernel};
+use crate::simd::{Lanes, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
 const LINE: usize = 8;
@@ -168,11 +168,13 @@ impl<L: Lanes> Strand<'_, '_, L> {
         self.lanes.transpose(&runs[skipped..], &mut out[..len]);
     }
 
-    /// How many rows each lane in use has.
-    pub fn rows(&self) -> impl Iterator<Item = usize> {
-        let count = |rows: &[u32]| rows[..self.len].iter().filter(|&&row| row != NO_ROW).count();
-        let lanes = self.tile.buffers.rows.chunks(L::STEPS).take(self.tile.active);
-        lanes.map(move |rows| if self.tile.only.is_some() { self.len } else { count(rows) })
+    /// Adds each lane's number of rows to its count.
+    pub fn count_rows(&self, count: &mut L::Double) {
+        for (lane, rows) in self.tile.buffers.rows.chunks(L::STEPS).take(self.tile.active).enumerate() {
+            let listed = rows[..self.len].iter().filter(|&&row| row != NO_ROW);
+            let rows = if self.tile.only.is_some() { self.len } else { listed.count() };
+            count.set_lane(lane, count.lane(lane) + rows as f64);
+        }
     }
 
     /// Which row of the panel a lane has at one of these steps.

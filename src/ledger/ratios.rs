@@ -60,7 +60,6 @@ impl<L: Lanes> Persist<L> for LogAccount<L> {
 /// A watch that also notes how its boundary was reached: by how much, and the largest step on the way.
 pub(crate) struct Leap<L: Lanes> {
     pub watch: Watch<L>,
-    in_logs: bool,
     /// The wealth after the last step.
     last: L::Double,
     /// The largest difference of logs, or ratio of totals, up to the crossing.
@@ -70,20 +69,13 @@ pub(crate) struct Leap<L: Lanes> {
 }
 
 impl<L: Lanes> Leap<L> {
-    pub fn new(lanes: L, alpha: f64, in_logs: bool, start: f64) -> Self {
-        let watch = if in_logs { Watch::in_logs(lanes, alpha) } else { Watch::new(lanes, alpha) };
-        let (last, largest) = if in_logs { (start.ln(), 0.0) } else { (start * UNIT, 1.0) };
-        Self {
-            watch,
-            in_logs,
-            last: lanes.double(last),
-            largest: lanes.double(largest),
-            landing: lanes.double(f64::NAN),
-        }
+    pub fn new(lanes: L, watch: Watch<L>, start: f64) -> Self {
+        let (last, largest) = if watch.in_logs { (start.ln(), 0.0) } else { (start * UNIT, 1.0) };
+        Self { watch, last: lanes.double(last), largest: lanes.double(largest), landing: lanes.double(f64::NAN) }
     }
 
     pub fn observe(&mut self, lanes: L, wealth: &[L::Double], time: impl Fn(usize, usize) -> Option<i64>) {
-        let (in_logs, last, mut crossings) = (self.in_logs, self.last, Vec::new());
+        let (in_logs, last, mut crossings) = (self.watch.in_logs, self.last, Vec::new());
         self.watch.observe(lanes, wealth, |lane, step| {
             crossings.push((lane, step));
             time(lane, step)
@@ -104,7 +96,7 @@ impl<L: Lanes> Leap<L> {
     /// The log of wealth at the crossing, or NaN, and the most that one step added to it until then.
     pub fn report(&self, lane: usize) -> (f64, f64) {
         let largest = self.largest.lane(lane);
-        (self.landing.lane(lane), if self.in_logs { largest } else { largest.ln() })
+        (self.landing.lane(lane), if self.watch.in_logs { largest } else { largest.ln() })
     }
 }
 

@@ -29,7 +29,7 @@ impl Evidence {
 }
 
 pub(crate) struct Watch<L: Lanes> {
-    in_logs: bool,
+    pub(super) in_logs: bool,
     boundary: f64,
     peak: L::Double,
     crossed_at: [i64; MAX_WIDTH],

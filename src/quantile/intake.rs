@@ -25,9 +25,7 @@ impl<L: Lanes> Intake<L> {
     /// Fills the sheet's outcomes, forecasts and live steps. `flags` is working space.
     pub fn read(&mut self, options: &Options, strand: &mut Strand<L>, sheet: &mut Sheet<L>, flags: &mut [L::Double]) {
         let (lanes, steps) = (strand.lanes, strand.len);
-        for (lane, rows) in strand.rows().enumerate() {
-            self.rows.set_lane(lane, self.rows.lane(lane) + rows as f64);
-        }
+        strand.count_rows(&mut self.rows);
         strand.load(options.outcome, &mut sheet.outcomes);
         for (quantile, forecasts) in options.quantiles.iter().zip(&mut sheet.forecasts) {
             strand.load(quantile.column, forecasts);
