@@ -1,5 +1,6 @@
 """From tables to reports, for any procedure. A batch is one update that keeps no state."""
 
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -70,12 +71,11 @@ def _gather(
     own = _tables.names_in(data)
     offered = [] if context is None else _tables.names_in(_tables.as_frame("context", context))
     borrowed = [name for name in dict.fromkeys(options.context) if name in offered and name not in keys.columns]
-    outcome = [options.outcome] if actuals is None else []
-    for name in [*borrowed, *([] if outcome else [options.outcome])]:
+    elsewhere = borrowed if actuals is None else [*borrowed, options.outcome]
+    for name in elsewhere:
         if name in own:
             raise InputError(f"column {name!r} is in two of the tables; drop the one not to be used")
-    wanted = [*keys.columns, *outcome, *options.own, *options.context]
-    elsewhere = {*borrowed, *([] if outcome else [options.outcome])}
+    wanted = [*keys.columns, options.outcome, *options.own, *options.context]
     frame, complaint = _tables.pick("the table", data, (name for name in wanted if name not in elsewhere)), None
     keys.check(frame)
     if context is not None:
@@ -114,8 +114,6 @@ def _play(plan: Plan[Any, Any], table: Table, records: ByModel | None) -> tuple[
                 first, second, source = conflict.args
                 raise table.conflict(start + first, start + second, source) from None
             except _core.BadRow as fault:
-                row, source, problem = fault.args
-                place = table.keys.place(table.frame, start + row)
-                raise _tables.bad_row(place, table.sources, start + row, source, problem) from None
+                raise _tables.bad_row(fault, table.sources, partial(table.keys.place, table.frame), start) from None
         left_out += counts
     return reports, left_out

@@ -70,7 +70,7 @@ class _Change(Correction):
         raise NotImplementedError
 
     def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
-        within = encode("where", 1 if self.where is None else column_name("where", self.where))
+        within = _column_or_one("where", self.where, encode)
         return [{"change": self._change(source, encode), "within": within}]
 
     @property
@@ -94,7 +94,11 @@ class MeanShift(_Change):
     along: str | None = None
 
     def _change(self, source: Source | None, encode: Encode) -> Options:
-        return {"kind": "shift", "amount": number("a shift", self.amount), "along": _direction(self.along, encode)}
+        return {
+            "kind": "shift",
+            "amount": number("a shift", self.amount),
+            "along": _column_or_one("along", self.along, encode),
+        }
 
 
 @dataclass(frozen=True)
@@ -124,9 +128,9 @@ class LabelShift(_Change):
         classes = sources.Categorical({0: 0, 1: 0}) if binary else source
         if not isinstance(classes, sources.Categorical):
             raise InputError("class weights need a Categorical or Bernoulli source; for exp(beta * y), pass beta")
-        weights = [1.0] * len(classes._labels)
-        for label, weight in self.weights.items():
-            position = classes._position(int(label) if binary and isinstance(label, bool) else label)
+        positions = classes._positions(int(one) if binary and isinstance(one, bool) else one for one in self.weights)
+        weights = [1.0] * len(classes.probabilities)
+        for position, (label, weight) in zip(positions, self.weights.items(), strict=True):
             weights[position] = number(f"the weight of {label!r}", weight)
         if not binary:
             return {"kind": "weights", "weights": weights}
@@ -156,26 +160,20 @@ class ExponentialTilt(_Change):
                 raise InputError(f"{name} needs one entry for each of the tilt's coefficients, got {value!r}")
             return values
 
-        def statistic(name: Any) -> object:
-            if isinstance(source, sources.Categorical):
-                return {"class": source._position(name)}
-            if _is_list(name) or name not in (None, "y", "residual", "square"):
-                raise InputError(f"statistic must be 'y', 'residual' or 'square', got {name!r}")
-            return "outcome" if name in (None, "y") else name
-
         count = len(listed("coefficients", self.coefficients)) if _is_list(self.coefficients) else 1
-        terms = zip(
-            *(each(name, getattr(self, name), count) for name in ("coefficients", "along", "statistic")), strict=True
+        sizes, alongs, names = (
+            each(name, getattr(self, name), count) for name in ("coefficients", "along", "statistic")
         )
+        terms = zip(sizes, alongs, _statistics(names, source), strict=True)
         return {
             "kind": "tilt",
             "terms": [
                 {
                     "coefficient": number("a coefficient", size),
-                    "along": _direction(along, encode),
-                    "statistic": statistic(name),
+                    "along": _column_or_one("along", along, encode),
+                    "statistic": statistic,
                 }
-                for size, along, name in terms
+                for size, along, statistic in terms
             ],
         }
 
@@ -210,8 +208,8 @@ class Mixture(Correction):
         weights = [number("a weight", weight) for weight in given]
         if len(weights) != len(parts) or min(weights) <= 0:
             raise InputError(f"a mixture needs a positive weight for each of its {len(parts)} corrections, got {given}")
-        pairs = zip(weights, parts, strict=True)
-        return [(outer / sum(weights) * inner, one) for outer, part in pairs for inner, one in part._components()]
+        pairs, total = zip(weights, parts, strict=True), sum(weights)
+        return [(outer / total * inner, one) for outer, part in pairs for inner, one in part._components()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -316,6 +314,15 @@ class Tilt(Correction):
         }
 
 
+def _statistics(names: Sequence[Any], source: Source | None) -> list[object]:
+    if isinstance(source, sources.Categorical):
+        return [{"class": position} for position in source._positions(names)]
+    for name in names:
+        if _is_list(name) or name not in (None, "y", "residual", "square"):
+            raise InputError(f"statistic must be 'y', 'residual' or 'square', got {name!r}")
+    return ["outcome" if name in (None, "y") else name for name in names]
+
+
 def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | range) or bool(getattr(value, "ndim", 0))
 
@@ -342,10 +349,15 @@ def _column(name: str, value: object, encode: Encode) -> Any:
     return encode(name, column_name(name, value))["column"]
 
 
-def _direction(along: object, encode: Encode) -> Options:
-    return encode("along", 1 if along is None else column_name("along", along))
+def _column_or_one(name: str, column: object, encode: Encode) -> Options:
+    return encode(name, 1 if column is None else column_name(name, column))
 
 
 def _learned(method: str, along: Sequence[object], prior: float, bound: float, encode: Encode) -> Options:
     sizes = {"prior": number("prior", prior), "bound": number("bound", bound)}
-    return {"kind": "learned", "method": method, "along": [_direction(one, encode) for one in along], **sizes}
+    return {
+        "kind": "learned",
+        "method": method,
+        "along": [_column_or_one("along", one, encode) for one in along],
+        **sizes,
+    }

@@ -105,19 +105,15 @@ class Plan:
 
     def __init__(self, frame: pl.DataFrame, comparison: Comparison, target: Target, alpha: float) -> None:
         assert comparison.source is not None
-        self._frame, self._source, self._correction, self._alpha = (
-            frame,
-            comparison.source,
-            comparison.correction,
-            alpha,
-        )
+        self._frame, self._alpha = frame, alpha
+        self._source, self._correction = comparison.source, comparison.correction
         self._all = [self._payoffs(one, target) for _, one in comparison.components]
         boundaries = [-math.log(alpha * weight) for weight, _ in comparison.components]
         best = max(range(len(boundaries)), key=lambda index: self._all[index].drift.mean() / boundaries[index])
         self._best, self._boundary = self._all[best], boundaries[best]
 
     def _payoffs(self, correction: Correction, target: Target) -> Payoffs:
-        return payoffs(Rows(self._frame, self._source, correction), self._frame, target)
+        return payoffs(Rows(self._frame, self._source, correction), target)
 
     def _target(self, correction: Correction) -> Target:
         return Target(self._source, Rows(self._frame, self._source, correction).corrected())

@@ -6,7 +6,7 @@ Each parameter is a column's name or a number.
 Normal(mean='mu', sd=0.8)
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -158,10 +158,15 @@ class Categorical(Source):
             raise InputError(f"Categorical takes a probability for each label, got {self.probabilities!r}")
         return [_text(label) for label in self.probabilities]
 
-    def _position(self, label: object) -> int:
-        if _text(label) not in self._labels:
-            raise InputError(f"the correction names the label {label!r}, but the source has {list(self.probabilities)}")
-        return self._labels.index(_text(label))
+    def _positions(self, labels: Iterable[object]) -> list[int]:
+        known, positions = {text: position for position, text in enumerate(self._labels)}, []
+        for label in labels:
+            if (text := _text(label)) not in known:
+                raise InputError(
+                    f"the correction names the label {label!r}, but the source has {list(self.probabilities)}"
+                )
+            positions.append(known[text])
+        return positions
 
 
 @dataclass(frozen=True)

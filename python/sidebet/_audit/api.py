@@ -1,6 +1,7 @@
 """The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._play import Frame, Monitor, batch
@@ -8,6 +9,7 @@ from ..features import Feature
 from ..skeptics import Skeptic
 from .options import AuditOptions
 from .result import AuditResult
+from .rule import AuditRule
 
 
 def audit(
@@ -95,4 +97,7 @@ class AuditMonitor(Monitor[AuditResult]):
     """
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(AuditResult, AuditOptions.parse(**options))
+        parsed = AuditOptions.parse(**options)
+        # The core checks the numbers. Have it do so now, and not at the first update.
+        AuditRule(replace(parsed.betting, skeptic=None), {0.5: 1}, [1], {}, None)
+        super().__init__(AuditResult, parsed)

@@ -1,7 +1,7 @@
 """The options of an audit of tables, and the columns that they make the engine read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
@@ -87,8 +87,6 @@ class AuditOptions(Options):
                     f"the outcome {outcome!r} is also given as {role}. That is look-ahead: it was not known when the "
                     "forecast was made. For past outcomes, use the feature sidebet.features.previous_error()"
                 )
-        # A monitor should refuse a bad number now, and not at its first update.
-        AuditRule(replace(options.betting, skeptic=None), {0.5: 1}, [1], {}, None)
         options.check_names([*_COLUMNS, *([] if models is None else ["model"])])
         return options
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -79,8 +80,7 @@ class ConfirmOptions(Options):
             try:
                 rule.update(Machine.using(self.threads), panel, None, np.empty(1, rule.report))
             except _core.BadRow as fault:
-                row, source, problem = fault.args
-                raise _tables.bad_row(self.keys.place(frame, row), sources, row, source, problem) from None
+                raise _tables.bad_row(fault, sources, partial(self.keys.place, frame)) from None
 
     def _classes(self, frame: pl.DataFrame, source: Categorical) -> _tables.Source:
         """Outcomes as positions among the source's labels."""

@@ -10,7 +10,7 @@ from .._core import InputError
 from .._engine import Array
 from ..corrections import ExponentialTilt
 from ..sources import Bernoulli, Binomial, Categorical, Normal, Parameters, Source, Value
-from .rows import Rows, parameters
+from .rows import Rows
 
 #: Points of the trapezoid rule, for the one mean payoff that has no closed form.
 _NODES = 2000
@@ -59,11 +59,11 @@ class Payoffs(NamedTuple):
     normal: bool = False
 
 
-def payoffs(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
+def payoffs(rows: Rows, target: Target) -> Payoffs:
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         if isinstance(rows.source, Categorical):
             return _of_classes(rows.by_class(), target.probabilities(rows.source))
-        return _of_numbers(rows, frame, target)
+        return _of_numbers(rows, target)
 
 
 def _of_classes(logs: Array, chances: Array) -> Payoffs:
@@ -74,10 +74,10 @@ def _of_classes(logs: Array, chances: Array) -> Payoffs:
     return Payoffs(drift, np.where(np.isinf(drift), np.inf, variance), *ends, (chances * np.exp(logs)).sum(1))
 
 
-def _of_numbers(rows: Rows, frame: pl.DataFrame, target: Target) -> Payoffs:
+def _of_numbers(rows: Rows, target: Target) -> Payoffs:
     law, family = target.law, target.family
     mean, variance = law.mean(), law.var()
-    height, slope, curve = _polynomial(rows, frame, mean)
+    height, slope, curve = _polynomial(rows, mean)
     drift, spread = height + curve * variance, slope**2 * variance
     if curve.any():
         if not isinstance(family, Normal | StudentT):
@@ -123,14 +123,14 @@ def _student_log_mean(slope: Array, curve: Array, variance: Array, df: Array) ->
     return np.asarray(total - mass)
 
 
-def _polynomial(rows: Rows, frame: pl.DataFrame, centre: Array) -> tuple[Array, Array, Array]:
+def _polynomial(rows: Rows, centre: Array) -> tuple[Array, Array, Array]:
     """Coefficients of the log payoff in powers of y - centre. It is at most quadratic, so three points give it."""
     if not isinstance(rows.source, Normal):
         far = np.maximum(np.round(centre), 1)
         at_zero, at_far = (rows.evaluate(outcome)[0] for outcome in (0, far))
         slope = (at_far - at_zero) / far
         return at_far + slope * (centre - far), slope, np.zeros_like(centre)
-    step = parameters(frame, rows.height, rows.source)["sd"]
+    step = rows.uncorrected()["sd"]
     below, middle, above = (rows.evaluate(centre + sign * step)[0] for sign in (-1, 0, 1))
     bend = (above + below) / 2 - middle
     noise = 1e-12 * (np.abs(above) + np.abs(below) + np.abs(above - below) * np.abs(centre) / step)

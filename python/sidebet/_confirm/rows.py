@@ -35,9 +35,11 @@ class Rows:
         try:
             return self._rule.core.evaluate(panel, strict).reshape(-1, 3).T
         except _core.BadRow as fault:
-            row, source, problem = fault.args
             sources = [_tables.numbers(pl.Series("outcome", column), ""), *self._sources]
-            raise _tables.bad_row(f"row {row}", sources, row, source, problem) from None
+            raise _tables.bad_row(fault, sources, "row {}".format) from None
+
+    def uncorrected(self) -> Parameters:
+        return parameters(self._frame, self.height, self.source)
 
     def by_class(self) -> Array:
         """The log payoff of each class, with shape (rows, classes)."""
@@ -46,7 +48,7 @@ class Rows:
 
     def corrected(self) -> Parameters:
         """The parameters of the corrected predictive. A categorical one's are named by its labels."""
-        values = parameters(self._frame, self.height, self.source)
+        values = self.uncorrected()
         if isinstance(self.source, Categorical):
             weighted = np.column_stack(list(values.values())) * np.exp(self.by_class())
             return dict(zip(values, (weighted / weighted.sum(1, keepdims=True)).T, strict=True))

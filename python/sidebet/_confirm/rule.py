@@ -27,16 +27,15 @@ class Comparison:
         if not isinstance(correction, Correction):
             raise InputError(f"correction must be one of sidebet.corrections, got {correction!r}")
         self.source, self.correction, self.components = source, correction, correction._components()
-        self.columns: list[str] = []
+        self._positions: dict[str, int] = {}
         self._source = {"kind": "other"} if source is None else source._options(self._encode)
         self.encoded = [one._options(source, self._encode) for _, one in self.components]
+        self.columns = list(self._positions)
 
     def _encode(self, name: str, value: object) -> dict[str, Any]:
         if not isinstance(value, str):
             return {"constant": number(f"{name}, unless it names a column,", value)}
-        if value not in self.columns:
-            self.columns.append(column_name(name, value))
-        return {"column": 1 + self.columns.index(value)}
+        return {"column": self._positions.setdefault(column_name(name, value), 1 + len(self._positions))}
 
     @property
     def learned(self) -> list[int]:
@@ -52,9 +51,9 @@ class Comparison:
     @property
     def worked_out(self) -> list[str]:
         """The columns that the caller works out from a row's outcome."""
-        normalisers = [one.get("log_normaliser", {}).get("column") for one in self.encoded]
-        others = [one.get(part) for one in self.encoded for part in ("log_tilt", "corrected", "source")]
-        return [name for position, name in enumerate(self.columns, 1) if position in (*normalisers, *others)]
+        positions = {one.get("log_normaliser", {}).get("column") for one in self.encoded}
+        positions |= {one.get(part) for one in self.encoded for part in ("log_tilt", "corrected", "source")}
+        return [name for name, position in self._positions.items() if position in positions]
 
     def rule(self, alpha: float, horizons: Sequence[int] = (1,)) -> Rule:
         pairs = zip(self.components, self.encoded, strict=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core import InputError
+from .._core import BadRow, InputError
 from .._engine import Array
 from .keys import show
 
@@ -95,8 +95,13 @@ def category(column: pl.Series, labels: list[str]) -> Source:
     return Source(column, lambda run: as_text(run).cast(codes).to_physical().cast(pl.Float32).to_numpy())
 
 
-def bad_row(place: str, sources: Sequence[Source], row: int, source: int | None, problem: str) -> InputError:
-    """The error for a row that the core refused, with the value at fault or else all of them."""
+def bad_row(fault: BadRow, sources: Sequence[Source], where: Callable[[int], str], start: int = 0) -> InputError:
+    """The error for a row that the core refused, with the value at fault or else all of them.
+
+    The panel began at row `start` of the sources, and `where` names a row of them.
+    """
+    row, source, problem = fault.args
+    row, place = start + row, where(start + row)
     if source is not None:
         column = sources[source].column
         return InputError(f"column {column.name!r} {problem}, but {place} has {show(column[row])}")

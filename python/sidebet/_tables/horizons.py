@@ -100,8 +100,8 @@ def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | Non
         count = len(present) if present[-1] <= MAX_HORIZON else height + 1
         return not expected.issuperset(present), present[-1] > longest, count, present[-1]
 
-    steps = min(ways, key=complexity)
-    if keys.horizon is None and complexity(steps)[:2] == (True, False):
+    (unexpected, too_long, *_), steps = min(((complexity(way), way) for way in ways), key=lambda pair: pair[0])
+    if keys.horizon is None and unexpected and not too_long:
         return _parked(steps, table.frame, keys, outcomes, sorted(expected))
     return steps
 
