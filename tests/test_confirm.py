@@ -99,6 +99,20 @@ def rates(outcomes, source, correction, **options):
         (STANDARD, MeanShift(0.4), stats.norm(), stats.norm(0.4)),
         (STANDARD, VarianceScale(0.5), stats.norm(), stats.norm(0, 0.5**0.5)),
         (STANDARD, Mixture([MeanShift(size) for size in (-1, -0.5, 0.4, 1.5, 3)]), stats.norm(), stats.norm(0.4)),
+        (STANDARD, corrections.Combined([MeanShift(0.3), VarianceScale(1.44)]), stats.norm(), stats.norm(0.3, 1.2)),
+        (STANDARD, corrections.ExponentialTilt(0.5, statistic="square"), stats.norm(), stats.norm(0, 2**0.5)),
+        (
+            STANDARD,
+            corrections.BeyondTolerance(tolerated=MeanShift(0.2), alarm=MeanShift(0.6)),
+            stats.norm(0.2),
+            stats.norm(0.6),
+        ),
+        (
+            STANDARD,
+            corrections.BeyondTolerance(tolerated=VarianceScale(0.81), alarm=VarianceScale(0.36)),
+            stats.norm(0, 0.9),
+            stats.norm(0, 0.6),
+        ),
         (sources.Bernoulli(0.2), MeanShift(0.2), stats.bernoulli(0.2), stats.bernoulli(0.4)),
         (sources.Binomial(10, 0.2), MeanShift(0.6), stats.binom(10, 0.2), stats.binom(10, 0.26)),
         (sources.Poisson(3), MeanShift(0.8), stats.poisson(3), stats.poisson(3.8)),
@@ -108,8 +122,9 @@ def rates(outcomes, source, correction, **options):
     ],
 )
 def test_false_confirmation_and_refutation(rng, source, correction, before, after):
+    # Some true rates are as high as 0.045, and it takes this many series to tell that from alpha.
     under_source, under_correction = (
-        rates(law.rvs(SHAPE, random_state=rng), source, correction) for law in (before, after)
+        rates(law.rvs((20_000, 300), random_state=rng), source, correction) for law in (before, after)
     )
     assert max(under_source[0], under_correction[1]) <= ALPHA
     assert min(under_source[1], under_correction[0]) > 0.95
@@ -183,6 +198,24 @@ def test_log_densities_and_tilts_equal_the_built_in_family(rng):
     np.testing.assert_allclose(bound.series["log_e"], expected["log_e"] - 149 * 0.01)
     assert bound.series["refuted_at"].count() == 0 < expected["refuted_at"].count()
     assert "Refutation is off" in str(bound)
+
+
+@pytest.mark.parametrize(
+    ("source", "correction"),
+    [
+        (sources.LogDensity("old"), corrections.LogDensity("new")),
+        (None, corrections.Tilt(log_tilt="h", log_normaliser=0, normaliser="exact")),
+        (None, corrections.Tilt(log_tilt="h", log_normaliser=0.01, normaliser="upper_bound")),
+    ],
+)
+def test_payoffs_worked_out_by_the_caller_keep_their_error_rates(rng, source, correction):
+    def given(y):
+        old, new = stats.laplace.logpdf(y), stats.laplace.logpdf(y, 0.5)
+        return rates(y, source, correction, inputs={"old": old, "new": new, "h": new - old})
+
+    under_source, under_correction = (given(rng.laplace(centre, size=SHAPE)) for centre in (0, 0.5))
+    assert max(under_source[0], under_correction[1]) <= ALPHA
+    assert under_correction[0] > 0.95
 
 
 def test_densities_of_zero():
