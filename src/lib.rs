@@ -29,7 +29,7 @@ mod python;
 pub mod quantile;
 mod simd;
 
-pub use engine::{Engine, settled};
+pub use engine::{Engine, Span, settled};
 pub use error::Error;
 pub use fdr::e_bh;
 pub use ledger::{Evidence, Horizon, MAX_HORIZON};

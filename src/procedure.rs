@@ -34,6 +34,13 @@ pub trait Procedure: Rule {
         Ok(Reports { procedure: self, words, left_out })
     }
 
+    /// The reports of series with this `state`, which is left as it is.
+    fn recall(&self, engine: &Engine, state: &mut [u32]) -> Result<Reports<'_, Self>, Error> {
+        let mut words = vec![0; state.len() / self.state_words() * self.report_words()];
+        engine.recall(self, state, &mut words)?;
+        Ok(Reports { procedure: self, words, left_out: LeftOut::default() })
+    }
+
     /// Plays a panel, showing `observe` a series' number, the time and the report after each of its steps.
     fn trace(
         &self,

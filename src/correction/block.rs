@@ -4,7 +4,7 @@ use super::Confirmation;
 use super::report::SeriesReport;
 use super::stream::{Desk, Stream};
 use crate::Error;
-use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor, add_counts};
+use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Leap, Watch};
 use crate::simd::{Lanes, Real, clear, kernel};
 
@@ -77,7 +77,7 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
         Ok(())
     }
 
-    fn report(&mut self, rule: &Confirmation, place: Place, report: &mut [u64]) {
+    fn report(&mut self, rule: &Confirmation, place: Place, span: Span, report: &mut [u64]) {
         let (series, components, mut estimates) = rule.layout.split(report);
         let share = 1.0 / self.streams.len() as f64;
         for (index, log_e) in components.iter_mut().enumerate() {
@@ -95,6 +95,7 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
             refuted_at: self.refuting.crossed_at(place.lane),
             log_e_at_confirmation,
             largest_step,
+            span,
             counts: add_counts(self.streams.iter().map(|stream| stream.counts(place.lane))),
         };
     }

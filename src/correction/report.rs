@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use crate::ledger::Evidence;
+use crate::{Evidence, Span};
 
 /// A series as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -15,6 +15,8 @@ pub struct SeriesReport {
     pub log_e_at_confirmation: f64,
     /// The most that one time added to the log e-value, up to confirmation.
     pub largest_step: f64,
+    /// The times that it has settled.
+    pub span: Span,
     /// Counts of its rows.
     pub counts: RowCounts,
 }

@@ -1,6 +1,7 @@
 //! Drives many series through a rule: lanes across series, threads across blocks of lanes.
 
 mod player;
+mod span;
 mod state;
 mod threads;
 mod tile;
@@ -11,8 +12,8 @@ use std::num::NonZeroUsize;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-pub use player::settled;
-use player::{HEADER, Job, Player};
+use player::{Job, Player};
+pub use span::{Span, settled};
 pub(crate) use state::{Persist, Place, Visitor};
 pub(crate) use tile::{Strand, Tile};
 pub(crate) use track::{Ring, Track};
@@ -49,7 +50,7 @@ pub(crate) trait Rule: Sync + Sized {
 /// A rule's state for one series per lane.
 pub(crate) trait Block<R, L: Lanes>: Persist<L> {
     fn advance(&mut self, rule: &R, tile: &mut Tile<L>) -> Result<(), Error>;
-    fn report(&mut self, rule: &R, place: Place, report: &mut [u64]);
+    fn report(&mut self, rule: &R, place: Place, span: Span, report: &mut [u64]);
 }
 
 /// How to run. Results depend on none of this.
@@ -86,7 +87,7 @@ pub(crate) fn check_footprint(bytes: usize) -> Result<(), Error> {
 
 /// The size of one series' state. A record of zeros is a series that has seen nothing.
 pub(crate) fn state_words(rule: &impl Rule) -> usize {
-    dispatch!(Level::baseline(), simd => HEADER + Player::new(rule, Scalar(simd)).fresh.len())
+    dispatch!(Level::baseline(), simd => Span::WORDS + Player::new(rule, Scalar(simd)).fresh.len())
 }
 
 impl Engine<'_> {
@@ -115,6 +116,13 @@ impl Engine<'_> {
         jobs.sort_by_key(|job| Reverse(job.course.steps));
         dispatch!(self.instructions.level, simd => self.play(rule, panel, &mut jobs, simd))?;
         Ok(left_out)
+    }
+
+    /// Writes the report of each series from its state, as an update with no rows does.
+    pub(crate) fn recall<R: Rule>(&self, rule: &R, state: &mut [u32], reports: &mut [u64]) -> Result<(), Error> {
+        let offsets = vec![0; reports.len() / rule.report_words() + 1];
+        let panel = Panel { horizon: Some(&[]), ..Panel::new(&offsets, vec![[0.0; 0][..].into(); rule.columns()]) };
+        self.update(rule, &panel, Some(state), reports).map(drop)
     }
 
     /// Plays each series from nothing, showing `observe` its number, time and report after every step.

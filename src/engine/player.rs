@@ -2,20 +2,12 @@
 
 use std::ops::Range;
 
-use super::state::{Load, Save, join, split};
+use super::state::{Load, Save};
 use super::tile::{Buffers, Cursor, Tile};
-use super::{Block, Persist, Place, Rule};
+use super::{Block, Persist, Place, Rule, Span, settled};
 use crate::Error;
 use crate::panel::{Course, Panel};
 use crate::simd::Lanes;
-
-/// A state record opens with whether the series has settled a row, and the time of the last.
-pub(super) const HEADER: usize = 3;
-
-/// The last time that a series has settled, given its state.
-pub fn settled(record: &[u32]) -> Option<i64> {
-    (record.len() >= HEADER && record[0] != 0).then(|| join(&record[1..]) as i64)
-}
 
 /// One series' part of an update.
 pub(super) struct Job<'a> {
@@ -47,7 +39,7 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
     pub fn play(&mut self, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) -> Result<(), Error> {
         let records = jobs.iter().enumerate().filter_map(|(lane, job)| Some((lane, job.state.as_deref()?)));
         let begun = records.filter(|(_, record)| settled(record).is_some());
-        let own: Vec<_> = begun.map(|(lane, record)| (lane, &record[HEADER..])).collect();
+        let own: Vec<_> = begun.map(|(lane, record)| (lane, &record[Span::WORDS..])).collect();
         self.block.visit(&mut Load { fresh: &self.fresh, own: &own, at: 0 });
 
         let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
@@ -65,11 +57,12 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
                 step = end;
             }
             let place = Place { lane, elapsed: step };
-            self.block.report(self.rule, place, job.report);
-            if let (Some(state), Some(time)) = (&mut job.state, job.course.last_time(panel)) {
+            let before = job.state.as_deref().map_or(Span::EMPTY, Span::read);
+            let span = before.then(span_of(panel, job.course));
+            self.block.report(self.rule, place, span, job.report);
+            if let Some(state) = job.state.as_mut().filter(|_| span != before) {
                 record.clear();
-                record.push(1);
-                record.extend(split(time as u64));
+                span.write(&mut record);
                 self.block.visit(&mut Save { place, record: &mut record });
                 state.copy_from_slice(&record);
             }
@@ -86,11 +79,12 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
     ) -> Result<(), Error> {
         self.block.visit(&mut Load { fresh: &self.fresh, own: &[], at: 0 });
         let mut cursors = [Cursor { course, played: 0 }];
-        let mut report = vec![0; self.rule.report_words()];
+        let (mut report, mut span) = (vec![0; self.rule.report_words()], Span::EMPTY);
         for step in 0..course.steps {
             let time = panel.time.get(course.rows().get(cursors[0].played));
             self.advance(panel, &mut cursors, step..step + 1)?;
-            self.block.report(self.rule, Place { lane: 0, elapsed: step + 1 }, &mut report);
+            span = span.then(Span { steps: 1, first: time, last: time });
+            self.block.report(self.rule, Place { lane: 0, elapsed: step + 1 }, span, &mut report);
             observe(time, &report)?;
         }
         Ok(())
@@ -100,4 +94,10 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
         let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
         self.block.advance(self.rule, &mut tile)
     }
+}
+
+fn span_of(panel: &Panel, course: &Course) -> Span {
+    let time = |index: usize| panel.time.get(course.rows().get(index));
+    let span = |last| Span { steps: course.steps as u64, first: time(0), last: time(last) };
+    course.len.checked_sub(1).map_or(Span::EMPTY, span)
 }

@@ -72,10 +72,6 @@ impl Course {
     pub fn rows(&self) -> Rows<'_> {
         self.sorted.as_deref().map_or(Rows::From(0), Rows::Listed).skip(self.first)
     }
-
-    pub fn last_time(&self, panel: &Panel) -> Option<i64> {
-        self.len.checked_sub(1).map(|last| panel.time.get(self.rows().get(last)))
-    }
 }
 
 fn key(panel: &Panel, row: usize) -> (i64, u16) {

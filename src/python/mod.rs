@@ -114,6 +114,18 @@ impl Rule {
         Ok((left_out.repeated, left_out.late, left_out.pending))
     }
 
+    /// The reports of series with this state.
+    fn recall(
+        &self,
+        py: Python,
+        machine: Machine,
+        mut state: PyReadwriteArray1<u32>,
+        mut reports: PyReadwriteArray1<u64>,
+    ) -> PyResult<()> {
+        let (state, reports) = (state.as_slice_mut()?, reports.as_slice_mut()?);
+        machine.run(py, |engine| with!(&self.0, rule => engine.recall(rule, state, reports)))
+    }
+
     /// After each step of each series: its number, the time, and these words of its report.
     #[allow(clippy::type_complexity)]
     fn trace<'py>(
@@ -181,4 +193,6 @@ mod _core {
     const MAX_HORIZON: usize = crate::MAX_HORIZON;
     #[pymodule_export]
     const MAX_LEVELS: usize = crate::quantile::MAX_LEVELS;
+    #[pymodule_export]
+    const MAX_QUANTILES: usize = crate::quantile::MAX_QUANTILES;
 }

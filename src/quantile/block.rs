@@ -5,7 +5,7 @@ use super::desk::{Desk, Sheet};
 use super::report::SeriesReport;
 use super::stream::Stream;
 use crate::Error;
-use crate::engine::{Block, Persist, Place, Rule, Tile, Visitor, add_counts};
+use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Watch, Wealth};
 use crate::simd::{Lanes, clear};
 
@@ -65,17 +65,14 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         Ok(())
     }
 
-    fn report(&mut self, audit: &Audit, place: Place, report: &mut [u64]) {
-        let (series, tests, features) = audit.layout.split(report);
-        let (quantiles, directions) = (audit.options.quantiles.len(), &mut self.directions);
+    fn report(&mut self, audit: &Audit, place: Place, span: Span, report: &mut [u64]) {
+        let ((series, mut blanks), directions) = (audit.layout.split(report), &mut self.directions);
         directions.fill(Wealth::ZERO);
-        let parts = tests.chunks_mut(quantiles).zip(features.chunks_mut(quantiles * directions.len()));
-        let streams = self.streams.iter().zip(parts);
-        let wealth: Wealth =
-            streams.map(|(stream, (tests, features))| stream.report(place, tests, features, directions)).sum();
+        let wealth: Wealth = self.streams.iter().map(|stream| stream.report(place, &mut blanks, directions)).sum();
         let richer = |best: usize, next: usize| if directions[next] > directions[best] { next } else { best };
         *series = SeriesReport {
             evidence: self.watch.evidence(place.lane, wealth.ln()),
+            span,
             counts: add_counts(self.streams.iter().map(|stream| stream.intake.counts(place.lane))),
             driver: (1..directions.len()).fold(0, richer) as u32,
         };

@@ -25,6 +25,8 @@ pub(super) struct Joint<L: Lanes> {
     signs: Vec<f64>,
     /// The most that a bet of 1 can lose when one outcome can tie with forecasts on both sides of the median.
     full_loss: f32,
+    /// Whether the stake may depend on the forecasts.
+    may_look: bool,
     score: Score<L>,
     reserve: Reserve<L>,
     bettor: Constant<L>,
@@ -50,6 +52,7 @@ impl<L: Lanes> Joint<L> {
         Self {
             signs: signs.to_vec(),
             full_loss: (if_above + if_below + slack) as f32,
+            may_look: !options.sampled || !signs.contains(&-1.0),
             score: Score::new(lanes, shape, horizon),
             reserve: Reserve::new(lanes),
             bettor: Constant::new(lanes),
@@ -87,7 +90,7 @@ impl<L: Lanes> Joint<L> {
                         lower = greatest.where_else(lower.lt(greatest), lower);
                     }
                 }
-                let apart = zero.lt(lanes.indicator(lower.lt(upper)));
+                let apart = zero.lt(lanes.indicator(lower.lt(upper)) * f32::from(u8::from(self.may_look)));
                 let scale = lanes.single(1.0).where_else(apart, lanes.single(loss / self.full_loss));
                 *out = Settled { up: (up * scale).max(zero - loss), down: down * scale, live: live[step] };
             }

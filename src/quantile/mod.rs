@@ -20,7 +20,7 @@ mod test;
 
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;
-pub use report::{FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
+pub use report::{ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
 pub use skeptic::Skeptic;
 
 use crate::{Error, Evidence, Procedure};
@@ -37,7 +37,9 @@ impl Audit {
     pub fn new(options: Options) -> Result<Self, Error> {
         options.check()?;
         let tests = options.horizons.len() * options.quantiles.len();
-        Ok(Self { layout: Layout { tests, directions: 1 + options.features.len() }, options })
+        let reported = options.features.iter().filter(|_| options.conditions);
+        let conditions = reported.map(|feature| feature.levels().unwrap_or(2)).sum();
+        Ok(Self { layout: Layout { tests, directions: 1 + options.features.len(), conditions }, options })
     }
 }
 

@@ -114,6 +114,11 @@ pub struct Options {
     pub missing: Missing,
     /// A panel column that is 1 for rows to leave out.
     pub exclude: Option<usize>,
+    /// The forecasts are order statistics of random draws. Those are right only on average over the draws, so no
+    /// bet may depend on their values.
+    pub sampled: bool,
+    /// Whether to report every side and level of each feature, and not just the worst. The state is the same.
+    pub conditions: bool,
 }
 
 impl Options {
@@ -130,6 +135,8 @@ impl Options {
             resolution: None,
             missing: Missing::Tie,
             exclude: None,
+            sampled: false,
+            conditions: false,
         }
     }
 
@@ -159,6 +166,11 @@ impl Options {
         for lag in self.features.iter().filter_map(Feature::lag) {
             require!((1..=MAX_LAG).contains(&lag), "lag must be 1 to {MAX_LAG}, got {lag}");
         }
+        require!(
+            !(self.sampled && self.features.iter().any(|feature| matches!(feature, Feature::Forecast))),
+            "a quantile of samples is too high whenever its draws happened to be, so betting on forecast_level() \
+             would reject a perfect sampler; leave that feature out"
+        );
         self.skeptic.check(&self.features)?;
         check_footprint(self.footprint())
     }

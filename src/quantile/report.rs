@@ -1,8 +1,10 @@
 //! What an audit says about a series.
 
+use std::slice::IterMut;
+
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use crate::ledger::Evidence;
+use crate::{Evidence, Span};
 
 /// A series as a whole: the weighted average of its tests.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -10,6 +12,8 @@ use crate::ledger::Evidence;
 pub struct SeriesReport {
     /// The evidence against the series' forecasts.
     pub evidence: Evidence,
+    /// The times that it has settled.
+    pub span: Span,
     /// Counts of its rows.
     pub counts: RowCounts,
     /// Where the most evidence is: 0 for the constant, and otherwise one more than the feature's position.
@@ -56,6 +60,16 @@ pub struct FeatureReport {
     pub condition: f32,
 }
 
+/// One side or level of a feature.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct ConditionReport {
+    /// Its rows. There are none for a level that has not been met.
+    pub tally: Tally,
+    /// Which it is, as in [`FeatureReport::condition`].
+    pub condition: f32,
+}
+
 /// Counts of hits. A missing outcome that settles as a tie counts as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
@@ -84,6 +98,8 @@ pub(super) struct Layout {
     pub tests: usize,
     /// The features and the constant.
     pub directions: usize,
+    /// The sides and levels reported for each test.
+    pub conditions: usize,
 }
 
 const fn words<T>() -> usize {
@@ -92,20 +108,44 @@ const fn words<T>() -> usize {
 
 impl Layout {
     pub fn words(self) -> usize {
-        words::<SeriesReport>() + self.tests * (words::<TestReport>() + self.directions * words::<FeatureReport>())
+        let per_test = words::<TestReport>() + self.conditions * words::<ConditionReport>();
+        words::<SeriesReport>() + self.tests * per_test + self.feature_words()
+    }
+
+    fn feature_words(self) -> usize {
+        self.tests * self.directions * words::<FeatureReport>()
     }
 
     pub fn view(self, report: &[u64]) -> Report<'_> {
         let (series, rest) = report.split_at(words::<SeriesReport>());
-        let (tests, features) = rest.split_at(self.tests * words::<TestReport>());
-        Report { series: &cast_slice(series)[0], tests: cast_slice(tests), features: cast_slice(features) }
+        let (tests, rest) = rest.split_at(self.tests * words::<TestReport>());
+        let (features, conditions) = rest.split_at(self.feature_words());
+        Report {
+            series: &cast_slice(series)[0],
+            tests: cast_slice(tests),
+            features: cast_slice(features),
+            conditions: cast_slice(conditions),
+        }
     }
 
-    pub fn split(self, report: &mut [u64]) -> (&mut SeriesReport, &mut [TestReport], &mut [FeatureReport]) {
+    pub fn split(self, report: &mut [u64]) -> (&mut SeriesReport, Blanks<'_>) {
         let (series, rest) = report.split_at_mut(words::<SeriesReport>());
-        let (tests, features) = rest.split_at_mut(self.tests * words::<TestReport>());
-        (&mut cast_slice_mut(series)[0], cast_slice_mut(tests), cast_slice_mut(features))
+        let (tests, rest) = rest.split_at_mut(self.tests * words::<TestReport>());
+        let (features, conditions) = rest.split_at_mut(self.feature_words());
+        let blanks = Blanks {
+            tests: cast_slice_mut(tests).iter_mut(),
+            features: cast_slice_mut(features).iter_mut(),
+            conditions: cast_slice_mut(conditions).iter_mut(),
+        };
+        (&mut cast_slice_mut(series)[0], blanks)
     }
+}
+
+/// The parts of a report that its tests have yet to fill in, each in turn.
+pub(super) struct Blanks<'a> {
+    pub tests: IterMut<'a, TestReport>,
+    pub features: IterMut<'a, FeatureReport>,
+    pub conditions: IterMut<'a, ConditionReport>,
 }
 
 /// Everything about one series.
@@ -117,4 +157,6 @@ pub struct Report<'a> {
     pub tests: &'a [TestReport],
     /// For each test in turn: the constant, which tests the marginal null, and then each feature.
     pub features: &'a [FeatureReport],
+    /// If the options ask for them, for each test in turn: every side or level of each feature.
+    pub conditions: &'a [ConditionReport],
 }

@@ -7,7 +7,7 @@ use super::dictionary::{Dictionary, Own};
 use super::hits::{Rounding, settle};
 use super::intake::Intake;
 use super::joint::{Joint, patterns};
-use super::report::{FeatureReport, TestReport};
+use super::report::Blanks;
 use super::skeptic::Shares;
 use super::test::{Common, Test};
 use super::{Feature, Options};
@@ -122,20 +122,13 @@ impl<L: Lanes> Stream<L> {
 
     /// Writes the stream's reports, adds each direction's wealth to `directions`, and returns its part of the
     /// series' wealth. The joint bettors see no feature, so theirs counts as the constant's.
-    pub fn report(
-        &self,
-        place: Place,
-        tests: &mut [TestReport],
-        features: &mut [FeatureReport],
-        directions: &mut [Wealth],
-    ) -> Wealth {
+    pub fn report(&self, place: Place, blanks: &mut Blanks, directions: &mut [Wealth]) -> Wealth {
         let mut total: Wealth = self.joints.iter().map(|joint| joint.wealth(place) * self.joint_weight).sum();
         directions[0] = directions[0] + total * self.test_weight.recip();
         let size = self.groups[0].quantiles.len();
-        for (index, (report, features)) in tests.iter_mut().zip(features.chunks_mut(directions.len())).enumerate() {
+        for (index, test) in self.tests.iter().enumerate() {
             let dictionary = &self.groups[index / size].dictionary;
-            total =
-                total + self.tests[index].report(place, dictionary, report, features, directions) * self.test_weight;
+            total = total + test.report(place, dictionary, blanks, directions) * self.test_weight;
         }
         total
     }

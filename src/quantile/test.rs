@@ -1,9 +1,11 @@
 //! One test: a quantile at a horizon, with its bettors and their accounts.
 
+use std::slice::IterMut;
+
 use super::Options;
 use super::desk::Desk;
 use super::dictionary::{Dictionary, Encoding};
-use super::report::{FeatureReport, Tally, TestReport};
+use super::report::{Blanks, ConditionReport, FeatureReport, Tally, TestReport};
 use super::score::{Score, Shape};
 use super::single::{Category, Constant, Number, Reserve};
 use super::skeptic::Shares;
@@ -147,8 +149,7 @@ impl<L: Lanes> Test<L> {
         &self,
         place: Place,
         dictionary: &Dictionary<L>,
-        test: &mut TestReport,
-        features: &mut [FeatureReport],
+        Blanks { tests, features, conditions }: &mut Blanks,
         directions: &mut [Wealth],
     ) -> Wealth {
         let (lane, mut total) = (place.lane, Wealth::ZERO);
@@ -160,9 +161,9 @@ impl<L: Lanes> Test<L> {
         let tally = self.counter.tally(lane);
         let singles = self.singles.iter().zip(dictionary.encodings()).map(|pair| match pair {
             (Single::Category(category), Encoding::Category(levels)) => {
-                (2, self.worst(category.conditions(levels, lane)))
+                (2, self.worst(category.conditions(levels, lane), conditions))
             }
-            (Single::Number(number), _) => (1, self.worst(number.conditions(lane))),
+            (Single::Number(number), _) => (1, self.worst(number.conditions(lane), conditions)),
             _ => unreachable!("bettors are made from the encodings"),
         });
         let parts = [(1, (f32::NAN, tally))].into_iter().chain(singles);
@@ -174,13 +175,24 @@ impl<L: Lanes> Test<L> {
             directions[credited] = directions[credited] + wealth;
         }
         accounts.for_each(drop);
+        let test = tests.next().expect("every test has a report");
         *test = TestReport { evidence: self.watch.evidence(lane, total.ln()), tally, padding: 0 };
         total
     }
 
-    fn worst(&self, conditions: impl IntoIterator<Item = (f32, Tally)>) -> (f32, Tally) {
+    /// The condition whose hit rate is furthest off. All are written to `blanks`, if the report has room for them.
+    fn worst(
+        &self,
+        conditions: impl IntoIterator<Item = (f32, Tally)>,
+        blanks: &mut IterMut<ConditionReport>,
+    ) -> (f32, Tally) {
         let (mut worst, mut most) = ((f32::NAN, Tally::default()), -1.0);
         for (condition, tally) in conditions {
+            match blanks.next() {
+                Some(blank) => *blank = ConditionReport { tally, condition },
+                None if condition < 0.0 => break,
+                None => {}
+            }
             if tally.surprise(self.level) > most {
                 (worst, most) = ((condition, tally), tally.surprise(self.level));
             }

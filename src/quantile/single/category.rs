@@ -78,11 +78,10 @@ impl<L: Lanes> Category<L> {
         })
     }
 
-    /// The rows of each level, labelled as in a report.
+    /// The rows of each level, labelled as in a report. Free places come last, with a negative label.
     pub fn conditions(&self, levels: &Levels<L>, lane: usize) -> impl Iterator<Item = (f32, Tally)> {
         let all = self.0.iter().enumerate();
-        let labelled = all.map(move |(place, level)| (levels.code(place, lane), level.counter.tally(lane)));
-        labelled.take_while(|(code, _)| *code >= 0.0)
+        all.map(move |(place, level)| (levels.code(place, lane), level.counter.tally(lane)))
     }
 }
 
