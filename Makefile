@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 .PHONY: demo test lint bench
 
 demo: .venv/built
-	$(BIN)/python examples/demo.py
+	$(BIN)/sidebet demo --report demo.html
 
 test: .venv/built .venv/test.group
 	cargo test --quiet

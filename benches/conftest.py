@@ -9,9 +9,9 @@ RESULTS = {}
 def measure(benchmark):
     def run(group, name, rows, work):
         benchmark.group, benchmark.name = group, name
-        benchmark.pedantic(work, rounds=7 if rows > 10_000 else 500, warmup_rounds=1)
+        benchmark.pedantic(work, rounds=20 if rows is None else 7 if rows > 10_000 else 500, warmup_rounds=1)
         if benchmark.stats:
-            RESULTS.setdefault(group, []).append((name, rows / benchmark.stats.stats.median))
+            RESULTS.setdefault(group, []).append((name, rows, benchmark.stats.stats.median))
 
     return run
 
@@ -19,5 +19,7 @@ def measure(benchmark):
 def pytest_terminal_summary(terminalreporter):
     for group, results in RESULTS.items():
         terminalreporter.section(group)
-        for name, speed in results:
-            terminalreporter.line(f"{name:36}{speed / 1e6:9.2f} million rows/s{speed / results[0][1]:8.2f}x")
+        baseline = (results[0][1] or 1) / results[0][2]
+        for name, rows, seconds in results:
+            figure = f"{seconds * 1e3:9.1f} ms" if rows is None else f"{rows / seconds / 1e6:9.2f} million rows/s"
+            terminalreporter.line(f"{name:36}{figure:24}{(rows or 1) / seconds / baseline:8.2f}x")

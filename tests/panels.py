@@ -1,9 +1,13 @@
 """Tables for tests."""
 
+import shlex
+
 import numpy as np
 import polars as pl
 import sidebet as sb
 from polars.testing import assert_frame_equal
+from sidebet._cli.commands import app
+from typer.testing import CliRunner
 
 KEYS = {"outcome": "y", "series": "id", "time": "t"}
 QUANTILES = {0.1: "q0.1", 0.5: "q0.5", 0.9: "q0.9"}
@@ -64,3 +68,8 @@ def rejected(result):
 
 def skipped(result):
     return dict(result.skipped.iter_rows())
+
+
+def run(command):
+    """The `sidebet` command, in this process."""
+    return CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)

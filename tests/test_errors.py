@@ -61,11 +61,11 @@ def test_options(options, message):
     ("frame", "options", "message"),
     [
         (FRAME.clear(), {}, "the table has no rows"),
-        (FRAME.to_dict(), {}, "the table must be a Polars DataFrame or LazyFrame, got dict"),
+        (FRAME.to_numpy(), {}, "the table must be a Polars, pandas or Arrow table or a path, got ndarray"),
         (FRAME.cast({"y": pl.String}), {}, "column 'y' is the outcome and must hold numbers, but has type String"),
         (FRAME.cast({"q": pl.Float16}), {}, "column 'q' is a forecast"),
         (FRAME.with_columns(x=pl.concat_list("x")), {"features": ["x"]}, "must hold numbers, booleans or text"),
-        (FRAME.cast({"t": pl.String}), {}, ".str.to_date()"),
+        (FRAME.with_columns(t=pl.format("week {}", t)), {}, "row 0 of the table has 'week 0'; if it is a time, pass"),
         (FRAME.with_columns(t / 2), {}, "column 't' must hold dates, times or whole numbers, but row 1 has 0.5"),
         (FRAME.with_columns(id=pl.when(t != 3).then("id")), {}, "column 'id' is a key and is empty in row 3"),
         (FRAME.with_columns(h=t), {"horizon": "h"}, "id '000' at t 0 is 0 steps ahead"),

@@ -35,14 +35,6 @@ def test_docs(page):
     assert doctest.DocTestRunner().run(test).failed == 0
 
 
-def test_demo(capsys):
-    run("demo.py")
-    marginal, aware = capsys.readouterr().out.split("-" * 40)
-    assert "\n0 of 1,000 series flagged" in marginal
-    assert "1,000 of 1,000 series flagged" in aware
-    assert "blind_q0.9 is too low when promo is true" in aware
-
-
 def test_the_findings_of_the_paper():
     paper = run("bet_on_features.py")
 

@@ -1,17 +1,49 @@
 """Watch forecasts as outcomes arrive and learn where they are wrong, however often you look."""
 
-from . import arrays, corrections, features, planning, simulate, skeptics, sources
-from ._audit import AuditMonitor, AuditResult, audit
-from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# It must be watching before any fork.
+from . import _fork  # noqa: F401
 from ._core import VERSION as __version__
 from ._core import InputError
+
+#: The module of each name. It is imported on first use, so that a program pays only for what it calls.
+_HOMES = {
+    **dict.fromkeys(("AuditMonitor", "AuditResult", "audit"), "_audit"),
+    **dict.fromkeys(("ConfirmMonitor", "ConfirmResult", "confirm", "correct"), "_confirm"),
+    **dict.fromkeys(("Inspection", "inspect"), "_inspect"),
+    "ColumnMap": "_layouts",
+}
+_MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptics", "sources"
+
+if TYPE_CHECKING:
+    from . import arrays, corrections, features, planning, simulate, skeptics, sources
+    from ._audit import AuditMonitor, AuditResult, audit
+    from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct
+    from ._inspect import Inspection, inspect
+    from ._layouts import ColumnMap
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(f".{_HOMES[name]}", __name__), name))
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "AuditMonitor",
     "AuditResult",
+    "ColumnMap",
     "ConfirmMonitor",
     "ConfirmResult",
     "InputError",
+    "Inspection",
     "__version__",
     "arrays",
     "audit",
@@ -19,6 +51,7 @@ __all__ = [
     "correct",
     "corrections",
     "features",
+    "inspect",
     "planning",
     "simulate",
     "skeptics",

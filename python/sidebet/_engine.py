@@ -48,8 +48,9 @@ class Machine(NamedTuple):
         return cls(count, os.environ.get("SIDEBET_INSTRUCTIONS") or None)
 
 
-#: The fields of `Evidence` in the crate.
+#: The fields of `Evidence` and `Span` in the crate.
 EVIDENCE = [("log_e", "f8"), ("p_value", "f8"), ("crossed_at", "i8")]
+SPAN = [("steps", "u8"), ("first", "i8"), ("last", "i8")]
 
 
 class Rule:
@@ -62,9 +63,15 @@ class Rule:
         """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
         return self.core.update(machine, panel, None if state is None else state.reshape(-1), reports.view("u8"))
 
-    def trace(self, panel: Panel, part: str) -> tuple[Array, Array, Array]:
-        """After each step: the number of the series, the time, and every `log_e` in this part of its report."""
-        words = np.arange(self.report.itemsize // 8, dtype="u8").view(self.report)[part]["log_e"].view("u8")
+    def recall(self, machine: Machine, state: Array) -> Array:
+        """The reports of series with this state."""
+        reports = np.empty(len(state), self.report)
+        self.core.recall(machine, np.array(state).reshape(-1), reports.view("u8"))
+        return reports
+
+    def trace(self, panel: Panel, part: str, where: Any = ...) -> tuple[Array, Array, Array]:
+        """After each step: the number of the series, the time, and each `log_e` of `report[part][where]`."""
+        words = np.arange(self.report.itemsize // 8, dtype="u8").view(self.report)[part]["log_e"].view("u8")[where]
         series, times, values = self.core.trace(panel, words.ravel().tolist())
         return series, times, values.view("f8")
 

@@ -1,29 +1,51 @@
-"""What every result has: tables that are built when first asked for, and paths by replay."""
+"""What every result has: tables that are built when first asked for, paths by replay, and a report."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
 import polars as pl
 
 from ._core import InputError
-from ._engine import Array
+from ._engine import Array, Machine, Panel
+from ._layouts import ColumnMap
+from ._part import Part
 from ._plan import ByModel, O, Plan, R
-from ._tables import Table, pick, restore_times
+from ._read import FileOptions, open_table
+from ._receipt import Receipt
+from ._tables import Table, restore_times
+from ._words import plural
+
+if TYPE_CHECKING:
+    from ._report.page import Page
+    from ._report.plots import Plot
 
 
 class Result(ABC, Generic[O, R]):
+    #: The attributes that are tables.
+    TABLES: ClassVar[tuple[str, ...]] = "series", "skipped", "unjudged", "joins"
+
     def __init__(
-        self, plan: Plan[O, R], keys: pl.DataFrame, reports: ByModel, left_out: Array, table: Table | None
+        self, plan: Plan[O, R], keys: pl.DataFrame, reports: ByModel, receipt: Receipt, history: Table | ByModel
     ) -> None:
-        self._plan, self._keys, self._reports, self._left_out, self._table = plan, keys, reports, left_out, table
-        self._built: dict[str, pl.DataFrame] = {}
+        """`history` is the rows of a batch, or a monitor's records."""
+        self._plan, self._keys, self._reports, self._receipt, self._history = plan, keys, reports, receipt, history
+        self._built: dict[Hashable, pl.DataFrame] = {}
 
     @abstractmethod
     def summary(self) -> str:
         """The text that printing the result shows."""
+
+    @abstractmethod
+    def _verdict(self, part: Part[R]) -> Iterator[str]:
+        """The lines of the summary about one model."""
+
+    @abstractmethod
+    def _page(self) -> "Page":
+        """The contents of the report."""
 
     @abstractmethod
     def _axes(self, rule: R) -> dict[str, list[pl.Series]]:
@@ -36,6 +58,19 @@ class Result(ABC, Generic[O, R]):
     def __repr__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        return self._page().fragment()
+
+    @property
+    def mapping(self) -> ColumnMap:
+        """Which column played which role."""
+        return self._plan.mapping
+
+    @property
+    def joins(self) -> pl.DataFrame:
+        """For each `table` that was joined: how many `rows` of forecasts there were, and how many it `matched`."""
+        return self._receipt.join_table()
+
     @property
     def skipped(self) -> pl.DataFrame:
         """How many `rows` were left out or treated specially, for each `reason` that applied."""
@@ -43,9 +78,13 @@ class Result(ABC, Generic[O, R]):
             reason: max(reports["series"][name].sum() for reports in self._reports.values())
             for name, reason in self._reasons().items()
         }
-        counts |= zip(("repeated", "already seen or late", "pending"), self._left_out, strict=True)
-        rows = [(reason, int(rows)) for reason, rows in counts.items() if rows]
+        rows = [(reason, int(rows)) for reason, rows in (counts | self._receipt.left_out).items() if rows]
         return pl.DataFrame(rows, schema={"reason": pl.String, "rows": pl.Int64}, orient="row")
+
+    @property
+    def unjudged(self) -> pl.DataFrame:
+        """The series with too little data or whose outcomes have stopped: `status`, `n` and `last_outcome`."""
+        return self._once("unjudged", self._unjudged, like="series").drop_nulls("status")
 
     def paths(self, ids: Any = None, *, of: str = "series") -> pl.DataFrame:
         """`log_e` after each time, for chosen series, by replaying their rows.
@@ -53,83 +92,149 @@ class Result(ABC, Generic[O, R]):
         `ids` is a series' key, a list of them or a frame with the key columns. A key of several columns is a
         tuple. Omit it if there was no `series=`. `of` names the table whose `log_e` is followed.
         """
-        if self._table is None:
-            raise InputError("a monitor keeps no history to replay; play those series' rows as one batch")
-        tables = list(self._axes(next(iter(self._plan.rules.values()))))
+        tables = list(self._axes(self._parts[0].rule))
         if of not in tables:
             raise InputError(f"of must be one of {tables}, got {of!r}")
-        chosen, parts = self._find(ids), []
-        panel = self._table.take(chosen)
-        for model, rule in self._plan.rules.items():
-            series, times, log_e = rule.trace(panel, of)
-            time = self._times(self._plan.options.keys.time, np.repeat(times, len(log_e) // max(len(times), 1)))
-            parts.append(self._frame(model, chosen[series], of, {time.name: time, "log_e": log_e}))
-        return pl.concat(parts)
+        frames = []
+        for part, chosen in self._find(ids, self._parts):
+            series, times, log_e = part.rule.trace(self._replay(part, chosen), of)
+            time = self._times(self.mapping.time, np.repeat(times, len(log_e) // max(len(times), 1)))
+            frames.append(self._frame(part, chosen[series], of, {time.name: time, "log_e": log_e}))
+        return pl.concat(frames)
+
+    def plot_paths(self, ids: Any = None, *, model: str | None = None) -> "Plot":
+        """Evidence over time with its boundaries, for chosen series or else those with the most."""
+        from ._report import plots
+
+        part = self._part(model)
+        return plots.paths(self, part, None if ids is None else self._find(ids, [part])[0][1])
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from ._output import replacing
+
+        text = self._page().html()
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+
+    @cached_property
+    def _parts(self) -> list[Part[R]]:
+        column, rules = self.mapping.model, self._plan.rules
+        if column is None:
+            positions = np.arange(max(self._keys.height, 1))
+            return [Part(name, name, rules[name], self._keys, self._reports[name], positions) for name in rules]
+        names, keys = self._keys[column].cast(pl.String).to_frame("name"), self._keys.drop(column)
+        groups = names.with_row_index().group_by("name").agg("index").sort("name")
+        rows = (np.asarray(one) for one in groups["index"])
+        return [
+            Part(name, None, rules[None], keys[own] if keys.width else keys, self._reports[None][own], own)
+            for name, own in zip(groups["name"], rows, strict=True)
+        ]
+
+    def _part(self, model: str | None) -> Part[R]:
+        """The model of that name, or else the one with the most series flagged."""
+        if model is None:
+            return max(self._parts, key=lambda part: part.flagged.sum())
+        for part in self._parts:
+            if part.model == model:
+                return part
+        raise InputError(f"model must be one of {[part.model for part in self._parts]}, got {model!r}")
+
+    def _verdicts(self) -> Iterator[str]:
+        for part in self._parts:
+            yield from [*([] if part.model is None else [""]), *self._verdict(part)]
 
     def _notes(self, advice: Iterable[str]) -> list[str]:
         """The closing lines of a summary."""
-        notes = [f"{plural(rows, 'row')}: {reason}" for reason, rows in self.skipped.iter_rows()] + list(advice)
-        return ["", "Notes", *(f"  {note}" for note in notes)] if notes else []
+        notes = [f"{plural(rows, 'row')}: {reason}" for reason, rows in self.skipped.iter_rows()]
+        sections = {"Notes": [*notes, *self._receipt.lines(), *advice]}
+        sections["Read as"] = [] if self.mapping.is_named else str(self.mapping).splitlines()
+        return [line for name, some in sections.items() if some for line in ("", name, *(f"  {one}" for one in some))]
+
+    def _unjudged(self, part: Part[R]) -> dict[str, Any]:
+        status = np.where(part.stale, 0, np.where(part.too_short, 1, 2))
+        series, status = part.sorted("series"), status if part.order is None else status[part.order]
+        return {
+            "status": pl.Series(["stale", "too little data", None])[status],
+            "n": series["n"].astype(np.int64),
+            "last_outcome": self._times("", series["last"]),
+        }
 
     def _times(self, name: str, ticks: Array) -> pl.Series:
         return restore_times(name, ticks, self._plan.time_type)
 
-    def _once(self, name: str, columns: Callable[[R, Array], Mapping[str, Any]], part: str = "") -> pl.DataFrame:
-        """Build a table from the part of the reports that has its name, or else `part`."""
-        if name not in self._built:
-            order, parts = self._order, []
-            for model, rule in self._plan.rules.items():
-                reports = self._reports[model][part or name]
-                values = columns(rule, reports if order is None else reports[order])
-                parts.append(self._frame(model, order, part or name, values))
-            self._built[name] = pl.concat(parts)
-        return self._built[name].clone()
+    def _replayable(self, part: Part[R], count: int) -> Array:
+        """The series with the most evidence among those whose paths can be had."""
+        return part.strongest(count) if isinstance(self._history, Table) else np.empty(0, np.int64)
 
-    @cached_property
-    def _order(self) -> Array | None:
-        """The positions of the series in order of key, unless they are so already."""
-        keys = self._keys
-        if keys.height < 2 or (keys.width == 1 and keys.to_series().is_sorted()):
-            return None
-        return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
+    @property
+    def _has_lower_boundary(self) -> bool:
+        """Whether `log_e` falling to log(alpha) decides something."""
+        return False
 
-    def _frame(self, model: str | None, series: Array | None, table: str, columns: Mapping[str, Any]) -> pl.DataFrame:
+    def _replay(self, part: Part[R], series: Array) -> Panel:
+        if not isinstance(self._history, Table):
+            raise InputError("a monitor keeps no history to replay; play those series' rows as one batch")
+        return self._history.take(part.positions[series])
+
+    def _lines(self, part: Part[R], series: int) -> tuple[pl.Series, dict[str, Array]]:
+        """The times of a series, and the paths of `log_e` to plot."""
+        _, times, log_e = part.rule.trace(self._replay(part, np.array([series])), "series")
+        return self._times(self.mapping.time, times), {"evidence": log_e}
+
+    def _again(self, part: Part[R], series: Array, rule: R) -> Array:
+        """The reports on some series by a rule that has the same state as theirs."""
+        machine = Machine.using(self._plan.options.threads)
+        if not isinstance(self._history, Table):
+            return rule.recall(machine, self._history[part.slot][part.positions[series]])
+        reports = np.empty(len(series), rule.report)
+        rule.update(machine, self._replay(part, series), None, reports)
+        return reports
+
+    def _cached(self, key: Hashable, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        if key not in self._built:
+            self._built[key] = build()
+        return self._built[key].clone()
+
+    def _once(self, name: str, columns: Callable[[Part[R]], Mapping[str, Any]], like: str = "") -> pl.DataFrame:
+        """Build a table that has the keys of the part of the reports with its name, or else of `like`."""
+        frames = (self._frame(part, part.order, like or name, columns(part)) for part in self._parts)
+        return self._cached(name, lambda: pl.concat(frames))
+
+    def _frame(self, part: Part[R], series: Array | None, table: str, columns: Mapping[str, Any]) -> pl.DataFrame:
         """Put the keys of some series, and of a table's rows within each, before these columns."""
         values = [
             column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column.flatten(), nan_to_null=True)
             for name, column in columns.items()
         ]
-        keys = self._keys if series is None or not self._keys.width else self._keys[series]
+        keys = part.keys if series is None or not part.keys.width else part.keys[series]
         rows, each = np.arange(len(values[0])), 1
         inner: list[pl.Series] = []
-        for axis in reversed(self._axes(self._plan.rules[model])[table]):
+        for axis in reversed(self._axes(part.rule)[table]):
             inner.insert(0, axis[rows // each % len(axis)])
             each *= len(axis)
         outer = keys[rows // each] if each > 1 and keys.width else keys
-        name = [] if model is None else [pl.repeat(model, len(rows), eager=True).alias("model")]
-        return pl.DataFrame([*outer, *name, *inner, *values])
+        return part.named(pl.DataFrame([*outer, *inner, *values]), keys.width)
 
-    def _find(self, ids: Any) -> Array:
-        keys = self._keys
-        if not keys.width:
+    def _find(self, ids: Any, parts: list[Part[R]]) -> list[tuple[Part[R], Array]]:
+        """The chosen series of each part that has any."""
+        first = parts[0].keys
+        if not first.width:
             if ids is not None:
                 raise InputError(f"there was no series=, so paths takes no ids, got {ids!r}")
-            return np.zeros(1, np.int64)
-        if isinstance(ids, pl.DataFrame):
-            ids = pick("ids", ids, keys.columns).rows()
-        is_one_tuple = isinstance(ids, tuple) and keys.width > 1 and not any(map(_is_collection, ids))
+            return [(part, np.zeros(1, np.int64)) for part in parts]
+        if hasattr(ids, "columns"):
+            ids = open_table("ids", ids, FileOptions()).pick(dict.fromkeys(first.columns, "label")).rows()
+        is_one_tuple = isinstance(ids, tuple) and first.width > 1 and not any(map(_is_collection, ids))
         many = ids if _is_collection(ids) and not is_one_tuple else [ids]
         wanted = [tuple(key) if _is_collection(key) else (key,) for key in many]
-        positions = {key: position for position, key in enumerate(keys.iter_rows())}
+        positions = [{key: position for position, key in enumerate(part.keys.iter_rows())} for part in parts]
         for key in wanted:
-            if any(map(_is_collection, key)) or key not in positions:
-                raise InputError(f"no series has {keys.columns} equal to {key}; the first is {keys.row(0)}")
-        return np.array([positions[key] for key in dict.fromkeys(wanted)], np.int64)
+            if any(map(_is_collection, key)) or not any(key in own for own in positions):
+                raise InputError(f"no series has {first.columns} equal to {key}; the first is {first.row(0)}")
+        chosen = ([own[key] for key in dict.fromkeys(wanted) if key in own] for own in positions)
+        return [(part, np.array(own, np.int64)) for part, own in zip(parts, chosen, strict=True) if own or not wanted]
 
 
 def _is_collection(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,5 +1,7 @@
 """What a monitor remembers between updates."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,37 +10,41 @@ import polars as pl
 from . import _core, _tables
 from ._core import InputError
 from ._engine import Array
+from ._layouts import ColumnMap
 from ._plan import ByModel, Options, Plan
+from ._receipt import Receipt
 from ._tables import Table
 
 
 class State:
     """An update works on copies of its series' records, and only `commit` changes anything."""
 
-    def __init__(self, left_out: Array | None = None) -> None:
+    def __init__(self, receipt: Receipt | None = None) -> None:
         self.plan: Plan[Any, Any] | None = None
         #: The key of each series, in the order of the records and reports.
         self.series = pl.DataFrame()
         self.records: ByModel = {}
         self.reports: ByModel = {}
-        #: Rows that were repeated or late so far, and that are pending now.
-        self.left_out = np.zeros(3, np.int64) if left_out is None else left_out
+        #: Of the last update, but with the rows left out by all.
+        self.receipt = receipt or Receipt()
         self.has_settled = False
         #: The pending rows.
         self.waiting: pl.DataFrame | None = None
 
-    def admit(self, batch: pl.DataFrame, waiting: pl.DataFrame | None, options: Options) -> pl.DataFrame:
+    def admit(
+        self, batch: pl.DataFrame, waiting: pl.DataFrame | None, mapping: ColumnMap, options: Options
+    ) -> pl.DataFrame:
         """A batch with its keys typed as in the first, followed by the waiting rows that it does not bring again."""
         if waiting is None:
             return batch
-        batch = batch.with_columns(_retyped(batch[name], waiting[name]) for name in options.keys.columns)
+        batch = batch.with_columns(_retyped(batch[name], waiting[name]) for name in mapping.keys.columns)
         if waiting.is_empty():
             return batch
         parts = [_alike(batch[name], waiting[name]) for name in batch.columns]
         batch, waiting = (pl.DataFrame([pair[index] for pair in parts]) for index in (0, 1))
         # An outcome on any row of the batch settles every waiting forecast of that time. A payoff is its row's alone.
-        keys = options.keys
-        arrivals = {options.outcome: [*keys.series, keys.time]} | dict.fromkeys(options.worked_out, keys.columns)
+        keys = mapping.keys
+        arrivals = {mapping.outcome: keys.of_outcomes} | dict.fromkeys(options.worked_out, keys.columns)
         for name, on in arrivals.items():
             waiting = waiting.update(batch.select(*on, name).drop_nulls().unique(on, keep="first"), on=on)
         return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)])
@@ -54,12 +60,12 @@ class State:
         return positions, records
 
     def commit(
-        self, plan: Plan[Any, Any], table: Table, positions: Array, records: ByModel, reports: ByModel, left_out: Array
+        self, plan: Plan[Any, Any], table: Table, positions: Array, records: ByModel, reports: ByModel, receipt: Receipt
     ) -> None:
         keys, new = table.keys, positions >= self._count()
         settled = _tables.ticks(table.frame[keys.time]) <= table.spread(_core.settled(next(iter(records.values()))))
         waiting = table.frame.filter(~settled).unique(keys.columns)
-        plan.options.check_waiting(waiting)
+        plan.options.check_waiting(waiting, plan.mapping)
         series = pl.concat([self.series, table.series.filter(new)]) if self.series.width else table.series
         plan = plan.after(table, settled)
 
@@ -71,13 +77,14 @@ class State:
                 array[positions] = fresh[model]
             return result
 
-        left_out = left_out + self.left_out * [1, 1, 0]
+        earlier = Counter({reason: rows for reason, rows in self.receipt.left_out.items() if reason != "pending"})
+        receipt = replace(receipt, left_out=earlier + receipt.left_out)
         records, reports = merged(self.records, records), merged(self.reports, reports)
-        changes = {"plan": plan, "series": series, "records": records, "reports": reports, "left_out": left_out}
+        changes = {"plan": plan, "series": series, "records": records, "reports": reports, "receipt": receipt}
         vars(self).update(changes, waiting=waiting, has_settled=self.has_settled or bool(settled.any()))
 
     def report_of(self, key: pl.DataFrame) -> Any:
-        """The report of the unnamed model on one series."""
+        """The report of the unnamed model on the series of a row."""
         return self.reports[None][
             self._find(pl.DataFrame([_retyped(key[first.name], first) for first in self.series]))[0]
         ]

@@ -18,11 +18,12 @@ from . import _tables, arrays
 from ._checks import column_name, number, whole
 from ._confirm.bounds import Bounds
 from ._confirm.payoffs import Payoffs, StudentT, Target, payoffs
-from ._confirm.rows import Rows, applied, parameters
+from ._confirm.rows import Rows, applied, parameters, table_of
 from ._confirm.rule import Comparison
 from ._core import InputError
 from ._engine import Array
-from ._results import plural
+from ._read import Tabular
+from ._words import plural
 from .corrections import BeyondTolerance, Correction, LabelShift
 from .sources import Categorical, LogDensity, Source
 
@@ -48,7 +49,7 @@ class Overshoot:
 
 
 def plan(
-    inputs: pl.DataFrame | pl.LazyFrame | None = None,
+    inputs: Tabular = None,
     *,
     source: Source,
     correction: Correction,
@@ -83,7 +84,7 @@ def plan(
     columns = list(dict.fromkeys([*comparison.columns, *extra]))
     if inputs is None and columns:
         raise InputError(f"pass a table of inputs with the columns {columns}")
-    frame = _tables.pick("inputs", _tables.as_frame("inputs", inputs), columns) if columns else pl.DataFrame({"": [0]})
+    frame = table_of(inputs, columns, "inputs")[0] if columns else pl.DataFrame({"": [0]})
     if frame.is_empty():
         raise InputError("inputs has no rows")
     for column in frame:

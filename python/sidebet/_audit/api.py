@@ -1,29 +1,34 @@
 """The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from .._play import Frame, Monitor, batch
+from .._gather import gather
+from .._play import Monitor, batch
+from .._read import Tabular
 from ..features import Feature
 from ..skeptics import Skeptic
 from .options import AuditOptions
 from .result import AuditResult
-from .rule import AuditRule
 
 
 def audit(
-    forecasts: Frame,
-    actuals: Frame | None = None,
-    context: Frame | None = None,
+    forecasts: Tabular,
+    actuals: Tabular = None,
+    context: Tabular = None,
     *,
-    outcome: str,
-    time: str,
-    quantiles: Mapping[float, str] | None = None,
-    models: Mapping[str, Mapping[float, str]] | None = None,
+    outcome: str | None = None,
+    time: str | None = None,
     series: str | Sequence[str] | None = None,
+    model: str | None = None,
     horizon: int | str | None = None,
     origin: str | None = None,
+    runs: bool = False,
+    quantiles: Mapping[float, str] | Sequence[float] | None = None,
+    models: Mapping[str, Mapping[float, str]] | Sequence[str] | None = None,
+    intervals: Mapping[float, Sequence[str]] | None = None,
+    level: float | None = None,
+    samples: str | Sequence[str] | None = None,
     features: Sequence[str | Feature] | None = None,
     skeptic: Skeptic | None = None,
     alpha: float = 0.05,
@@ -31,24 +36,36 @@ def audit(
     resolution: float | None = None,
     missing: str = "tie",
     exclude: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
     threads: int | None = None,
 ) -> AuditResult:
     """Bet against quantile forecasts and report where they are wrong.
 
     A series with right forecasts is ever rejected with probability at most `alpha`, however often you look.
+    Columns that you do not name are recognised by the names that forecasting tools give them (see
+    `docs/inputs.md`), and the result's `mapping` shows how.
 
     Args:
-        forecasts: One row per series, horizon and time, in any order.
+        forecasts: A Polars, pandas or Arrow table, a path, folder or glob, or a list of those.
         actuals: Outcomes by series and time, if `forecasts` does not have them.
         context: Features by series, time or both, if `forecasts` does not have them.
         outcome: The column of outcomes.
         time: The column saying when each outcome occurs: dates, times or whole numbers.
-        quantiles: The forecast column of each level, such as `{0.1: "q10", 0.9: "q90"}`.
-        models: Instead of `quantiles`, one such mapping for each named model.
-        series: The column or columns that identify a series. Omit it for a single series.
+        series: The column or columns that identify a series. `[]` says that there is only one.
+        model: The column that says which model made each row.
         horizon: How many of its series' times ahead each forecast looks, or a column of them.
-        origin: The column with the time of the last outcome that the forecaster knew. Give this,
-            `horizon` or both.
+        origin: The column with the time of the last outcome that the forecaster knew. An audit needs this,
+            `horizon` or `runs`.
+        runs: Each frame or file is one forecast run, made just before its first time.
+        quantiles: The forecast column of each level, such as `{0.1: "q10", 0.9: "q90"}`. A list of levels
+            chooses among those recognised, or says which to take from samples.
+        models: Instead of `quantiles`, one such mapping for each named model. A list of names chooses among
+            the models recognised.
+        intervals: The bounds of central intervals, such as `{0.8: ("lower", "upper")}`.
+        level: The coverage, such as 0.8, of a recognised interval whose columns do not say it.
+        samples: Columns of independent draws, or one column of lists of them.
         features: Columns known at the origin, and built-ins from `sidebet.features`. `[]` is the marginal
             audit. The default is the previous hit, the forecast's level and, for dates, the weekday.
         skeptic: One of `sidebet.skeptics`. The default is `Portfolio()`.
@@ -59,6 +76,9 @@ def audit(
         missing: "tie" settles a missing outcome against the bettor. "skip" leaves it out, which is valid
             only if outcomes go missing at random.
         exclude: A boolean column of rows to leave out. It must not depend on the outcome.
+        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        date_format: The spelling of dates in text, such as "%d/%m/%Y", if they can be read in two ways.
+        decimal: "." or ",", if the numbers of a text file can be read in two ways.
         threads: The most threads that the core uses. The default is one per core.
 
     Raises:
@@ -70,24 +90,10 @@ def audit(
     >>> sb.audit(sales, quantiles={0.9: "blind_q0.9"}, **options).series["driver"].unique().to_list()
     ['promo']
     """
-    options = AuditOptions.parse(
-        outcome=outcome,
-        time=time,
-        quantiles=quantiles,
-        models=models,
-        series=series,
-        horizon=horizon,
-        origin=origin,
-        features=features,
-        skeptic=skeptic,
-        alpha=alpha,
-        tolerance=tolerance,
-        resolution=resolution,
-        missing=missing,
-        exclude=exclude,
-        threads=threads,
-    )
-    return batch(AuditResult, options, forecasts, actuals, context)
+    given = dict(locals())
+    tables = [given.pop(name) for name in ("forecasts", "actuals", "context")]
+    options = AuditOptions(**given)
+    return batch(AuditResult, options, gather(options, *tables))
 
 
 class AuditMonitor(Monitor[AuditResult]):
@@ -97,7 +103,4 @@ class AuditMonitor(Monitor[AuditResult]):
     """
 
     def __init__(self, **options: Any) -> None:
-        parsed = AuditOptions.parse(**options)
-        # The core checks the numbers. Have it do so now, and not at the first update.
-        AuditRule(replace(parsed.betting, skeptic=None), {0.5: 1}, [1], {}, None)
-        super().__init__(AuditResult, parsed)
+        super().__init__(AuditResult, AuditOptions(**options))

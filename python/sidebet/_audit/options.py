@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import polars as pl
@@ -10,111 +11,89 @@ from .. import _tables
 from .. import features as built_in
 from .._checks import column_name, listed
 from .._core import InputError
+from .._layouts import ColumnMap, ForecastOptions
 from .._plan import Fitted, Options, Plan
-from .._tables import Keys, Table
+from .._read import Input, Kind, folded
+from .._tables import Table
 from ..features import Feature
-from ..skeptics import Skeptic
-from .rule import AuditRule, Betting, by_level, check_feature_names
+from .rule import AuditRule, Betting, check_feature_names
 
-_COLUMNS = (
-    "horizon",
-    "quantile",
-    "feature",
-    "rejected_at",
-    "driver",
-    "hit_rate",
-    "tie_rate",
-    "condition",
-    "direction",
-    "effect",
-)
+_COLUMNS = "horizon quantile feature rejected_at driver hit_rate tie_rate condition direction effect"
+_NUMBERS = "alpha", "tolerance", "resolution", "missing"
 
 
-@dataclass(frozen=True)
-class AuditOptions(Options):
-    #: Forecast columns by model and level. A model given through `quantiles=` has no name.
-    models: dict[str | None, dict[float, str]]
-    #: A column's kind is "column" until its type is known. None asks for the default features.
-    features: tuple[Feature, ...] | None
-    exclude: str | None
-    betting: Betting
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(Options, ForecastOptions, Betting):
+    RESERVED = (*Options.RESERVED, *_COLUMNS.split())
 
-    @classmethod
-    def parse(
-        cls,
-        *,
-        outcome: str,
-        time: str,
-        quantiles: Mapping[float, str] | None = None,
-        models: Mapping[str, Mapping[float, str]] | None = None,
-        series: str | Sequence[str] | None = None,
-        horizon: int | str | None = None,
-        origin: str | None = None,
-        horizons: Sequence[int] | None = None,
-        features: Sequence[str | Feature] | None = None,
-        skeptic: Skeptic | None = None,
-        alpha: float = 0.05,
-        tolerance: float = 0.0,
-        resolution: float | None = None,
-        missing: str = "tie",
-        exclude: str | None = None,
-        threads: int | None = None,
-    ) -> Self:
-        if horizon is None and origin is None:
-            raise InputError(
-                "say how far ahead the forecasts look: horizon=1 for one row ahead, horizon='column', or "
-                "origin='column' for the time of the last outcome the forecaster knew. It is never assumed, because "
-                "forecasts further ahead overlap, and treating them as one step ahead rejects perfect forecasters"
+    features: Sequence[str | Feature] | None = None
+    exclude: str | None = None
+
+    def __post_init__(self) -> None:
+        Options.__post_init__(self)
+        ForecastOptions.__post_init__(self)
+        _ = self.inputs
+        # The core checks the numbers. Have it do so before any table is read.
+        AuditRule(Betting(**{name: getattr(self, name) for name in _NUMBERS}), {0.5: 1}, [1], {}, None)
+
+    @cached_property
+    def _features(self) -> tuple[Feature, ...] | None:
+        """A column's kind is "column" until its type is known. None asks for the default features."""
+        return None if self.features is None else _parse(self.features)
+
+    @property
+    def is_named(self) -> bool:
+        return self.outcome is not None and self.time is not None and self._given is not None
+
+    @property
+    def inputs(self) -> Mapping[str, Kind]:
+        kinds: dict[str, Kind] = {"column": "feature", "category": "label"}
+        columns = {feature.name: kinds[feature.kind] for feature in self._features or () if feature.kind in kinds}
+        return columns if self.exclude is None else columns | {column_name("exclude", self.exclude): "flag"}
+
+    @property
+    def skips_missing(self) -> bool:
+        return self.missing == "skip"
+
+    @property
+    def forecasting(self) -> ForecastOptions:
+        return self
+
+    def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
+        if mapping.horizon is None and mapping.keys.origin is None:
+            column = next((name for name in table.names if folded(name) in ("horizon", "h", "step")), "column")
+            lacking.append(
+                f"say how far ahead the forecasts look: horizon=1 for one row ahead, horizon={column!r}, "
+                "origin='column' for the time of the last outcome the forecaster knew, or runs=True if each frame or "
+                "file is one forecast run. It is never assumed, because forecasts further ahead overlap, and treating "
+                "them as one step ahead rejects perfect forecasters"
             )
-        options = cls(
-            outcome=column_name("outcome", outcome),
-            models=_models(quantiles, models),
-            keys=Keys.parse(series, time, horizon, origin, horizons),
-            features=None if features is None else _features(features),
-            exclude=None if exclude is None else column_name("exclude", exclude),
-            betting=Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing),
-            threads=threads,
-        )
-        roles: dict[str, Sequence[str | None]] = {
-            "a forecast": options.own,
-            "a feature": options.feature_columns,
-            "exclude=": [exclude],
-            "a key": options.keys.columns,
-        }
+        return mapping
+
+    def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
+        roles = {"a forecast": forecasts, "a feature or as exclude=": self.inputs, "a key": mapping.keys.columns}
         for role, columns in roles.items():
-            if outcome in columns:
+            for outcome in {mapping.outcome, *mapping.variables}.intersection(columns):
                 raise InputError(
                     f"the outcome {outcome!r} is also given as {role}. That is look-ahead: it was not known when the "
                     "forecast was made. For past outcomes, use the feature sidebet.features.previous_error()"
                 )
-        options.check_names([*_COLUMNS, *([] if models is None else ["model"])])
-        return options
+        super().check(mapping, forecasts)
 
-    @property
-    def own(self) -> list[str]:
-        """The columns of forecasts."""
-        return list(dict.fromkeys(column for model in self.models.values() for column in model.values()))
-
-    @property
-    def feature_columns(self) -> list[str]:
-        return [feature.name for feature in self.features or () if feature.kind in ("column", "category")]
-
-    @property
-    def context(self) -> list[str]:
-        return [*self.feature_columns, *([] if self.exclude is None else [self.exclude])]
-
-    def fit(self, table: Table, horizons: Sequence[int], before: Plan[Self, AuditRule] | None) -> Fitted:
-        frame = table.frame
-        features = next(iter(before.rules.values())).features if before else self._resolve(frame)
-        sources = [_tables.numbers(frame[self.outcome], "the outcome")]
-        sources += [_tables.numbers(frame[name], "a forecast") for name in self.own]
+    def fit(
+        self, table: Table, mapping: ColumnMap, horizons: Sequence[int], before: Plan[Self, AuditRule] | None
+    ) -> Fitted:
+        frame, forecasts = table.frame, mapping.forecasts
+        features = next(iter(before.rules.values())).features if before else self._resolve(frame, mapping)
+        sources = [_tables.numbers(frame[mapping.outcome], "the outcome")]
+        sources += [_tables.numbers(frame[name], "a forecast") for name in forecasts]
         positions: dict[Feature, int | None] = {}
         labels = {}
         for feature in features:
             name, position = feature.name, len(sources)
             labels[name] = ["false", "true"] if feature.kind == "previous_hit" else ["low", "high"]
             if feature.kind == "calendar":
-                source, labels[name] = _tables.calendar(name, frame[self.keys.time])
+                source, labels[name] = _tables.calendar(name, frame[mapping.time])
                 sources.append(source)
             elif feature.kind == "category":
                 labels[name] = _tables.labels_of(frame[name], before.labels[name] if before else [])
@@ -130,40 +109,26 @@ class AuditOptions(Options):
             exclude = len(sources)
             sources.append(_tables.flags(frame[self.exclude]))
 
-        def rule(quantiles: dict[float, str]) -> AuditRule:
-            columns = {level: 1 + self.own.index(name) for level, name in quantiles.items()}
-            return AuditRule(self.betting, columns, horizons, positions, exclude)
+        def rule(quantiles: Mapping[float, str]) -> AuditRule:
+            columns = {level: 1 + forecasts.index(name) for level, name in quantiles.items()}
+            return AuditRule(self, columns, horizons, positions, exclude, mapping.slack)
 
-        rules = before.rules if before else {model: rule(quantiles) for model, quantiles in self.models.items()}
+        rules = before.rules if before else {model: rule(quantiles) for model, quantiles in mapping.models.items()}
         return Fitted(rules, sources, labels)
 
-    def _resolve(self, frame: pl.DataFrame) -> tuple[Feature, ...]:
-        if self.features is None:
-            dated = frame[self.keys.time].dtype in (pl.Date, pl.Datetime)
-            return built_in.previous_hit(), built_in.forecast_level(), *([built_in.weekday()] if dated else [])
+    def _resolve(self, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
+        if self._features is None:
+            dated = frame[mapping.time].dtype in (pl.Date, pl.Datetime)
+            level = [built_in.forecast_level()] if mapping.slack is None else []
+            return built_in.previous_hit(), *level, *([built_in.weekday()] if dated else [])
 
         def typed(name: str) -> Feature:
             return built_in.category(name) if _tables.is_text(frame[name]) else Feature(name, "number")
 
-        return tuple(typed(feature.name) if feature.kind == "column" else feature for feature in self.features)
+        return tuple(typed(feature.name) if feature.kind == "column" else feature for feature in self._features)
 
 
-def _models(
-    quantiles: Mapping[float, str] | None, models: Mapping[str, Mapping[float, str]] | None
-) -> dict[str | None, dict[float, str]]:
-    def columns(name: str, mapping: Mapping[float, str]) -> dict[float, str]:
-        return {level: column_name(f"{name}[{level}]", column) for level, column in by_level(name, mapping).items()}
-
-    if quantiles is not None and models is None:
-        return {None: columns("quantiles", quantiles)}
-    if quantiles is not None or models is None:
-        raise InputError("pass exactly one of quantiles={0.9: 'q90', ...} and models={'ets': {0.9: 'ets_q90'}, ...}")
-    if not isinstance(models, Mapping) or not models or not all(isinstance(name, str) for name in models):
-        raise InputError(f"models must map names to quantiles, such as {{'ets': {{0.9: 'ets_q90'}}}}, got {models!r}")
-    return {name: columns(f"models[{name!r}]", mapping) for name, mapping in models.items()}
-
-
-def _features(features: object) -> tuple[Feature, ...]:
+def _parse(features: object) -> tuple[Feature, ...]:
     parsed = []
     for feature in listed("features", features):
         if not isinstance(feature, str | Feature):

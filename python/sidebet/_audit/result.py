@@ -1,20 +1,28 @@
 """The tables of an audit."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from .._engine import NEVER, Array
+from .._part import Part
 from .._results import Result
+from . import findings
 from .options import AuditOptions
 from .rule import AuditRule, effect, rate
-from .summary import summarise
+from .summary import summarise, verdict
+
+if TYPE_CHECKING:
+    from .._report.page import Page
+    from .._report.plots import Plot
 
 
 class AuditResult(Result[AuditOptions, AuditRule]):
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
+
+    TABLES = (*Result.TABLES, "tests", "features", "findings")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -31,15 +39,58 @@ class AuditResult(Result[AuditOptions, AuditRule]):
         """One row per test and `feature`: the test that uses that feature alone, or none for "marginal"."""
         return self._once("features", self._features)
 
+    @property
+    def findings(self) -> pl.DataFrame:
+        """The faults of flagged series, merged across series and largest first, with anytime-valid intervals."""
+        return pl.concat(part.named(self._findings(part)) for part in self._parts)
+
     def summary(self) -> str:
         return summarise(self)
+
+    def plot_hit_rates(
+        self, ids: Any = None, *, quantile: float | None = None, horizon: int | None = None, model: str | None = None
+    ) -> "Plot":
+        """The hit rate under each side or level of each feature, with anytime-valid intervals.
+
+        The defaults are the flagged series (or all, if none is) and the test of the largest finding.
+        """
+        from .._report import audit_plots
+
+        return audit_plots.hit_rates(self, ids, quantile, horizon, model)
+
+    def plot_overview(self, *, model: str | None = None) -> "Plot":
+        """For each quantile and horizon: the hit rate over all series, and the share of series rejected."""
+        from .._report import audit_plots
+
+        return audit_plots.overview(self, self._part(model))
+
+    def _findings(self, part: Part[AuditRule]) -> pl.DataFrame:
+        return self._cached(("findings", part.model), lambda: findings.across_series(self, part))
+
+    def _verdict(self, part: Part[AuditRule]) -> Iterator[str]:
+        return verdict(self, part)
+
+    def _page(self) -> "Page":
+        from .._report.audit import page
+
+        return page(self)
+
+    def _lines(self, part: Part[AuditRule], series: int) -> tuple[pl.Series, dict[str, Array]]:
+        times, lines = super()._lines(part, series)
+        if not part.rule.features:
+            return times, {"marginal": lines["evidence"]}
+        # The mean of the tests' marginal wealth is an e-process too.
+        log_e = part.rule.trace(self._replay(part, np.array([series])), "features", (..., 0))[2]
+        tests = len(part.rule.steps) * len(part.rule.levels)
+        marginal = np.logaddexp.reduce(log_e.reshape(-1, tests), axis=1) - np.log(tests)
+        return times, {"with features": lines["evidence"], "marginal": marginal}
 
     def _axes(self, rule: AuditRule) -> dict[str, list[pl.Series]]:
         tests = [pl.Series("horizon", list(self._plan.schedule.steps)), pl.Series("quantile", rule.levels)]
         return {"series": [], "tests": tests, "features": [*tests, pl.Series("feature", rule.directions)]}
 
     def _reasons(self) -> dict[str, str]:
-        tied = self._plan.options.betting.missing == "tie"
+        tied = self._plan.options.missing == "tie"
         return {
             "excluded": "excluded",
             "missing_forecast": "missing forecast",
@@ -51,7 +102,8 @@ class AuditResult(Result[AuditOptions, AuditRule]):
         crossed = self._times("rejected_at", reports["crossed_at"])
         return {"log_e": reports["log_e"], "p_value": reports["p_value"], "rejected_at": crossed}
 
-    def _series(self, rule: AuditRule, series: Array) -> dict[str, Any]:
+    def _series(self, part: Part[AuditRule]) -> dict[str, Any]:
+        rule, series = part.rule, part.sorted("series")
         driver = np.where(series["crossed_at"] == NEVER, len(rule.directions), series["driver"])
         return {
             "n": series["n"].astype(np.int64),
@@ -60,7 +112,8 @@ class AuditResult(Result[AuditOptions, AuditRule]):
             "driver": pl.Series([*rule.directions, None])[driver],
         }
 
-    def _tests(self, rule: AuditRule, tests: Array) -> dict[str, Any]:
+    def _tests(self, part: Part[AuditRule]) -> dict[str, Any]:
+        tests = part.sorted("tests")
         return {
             "n": tests["n"].astype(np.int64),
             "hit_rate": rate(tests["at_most"], tests["n"]),
@@ -68,7 +121,8 @@ class AuditResult(Result[AuditOptions, AuditRule]):
             **self._evidence(tests),
         }
 
-    def _features(self, rule: AuditRule, features: Array) -> dict[str, Any]:
+    def _features(self, part: Part[AuditRule]) -> dict[str, Any]:
+        rule, features = part.rule, part.sorted("features")
         size = effect(features, np.array(rule.levels)[:, None])
         direction = np.where(size > 0, 0, np.where(size < 0, 1, 2)).reshape(-1)
         return {

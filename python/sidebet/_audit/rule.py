@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._checks import distinct, level, number
 from .._core import InputError
-from .._engine import EVIDENCE, Array, Rule
+from .._engine import EVIDENCE, SPAN, Array, Rule
 from ..features import Feature
 from ..skeptics import Portfolio, Skeptic
 
@@ -22,22 +23,23 @@ MARGINAL = "marginal"
 # These mirror the structs of src/quantile/report.rs.
 _COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing")]
 _TALLY = [("n", "u4"), ("below", "u4"), ("at_most", "u4")]
-_SERIES = np.dtype([*EVIDENCE, *_COUNTS, ("driver", "u4")])
+_SERIES = np.dtype([*EVIDENCE, *SPAN, *_COUNTS, ("driver", "u4")])
 _TEST = np.dtype([*EVIDENCE, *_TALLY, ("padding", "u4")])
-_FEATURE = np.dtype([("log_e", "f8"), *_TALLY, ("condition", "f4")])
+_CONDITION = [*_TALLY, ("condition", "f4")]
+_FEATURE = np.dtype([("log_e", "f8"), *_CONDITION])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Betting:
     """The options that frames and arrays share. The core checks their ranges."""
 
-    skeptic: Skeptic | None
-    alpha: float
-    tolerance: float
-    resolution: float | None
-    missing: str
+    skeptic: Skeptic | None = None
+    alpha: float = 0.05
+    tolerance: float = 0.0
+    resolution: float | None = None
+    missing: str = "tie"
 
-    def options(self, features: Sequence[str]) -> dict[str, object]:
+    def encoded(self, features: Sequence[str], slack: float | None) -> dict[str, object]:
         skeptic = Portfolio() if self.skeptic is None else self.skeptic
         if not isinstance(skeptic, Skeptic):
             raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
@@ -46,7 +48,8 @@ class Betting:
         return {
             "skeptic": skeptic._options(features),
             "alpha": number("alpha", self.alpha),
-            "tolerance": number("tolerance", self.tolerance),
+            "tolerance": number("tolerance", self.tolerance) + (slack or 0),
+            "sampled": slack is not None,
             "resolution": None if self.resolution is None else number("resolution", self.resolution),
             "missing": self.missing,
         }
@@ -77,10 +80,16 @@ class AuditRule(Rule):
         horizons: Sequence[int],
         features: Mapping[Feature, int | None],
         exclude: int | None,
+        slack: float | None = None,
+        *,
+        conditions: bool = False,
     ) -> None:
-        self.levels = list(quantiles)
+        self.levels, self.steps, self.features = list(quantiles), list(horizons), tuple(features)
         self.directions = [MARGINAL, *(feature.name for feature in features)]
-        self.features = tuple(features)
+        #: How many sides or levels each direction has.
+        self.breadths = [1, *(feature.levels or 2 for feature in features)]
+        #: Makes the same rule, whose reports also list every side and level.
+        self.in_detail = partial(AuditRule, betting, quantiles, horizons, features, exclude, slack, conditions=True)
         options = {
             "outcome": 0,
             "quantiles": [{"level": level, "column": column} for level, column in quantiles.items()],
@@ -90,13 +99,17 @@ class AuditRule(Rule):
                 for feature, column in features.items()
             ],
             "exclude": exclude,
-            **betting.options(self.directions[1:]),
+            "conditions": conditions,
+            **betting.encoded(self.directions[1:], slack),
         }
         tests = len(horizons), len(quantiles)
-        report = np.dtype(
-            [("series", _SERIES), ("tests", _TEST, tests), ("features", _FEATURE, (*tests, len(self.directions)))]
-        )
-        super().__init__(_core.Rule.audit(json.dumps(options)), report, betting.alpha)
+        parts = [
+            ("series", _SERIES, ()),
+            ("tests", _TEST, tests),
+            ("features", _FEATURE, (*tests, len(self.directions))),
+        ]
+        parts += [("conditions", np.dtype(_CONDITION), (*tests, sum(self.breadths[1:])))] * conditions
+        super().__init__(_core.Rule.audit(json.dumps(options)), np.dtype(parts), betting.alpha)
 
 
 def rate(count: Array, rows: Array) -> Array:
@@ -106,7 +119,7 @@ def rate(count: Array, rows: Array) -> Array:
     return shares
 
 
-def effect(tally: Array, levels: Array) -> Array:
+def effect(tally: Array | Mapping[str, Array], levels: Array) -> Array:
     """The hit rate minus the level, less what ties could explain. Positive means the forecast is too high."""
     low, high = rate(tally["below"], tally["n"]), rate(tally["at_most"], tally["n"])
     return np.asarray(np.maximum(low - levels, 0) + np.minimum(high - levels, 0))

@@ -6,7 +6,9 @@ from typing import Any
 import polars as pl
 
 from .._core import InputError
-from .._play import Frame, Monitor, batch
+from .._gather import gather
+from .._play import Monitor, batch
+from .._read import Tabular
 from ..corrections import Correction
 from ..sources import Source
 from .options import ConfirmOptions
@@ -14,18 +16,23 @@ from .result import ConfirmResult
 
 
 def confirm(
-    data: Frame,
-    actuals: Frame | None = None,
-    context: Frame | None = None,
+    data: Tabular,
+    actuals: Tabular = None,
+    context: Tabular = None,
     *,
-    time: str,
     correction: Correction,
+    time: str | None = None,
     outcome: str | None = None,
     source: Source | None = None,
     series: str | Sequence[str] | None = None,
+    model: str | None = None,
     horizon: int | str | None = None,
     origin: str | None = None,
+    runs: bool = False,
     alpha: float = 0.05,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
     threads: int | None = None,
 ) -> ConfirmResult:
     """Test a correction chosen in advance against the predictive in use, as outcomes arrive.
@@ -34,17 +41,16 @@ def confirm(
     predictive is right, it is ever refuted with probability at most `alpha`. With `BeyondTolerance`, the
     tolerated change takes the source's place.
 
+    The tables, their keys and the options for files are those of `sidebet.audit`.
+
     Args:
         data: One row per series, horizon and time, in any order.
         actuals: Outcomes by series and time, if `data` does not have them.
         context: Inputs by series, time or both, if `data` does not have them.
-        time: The column saying when each outcome occurs.
         correction: One of `sidebet.corrections`.
         outcome: The column of outcomes. `corrections.Tilt` and `corrections.LogDensity` need none.
         source: One of `sidebet.sources`. `corrections.Tilt` needs none.
-        series: The column or columns that identify a series. Omit it for a single series.
-        horizon: As in `sidebet.audit`, but 1 if neither it nor `origin` is given.
-        origin: The column with the time of the last outcome that the prediction knew.
+        horizon: As in `sidebet.audit`, but 1 if it is not given and the table has no origin.
         alpha: The error rate of each boundary, and the false discovery rate of `flagged`.
         threads: The most threads that the core uses. The default is one per core.
 
@@ -57,18 +63,10 @@ def confirm(
     >>> sb.confirm(data, outcome="y", time="t", **options).series.select("decision", "confirmed_at").row(0)
     ('confirmed', 5)
     """
-    options = ConfirmOptions.parse(
-        time=time,
-        correction=correction,
-        outcome=outcome,
-        source=source,
-        series=series,
-        horizon=horizon,
-        origin=origin,
-        alpha=alpha,
-        threads=threads,
-    )
-    return batch(ConfirmResult, options, data, actuals, context)
+    given = dict(locals())
+    tables = [given.pop(name) for name in ("data", "actuals", "context")]
+    options = ConfirmOptions(**given)
+    return batch(ConfirmResult, options, gather(options, *tables))
 
 
 class ConfirmMonitor(Monitor[ConfirmResult]):
@@ -79,7 +77,7 @@ class ConfirmMonitor(Monitor[ConfirmResult]):
     """
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(ConfirmResult, ConfirmOptions.parse(**options))
+        super().__init__(ConfirmResult, ConfirmOptions(**options))
 
     def observe(self, **row: Any) -> float:
         """Play one row, given as column names and values, and return its series' `log_e`."""
@@ -88,4 +86,4 @@ class ConfirmMonitor(Monitor[ConfirmResult]):
                 raise InputError(f"observe takes one plain value for {name!r}, got {value!r}; update takes many rows")
         frame = pl.DataFrame({name: [value] for name, value in row.items()})
         self.update(frame)
-        return float(self._state.report_of(frame[list(self._options.keys.series)])["series"]["log_e"])
+        return float(self._state.report_of(frame)["series"]["log_e"])

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from .._engine import NEVER, Array, Rule
-from .._results import Result, plural
+from .._part import Part
+from .._results import Result
+from .._words import plural
 from ..corrections import BeyondTolerance
 from .options import ConfirmOptions
 
-_DECISIONS = "confirmed", "refuted", "inconclusive"
+if TYPE_CHECKING:
+    from .._report.page import Page
+
+DECISIONS = "confirmed", "refuted", "inconclusive"
 
 
 def decisions(series: Array) -> Array:
@@ -24,6 +29,8 @@ def decisions(series: Array) -> Array:
 
 class ConfirmResult(Result[ConfirmOptions, Rule]):
     """What a confirmation found. Print it for a summary. The tables are described in `docs/confirm.md`."""
+
+    TABLES = (*Result.TABLES, "components", "crossings")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -41,22 +48,32 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
     @property
     def crossings(self) -> pl.DataFrame:
         """One row per series ever confirmed: `confirmed_at`, `log_e` then, and the `largest_step` on the way."""
-        return self._once("crossings", self._crossings, part="series").drop_nulls("confirmed_at")
+        return self._once("crossings", self._crossings, like="series").drop_nulls("confirmed_at")
 
     def summary(self) -> str:
+        return "\n".join([self._title(), *self._verdicts(), *self._notes(self._advice())])
+
+    @property
+    def _has_lower_boundary(self) -> bool:
+        # A mixture, or a test with overlap, is refuted on other accounts than the one whose path is shown.
+        plan = self._plan
+        is_plain = len(plan.options.comparison.components) == 1 and list(plan.schedule.steps.values()) == [1]
+        return is_plain and plan.rules[None].core.can_refute()
+
+    def _title(self) -> str:
         comparison = self._plan.options.comparison
         count = len(comparison.components)
         correction = comparison.correction if count <= 3 else f"a mixture of {count} corrections"
         against = "" if comparison.source is None else f" against a {type(comparison.source).__name__} source"
-        return "\n".join([f"Test of {correction}{against}", *self._verdict(), *self._notes(self._advice())])
+        return f"Test of {correction}{against}"
 
-    def _verdict(self) -> Iterator[str]:
-        rule, comparison = self._plan.rules[None], self._plan.options.comparison
-        series, alpha = self._reports[None]["series"], f"{100 * rule.alpha:g}%"
+    def _verdict(self, part: Part[Rule]) -> Iterator[str]:
+        rule, comparison = part.rule, self._plan.options.comparison
+        series, alpha = part.reports["series"], f"{100 * rule.alpha:g}%"
         decided, total = decisions(series), len(series)
         confirmed, refuted, _ = np.bincount(decided, minlength=3)
-        if total > 1:
-            yield f"{rule.flagged(series).sum():,} of {total:,} series flagged (false discovery rate at most {alpha})."
+        if total > 1 or part.model is not None:
+            yield f"{part.headline} (false discovery rate at most {alpha})."
         if confirmed:
             tolerant = {isinstance(one, BeyondTolerance) for _, one in comparison.components}
             rival = " or ".join("the tolerated change" if kind else "the source" for kind in sorted(tolerant))
@@ -75,9 +92,15 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
         if len(rows := series["n"][decided == 2]):
             median = plural(int(np.median(rows)), "row")
             yield f"No evidence either way in {len(rows):,} series, on a median of {median}."
+        yield from part.staleness()
+
+    def _page(self) -> "Page":
+        from .._report.confirm import page
+
+        return page(self)
 
     def _advice(self) -> Iterator[str]:
-        if self._reports[None]["series"]["missing_outcome"].any():
+        if any(part.reports["series"]["missing_outcome"].any() for part in self._parts):
             yield "Missing outcomes are skipped, which assumes that they are missing at random."
         if any(self._plan.options.comparison.learned):
             yield "A learned correction shows that the source is wrong. Test its estimate on fresh data before use."
@@ -95,18 +118,20 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             "impossible": "outcome that the source gave probability 0, used",
         }
 
-    def _series(self, rule: Rule, series: Array) -> dict[str, Any]:
+    def _series(self, part: Part[Rule]) -> dict[str, Any]:
+        series = part.sorted("series")
         return {
             "n": series["n"].astype(np.int64),
             "log_e": series["log_e"],
             "p_value": series["p_value"],
             "confirmed_at": self._times("", series["crossed_at"]),
             "refuted_at": self._times("", series["refuted_at"]),
-            "decision": pl.Series(_DECISIONS)[decisions(series)],
-            "flagged": rule.flagged(series),
+            "decision": pl.Series(DECISIONS)[decisions(series)],
+            "flagged": part.rule.flagged(series),
         }
 
-    def _crossings(self, rule: Rule, series: Array) -> dict[str, Any]:
+    def _crossings(self, part: Part[Rule]) -> dict[str, Any]:
+        series = part.sorted("series")
         crossed = self._times("", series["crossed_at"])
         return {
             "confirmed_at": crossed,
@@ -114,9 +139,9 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             "largest_step": series["largest_step"],
         }
 
-    def _components(self, rule: Rule, components: Array) -> dict[str, Any]:
+    def _components(self, part: Part[Rule]) -> dict[str, Any]:
+        components, estimates = part.sorted("components"), part.sorted("estimates")
         comparison, (count, width) = self._plan.options.comparison, components.shape
-        estimates = self._reports[None]["estimates"][slice(None) if self._order is None else self._order]
         by_component = [
             pl.Series(np.ascontiguousarray(estimates[:, start:end]))
             if start < end
@@ -128,7 +153,7 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             "correction": pl.Series([str(one) for _, one in comparison.components])[rows % width],
             "weight": np.tile([weight for weight, _ in comparison.components], count),
             "log_e": components["log_e"],
-            "estimate": pl.concat(part.cast(pl.List(pl.Float64)) for part in by_component)[
+            "estimate": pl.concat(one.cast(pl.List(pl.Float64)) for one in by_component)[
                 rows % width * count + rows // width
             ],
         }

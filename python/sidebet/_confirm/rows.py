@@ -10,6 +10,7 @@ from .. import _core, _tables
 from .._checks import distinct, level, listed
 from .._core import InputError
 from .._engine import Array, Column, Panel
+from .._read import FileOptions, Tabular, open_table
 from ..corrections import BeyondTolerance, Correction
 from ..sources import Categorical, Parameters, Source
 from .options import inputs
@@ -19,7 +20,7 @@ from .rule import Comparison
 class Rows:
     """One fixed correction on the rows of a table."""
 
-    def __init__(self, data: pl.DataFrame | pl.LazyFrame, source: Source, correction: Correction) -> None:
+    def __init__(self, data: Tabular, source: Source, correction: Correction) -> None:
         comparison = Comparison(source, correction)
         if len(comparison.encoded) > 1 or comparison.encoded[0]["kind"] != "fixed":
             raise InputError(f"{type(correction).__name__} is not one fixed change to the source; pass the one to use")
@@ -56,11 +57,11 @@ class Rows:
         return self.source._with_moments(values, mean, variance)
 
 
-def table_of(data: object, columns: Sequence[str]) -> tuple[pl.DataFrame, int]:
+def table_of(data: Tabular, columns: Sequence[str], name: str = "the table") -> tuple[pl.DataFrame, int]:
     """Some columns of a table, and its number of rows even if they are none."""
-    table = _tables.as_frame("the table", data)
-    frame = _tables.pick("the table", table, columns)
-    return frame, frame.height if columns else table.lazy().select(pl.len()).collect().item()
+    table = open_table(name, data, FileOptions())
+    frame = table.pick(dict.fromkeys(columns, "number"))
+    return frame, frame.height if columns else table.height()
 
 
 def parameters(frame: pl.DataFrame, height: int, source: Any) -> Parameters:
@@ -76,9 +77,7 @@ def parameters(frame: pl.DataFrame, height: int, source: Any) -> Parameters:
     }
 
 
-def correct(
-    data: pl.DataFrame | pl.LazyFrame, *, source: Source, correction: Correction, quantiles: Sequence[float] = ()
-) -> pl.DataFrame:
+def correct(data: Tabular, *, source: Source, correction: Correction, quantiles: Sequence[float] = ()) -> pl.DataFrame:
     """Apply a correction: the corrected predictive of each row of `data`, in order. No outcomes are needed.
 
     The columns are the source's parameters (or its labels' probabilities), and then `q0.9` and so on for each

@@ -1,30 +1,30 @@
-"""From the user's tables to panels that the engine can play."""
+"""From one frame of typed columns to panels that the engine can play."""
 
-from .columns import Source, as_text, bad_row, calendar, category, flags, is_text, labels_of, numbers, sides
-from .frames import as_frame, attach, names_in, pick
+from .columns import Source, as_text, bad_row, calendar, category, flags, is_text, known, labels_of, numbers, sides
 from .horizons import Schedule
-from .keys import Keys, common_type, restore_times, ticks
+from .join import Lookup
+from .keys import Keys, check_times, common_type, restore_times, show, ticks
 from .table import Table
 
 __all__ = [
     "Keys",
+    "Lookup",
     "Schedule",
     "Source",
     "Table",
-    "as_frame",
     "as_text",
-    "attach",
     "bad_row",
     "calendar",
     "category",
+    "check_times",
     "common_type",
     "flags",
     "is_text",
+    "known",
     "labels_of",
-    "names_in",
     "numbers",
-    "pick",
     "restore_times",
+    "show",
     "sides",
     "ticks",
 ]

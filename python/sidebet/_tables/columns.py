@@ -34,6 +34,11 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def known(column: pl.Series) -> pl.Series:
+    """Where a column has a value."""
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null()
+
+
 def _to_numpy(column: pl.Series) -> Array:
     """Nulls become NaN. Float32 stays so, since its precision decides what is a tie."""
     if column.dtype != pl.Float32 and (column.has_nulls() or column.dtype not in (*_NATIVE, pl.Boolean)):

@@ -9,7 +9,7 @@ import polars as pl
 from .. import _core
 from .._core import MAX_HORIZON, InputError
 from .._engine import Array
-from .columns import Source
+from .columns import Source, known
 from .keys import Keys, check_times, check_whole, common_type, ticks
 from .table import Table
 
@@ -37,13 +37,13 @@ class Schedule:
                     f"{_first_of(table, names, name)} has horizon {name}, {steps} steps ahead, but earlier updates "
                     f"fixed the horizons as {list(before.steps)}; declare them all with horizons="
                 )
-        declared = {name: max(name, found.get(name, 0)) for name in keys.declared}
+        declared = {name: max(name + 1 - keys.first, found.get(name, 1)) for name in keys.declared}
         schedule = before or cls(dict(sorted((found | declared).items())))
         if len(schedule.steps) == 1:
             return schedule, None
-        known = np.array(list(schedule.steps))
+        fixed = np.array(list(schedule.steps))
         column = pl.repeat(keys.horizon, table.frame.height, eager=True) if names is None else names
-        return schedule, Source(column, lambda run: np.searchsorted(known, run.to_numpy()).astype(np.uint16))
+        return schedule, Source(column, lambda run: np.searchsorted(fixed, run.to_numpy()).astype(np.uint16))
 
     def after(self, table: Table, settled: Array) -> Self:
         """The schedule for the next update, which brings the rows that are not `settled` again."""
@@ -66,7 +66,7 @@ def _horizons(table: Table, outcome: str, before: Schedule | None) -> tuple[pl.S
     assert names is not None, "the options have a horizon or an origin"
     check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
     if steps is None or horizon is None:
-        return names, {int(name): int(name) for name in names.unique()}
+        return names, {int(name): int(name) + 1 - table.keys.first for name in names.unique()}
     return names, dict(pl.DataFrame({"name": names.cast(pl.Int64), "steps": steps}).group_by("name").max().iter_rows())
 
 
@@ -111,9 +111,8 @@ def _parked(steps: Array, frame: pl.DataFrame, keys: Keys, outcomes: pl.Series, 
 
     That places no bet: a row is counted anew in the update that settles it. `frame` ends with the recent rows.
     """
-    known = (outcomes.fill_nan(None) if outcomes.dtype.is_float() else outcomes).is_not_null()
-    known = known.extend_constant(True, frame.height - len(steps))
-    rows = pl.DataFrame({"known": known, "time": frame[keys.time], "origin": frame[str(keys.origin)]})
+    has_outcome = known(outcomes).extend_constant(True, frame.height - len(steps))
+    rows = pl.DataFrame({"known": has_outcome, "time": frame[keys.time], "origin": frame[str(keys.origin)]})
     rows = rows.with_columns(series=frame[list(keys.series)].to_struct() if keys.series else 0)
     time = pl.col("time")
     settled = (time <= time.filter("known").max()).fill_null(False)

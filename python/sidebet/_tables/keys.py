@@ -1,13 +1,11 @@
 """The columns that identify a row: its series, time, horizon and origin."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
 
-from .._checks import column_name, distinct, listed, whole
-from .._core import MAX_HORIZON, InputError
+from .._core import InputError
 from .._engine import NEVER, Array
 
 
@@ -19,31 +17,23 @@ class Keys:
     origin: str | None
     #: Horizons to hold a place for, even if the first updates have no rows of them.
     declared: tuple[int, ...]
+    #: The last of `series`, if it says which model made each row.
+    model: str | None = None
+    #: The horizon that means one step ahead.
+    first: int = 1
 
-    @classmethod
-    def parse(cls, series: object, time: object, horizon: object, origin: object, horizons: object) -> Self:
-        names = [] if series is None else [series] if isinstance(series, str) else listed("series", series)
-        declared = [] if horizons is None else listed("horizons", horizons)
-        if horizon is not None:
-            is_name = isinstance(horizon, str)
-            horizon = column_name("horizon", horizon) if is_name else whole("horizon", horizon, 1, MAX_HORIZON)
-        keys = cls(
-            series=tuple(column_name("series", name) for name in names),
-            time=column_name("time", time),
-            horizon=horizon,
-            origin=None if origin is None else column_name("origin", origin),
-            declared=tuple(whole("each of horizons", value, 1, MAX_HORIZON) for value in declared),
-        )
-        distinct("series, time, horizon and origin", keys.columns)
-        return keys
+    @property
+    def of_outcomes(self) -> list[str]:
+        """The keys that identify an outcome, which all models and horizons share."""
+        return [name for name in (*self.series, self.time) if name != self.model]
 
     @property
     def columns(self) -> list[str]:
         return [name for name in (*self.series, self.time, self.horizon, self.origin) if isinstance(name, str)]
 
     def check(self, frame: pl.DataFrame) -> None:
-        for name in self.columns:
-            column = frame[name]
+        for column in (frame[name] for name in self.columns if name in frame):
+            name = column.name
             if column.dtype.is_nested() or column.dtype == pl.Object:
                 raise InputError(f"column {name!r} is a key and must hold plain values, but has type {column.dtype}")
             if column.has_nulls() or (column.dtype.is_float() and column.is_nan().any()):
@@ -55,6 +45,13 @@ class Keys:
         series = ", ".join(f"{name} {show(frame[name][row])}" for name in self.series if name in frame)
         time = f"{self.time} {frame[self.time][row]}" if self.time in frame else ""
         return " at ".join(filter(None, (series, time)))
+
+    def conflict(self, name: str, frame: pl.DataFrame, row: int, first: object, second: object) -> InputError:
+        advice = "; if they were issued at different times, pass origin=" if self.origin is None else ""
+        return InputError(
+            f"there are two different values of {name!r} for {self.place(frame, row)} ({show(first)} and "
+            f"{show(second)}){advice}; if they belong to different series, pass series="
+        )
 
 
 def show(value: object) -> str:
@@ -77,8 +74,7 @@ def check_whole(column: pl.Series, role: str, advice: str = "") -> None:
 
 def check_times(column: pl.Series) -> None:
     if not column.dtype.is_temporal():
-        advice = "; convert it with .str.to_date() or .str.to_datetime()" if column.dtype == pl.String else ""
-        check_whole(column, "dates, times or whole numbers", advice)
+        check_whole(column, "dates, times or whole numbers")
 
 
 def ticks(times: pl.Series) -> Array:
@@ -98,8 +94,16 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
     types = first.dtype, second.dtype
     if first.dtype == second.dtype:
         return first.dtype
-    if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
+    if pl.Null in types:
+        return second.dtype if first.dtype == pl.Null else first.dtype
+    texts = [column for column in (first, second) if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    if len(texts) == 2:
         return pl.String()
+    if texts and any(dtype.is_integer() for dtype in types):
+        # A file's ids are text. They match numbers unless that would confuse 007 with 7.
+        labels = texts[0].unique().cast(pl.String)
+        if labels.cast(pl.Int128, strict=False).cast(pl.String).equals(labels):
+            return pl.String()
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in types):
         return pl.Int128() if all(dtype.is_integer() for dtype in types) else pl.Float64()
     if all(dtype in (pl.Date, pl.Datetime) for dtype in types):

@@ -13,12 +13,14 @@ from .. import _core
 from .._core import InputError
 from .._engine import Array, Column, Panel
 from .columns import Source
-from .keys import Keys, check_times, show, ticks
+from .keys import Keys, check_times, ticks
 
 #: Columns that must be converted are done so in slabs of about this many values in all ...
 _SLAB_VALUES = 1 << 23
 #: ... but of enough series to fill the lanes of a few threads.
 _SLAB_SERIES = 64
+#: Any other large table is played in about this many slabs, so that progress can be shown.
+_SLABS = 16
 #: Rows that are looked at first, to see quickly that a frame is not grouped by series.
 _GLANCE = 1 << 16
 
@@ -59,16 +61,17 @@ class Table:
         """Panels of whole series, each with the numbers of its series and of its first row."""
         times = self.frame[self.keys.time]
         copied = sum(source.copies for source in self._all(times))
-        if self.order is not None or not copied:
-            yield slice(0, len(self)), 0, self._panel(self.offsets, slice(None))._replace(order=self.order)
-            return
-        first = 0
+        # Rows that are not grouped by series are converted all at once.
+        whole = None if self.order is None else self._panel(self.offsets, slice(None))
+        first, rows = 0, _SLAB_VALUES // copied if copied and not whole else max(_SLAB_VALUES, len(times) // _SLABS)
         while first < len(self):
             start = int(self.offsets[first])
-            fits = int(np.searchsorted(self.offsets, start + _SLAB_VALUES // copied))
-            last = min(len(self), max(fits, first + _SLAB_SERIES))
-            offsets = self.offsets[first : last + 1]
-            yield slice(first, last), start, self._panel(offsets - offsets[0], slice(start, int(offsets[-1])))
+            last = min(len(self), max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES))
+            offsets, end = self.offsets[first : last + 1] - self.offsets[first], int(self.offsets[last])
+            if whole is None or self.order is None:
+                yield slice(first, last), start, self._panel(offsets, slice(start, end))
+            else:
+                yield slice(first, last), 0, whole._replace(offsets=offsets, order=self.order[start:end])
             first = last
 
     def take(self, series: Array) -> Panel:
@@ -91,20 +94,15 @@ class Table:
         return result
 
     def conflict(self, first: int, second: int, source: int) -> InputError:
-        column, keys = self.sources[source].column, self.keys
-        advice = "; if they were issued at different times, pass origin=" if keys.origin is None else ""
-        advice += "" if keys.series else "; if they belong to different series, pass series="
-        return InputError(
-            f"there are two different values of {column.name!r} for {keys.place(self.frame, first)} "
-            f"({show(column[first])} and {show(column[second])}){advice}"
-        )
+        column = self.sources[source].column
+        return self.keys.conflict(column.name, self.frame, first, column[first], column[second])
 
     def _all(self, times: pl.Series) -> list[Source]:
         time = Source(times, ticks, native=times.to_physical().dtype in (pl.Int32, pl.Int64))
         return [time, *([self.horizon] if self.horizon else []), *self.sources]
 
     def _panel(self, offsets: Array, rows: slice | Array) -> Panel:
-        whole = isinstance(rows, slice) and rows == slice(None)
+        whole = isinstance(rows, slice) and rows in (slice(None), slice(0, self.frame.height))
         sources = self._all(self.frame[self.keys.time])
         time, *arrays = (source.convert(source.column if whole else source.column[rows]) for source in sources)
         horizon = arrays.pop(0) if self.horizon else None

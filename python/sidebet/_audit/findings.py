@@ -1,0 +1,147 @@
+"""Faults in terms of hit rates: what is wrong, where, in which direction and by how much."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from .._engine import Array
+from .._part import Part
+from .._words import percent
+from .intervals import with_intervals
+from .rule import MARGINAL, AuditRule, effect
+
+if TYPE_CHECKING:
+    from .result import AuditResult
+
+_FAULT = "stream", "test", "direction", "code", "sign"
+_COUNTS = "n", "below", "at_most"
+#: Leads that may differ only in their quantile or horizon.
+_MOST_ALIKE = 2
+#: Entries of reports that are sifted at once.
+_SLAB = 1 << 20
+#: What `hit_rates` replays at most, in steps and in entries of reports.
+_MOST_STEPS = 1 << 21
+
+
+def across_series(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
+    """The faults of the flagged series, merged."""
+    flagged = np.flatnonzero(part.flagged)
+    slabs = np.array_split(flagged, 1 + len(flagged) * part.reports["features"][0].size // _SLAB)
+    merged = [_merge(_faults(part, series)) for series in slabs]
+    return _described(result, part, _merge(pl.concat(merged)))
+
+
+def of_series(result: "AuditResult", part: Part[AuditRule], series: int) -> pl.DataFrame:
+    return _described(result, part, _faults(part, np.array([series])))
+
+
+def _faults(part: Part[AuditRule], series: Array) -> pl.DataFrame:
+    """A test speaks through its feature with the most evidence, and any other that adds much to the marginal."""
+    features, boundary = part.reports["features"][series], -math.log(part.rule.alpha)
+    log_e = features["log_e"]
+    is_best = np.arange(log_e.shape[-1]) == log_e.argmax(-1)[..., None]
+    is_strong = log_e >= np.minimum(log_e.max((1, 2, 3), keepdims=True), boundary)
+    where = np.nonzero(is_strong & (is_best | (log_e >= log_e[..., :1] + boundary)))
+    tallies = features[where]
+    # A condition that always holds, such as Saturday in weekly data, explains nothing.
+    directions = np.where(tallies["n"] == features["n"][(*where[:3], 0)], 0, where[3])
+    faults = pl.DataFrame(
+        {
+            "member": where[0],
+            "stream": where[1],
+            "test": where[2],
+            "direction": directions,
+            "code": np.where(directions, tallies["condition"], np.nan),
+            "sign": np.sign(np.nan_to_num(effect(tallies, np.array(part.rule.levels)[where[2]]))),
+            **{name: tallies[name].astype(np.int64) for name in _COUNTS},
+        }
+    ).filter(pl.col("sign") != 0)
+    is_new = (pl.col("direction") > 0) | pl.struct("member", "stream", "test", "direction").is_first_distinct()
+    return (faults.filter(is_new) if (directions != where[3]).any() else faults).with_columns(
+        series=pl.lit(1, pl.Int64)
+    )
+
+
+def _merge(faults: pl.DataFrame) -> pl.DataFrame:
+    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS))
+
+
+def _labelled(result: "AuditResult", part: Part[AuditRule], tallies: pl.DataFrame) -> pl.DataFrame:
+    """Add intervals, and names for the positions of horizon, quantile, feature and condition."""
+    rule, directions = part.rule, tallies["direction"].to_numpy()
+    return with_intervals(tallies, rule, len(part)).with_columns(
+        horizon=pl.Series(list(result._plan.schedule.steps))[tallies["stream"]],
+        quantile=pl.Series(rule.levels)[tallies["test"]],
+        feature=pl.Series(rule.directions)[directions],
+        condition=result._conditions(directions, tallies["code"].to_numpy()),
+    )
+
+
+def _described(result: "AuditResult", part: Part[AuditRule], faults: pl.DataFrame) -> pl.DataFrame:
+    columns = result.mapping.models[part.slot].items()
+    names = pl.Series([name if name[:1].isalpha() else f"q{level:g}" for level, name in columns])
+    is_high, level = pl.col("sign") > 0, pl.col("quantile")
+    rate = pl.when(is_high).then("below").otherwise("at_most") / pl.col("n")
+    is_clear = (pl.col("low") > level) | (pl.col("high") < level)
+    return (
+        _labelled(result, part, faults)
+        .with_columns(forecast=names[faults["test"]], hit_rate=rate)
+        .sort(~is_clear, -(rate - level).abs() * pl.col("n"), *_FAULT)
+        .with_columns(direction=pl.when(is_high).then(pl.lit("too high")).otherwise(pl.lit("too low")))
+        .select(
+            "forecast",
+            "horizon",
+            "quantile",
+            "feature",
+            "condition",
+            "direction",
+            "hit_rate",
+            "low",
+            "high",
+            "n",
+            "series",
+        )
+    )
+
+
+def leads(findings: pl.DataFrame) -> pl.DataFrame:
+    """The findings, without most of those that repeat another at some other quantile or horizon."""
+    return findings.filter(pl.int_range(pl.len()).over("feature", "condition", "direction") < _MOST_ALIKE)
+
+
+def sentence(finding: Mapping[str, Any], rule: AuditRule) -> tuple[str, str]:
+    """What is wrong and where, and by how much."""
+    level, share, is_high = finding["quantile"], finding["hit_rate"], finding["direction"] == "too high"
+    is_marginal = finding["feature"] == MARGINAL
+    when, there = ("", "") if is_marginal else (f" when {finding['feature']} is {finding['condition']}", " there")
+    ahead = f" at horizon {finding['horizon']}" if len(rule.steps) > 1 else ""
+    if share in (0, 1):
+        size = f"it lies {'above' if is_high else 'below'} every outcome seen{there}"
+    else:
+        verb = "exceeds" if is_high else "covers"
+        size = f"it {verb} {percent(share, level)} of outcomes{there} ({span(finding)}), not {100 * level:g}%"
+    return f"{finding['forecast']} is {finding['direction']}{ahead}{when}", size
+
+
+def span(finding: Mapping[str, Any]) -> str:
+    return " to ".join(percent(finding[end], finding["quantile"]) for end in ("low", "high")).replace("%", "", 1)
+
+
+def hit_rates(result: "AuditResult", part: Part[AuditRule], series: Array, stream: int, test: int) -> pl.DataFrame:
+    """One test's hits under every condition, summed over these series, or over an even sample if they are many."""
+    rule = part.rule.in_detail()
+    work = part.reports["series"]["steps"][series].sum() + len(series) * (rule.report.itemsize // 16)
+    series = series[:: 1 + int(work) // _MOST_STEPS]
+    reports = result._again(part, series, rule)
+    tallies = np.concatenate(
+        [reports[name][:, stream, test][list(_COUNTS)].reshape(len(series), -1) for name in ("tests", "conditions")], 1
+    )
+    codes = np.column_stack([np.full(len(series), np.nan, "f4"), reports["conditions"]["condition"][:, stream, test]])
+    directions = np.repeat(np.arange(len(rule.breadths)), rule.breadths)
+    rows = pl.DataFrame({name: tallies[name].astype(np.int64).ravel() for name in _COUNTS}).with_columns(
+        stream=stream, test=test, direction=np.tile(directions, len(series)), code=codes.ravel(), sign=0, series=1
+    )
+    return _labelled(result, part, _merge(rows.filter(pl.col("n") > 0)).sort("direction", "code"))

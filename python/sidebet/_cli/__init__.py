@@ -1,0 +1,5 @@
+"""The `sidebet` command."""
+
+from .commands import main
+
+__all__ = ["main"]

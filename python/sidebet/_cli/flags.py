@@ -1,0 +1,212 @@
+"""Every flag, declared once, and how its text becomes the option of the same name in Python."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import corrections, features, skeptics, sources
+from .._core import InputError
+from .._read.files import blaming
+from .calls import build, is_call
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class Flag:
+    #: As in Python and in a TOML file.
+    name: str
+    help: str
+    metavar: str = "COLUMN"
+    type: Any = str
+    #: From the value of the flag, or the one in a TOML file, to the option.
+    convert: Callable[[Any], Any] = _same
+    #: Other spellings.
+    also: Sequence[str] = ()
+    #: Whether a TOML file gives it relative to its own folder.
+    is_path: bool = False
+
+    @property
+    def spelling(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+def _items(values: Any) -> list[Any]:
+    """A flag may be repeated or list its values with commas. A TOML file has lists of its own."""
+    if not isinstance(values, tuple):
+        return values if isinstance(values, list) else [values]
+    return [item.strip() for value in values for item in re.split(r",(?![^(]*\))", value) if item.strip()]
+
+
+def _level(text: object) -> Any:
+    try:
+        return float(text) if isinstance(text, str) else text
+    except ValueError:
+        raise InputError(f"a level must be a number such as 0.9, got {text!r}") from None
+
+
+def _by_level(table: Mapping[str, Any]) -> dict[float, Any]:
+    """TOML reads a bare key 0.9 as the key 9 within the key 0."""
+    nested = {
+        f"{key}.{inner}": one for key, value in table.items() if isinstance(value, dict) for inner, one in value.items()
+    }
+    flat = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    return {_level(key): value for key, value in (flat | nested).items()}
+
+
+def _pairs(values: Any, example: str) -> dict[float, Any]:
+    if isinstance(values, dict):
+        return _by_level(values)
+    pairs = [str(item).partition("=") for item in _items(values)]
+    if not all(name for _, _, name in pairs) or len({_level(level) for level, _, _ in pairs}) < len(pairs):
+        raise InputError(f"give each level once, such as {example}, got {_items(values)}")
+    return {_level(level): name for level, _, name in pairs}
+
+
+def _quantiles(values: Any) -> Any:
+    is_choice = not isinstance(values, dict) and not any("=" in str(item) for item in _items(values))
+    return [_level(item) for item in _items(values)] if is_choice else _pairs(values, "0.9=q90")
+
+
+def _intervals(values: Any) -> Any:
+    pairs = _pairs(values, "0.8=lower:upper")
+    return {level: ends.split(":") if isinstance(ends, str) else ends for level, ends in pairs.items()}
+
+
+def _models(values: Any) -> Any:
+    return (
+        {name: _pairs(one, "0.9=q90") for name, one in values.items()} if isinstance(values, dict) else _items(values)
+    )
+
+
+def _features(values: Any) -> list[Any]:
+    return [build(item, features) if is_call(str(item), features) else item for item in _items(values)]
+
+
+def _horizon(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and re.fullmatch(r"-?\d{1,9}", value) else value
+
+
+MANY = list[str]
+TABLES = (
+    Flag("actuals", "Outcomes by series and time, if they are apart.", "PATH", is_path=True),
+    Flag("context", "Features by series, time or both, if they are apart.", "PATH", is_path=True),
+    Flag("encoding", "Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
+    Flag("date_format", "Such as %d/%m/%Y, if dates can be read in two ways.", "FORMAT"),
+    Flag("decimal", "A point or a comma, if numbers can be read in two ways.", "MARK"),
+)
+KEYS = (
+    Flag("outcome", "The outcomes."),
+    Flag("time", "When each outcome occurs."),
+    Flag("series", "What identifies a series. '' says there is only one.", "COLUMNS", MANY, _items),
+    Flag("model", "Which model made each row."),
+    Flag("horizon", "How many steps ahead the forecasts look, or a column of them.", "N|COLUMN", str, _horizon),
+    Flag("origin", "The time of the last outcome that the forecaster knew."),
+    Flag("runs", "Each file is one forecast run, made just before its first time.", "", bool),
+)
+FORECASTS = (
+    Flag(
+        "quantiles", "Such as 0.1=q10,0.9=q90, or 0.1,0.9 to choose levels.", "LEVELS", MANY, _quantiles, ["--quantile"]
+    ),
+    Flag("models", "Choose among the models recognised.", "NAMES", MANY, _models),
+    Flag("intervals", "Such as 0.8=lower:upper.", "BOUNDS", MANY, _intervals, ["--interval"]),
+    Flag("level", "The coverage of an interval whose columns do not say it.", "SHARE", float),
+    Flag("samples", "Columns of draws, or one of lists.", "COLUMNS", MANY, _items),
+)
+TESTING = (
+    Flag("alpha", "The error rate. The default is 0.05.", "SHARE", float),
+    Flag("threads", "The most threads for betting.", "N", int),
+)
+AUDITING = (
+    Flag(
+        "features",
+        "Columns known at the origin, and built-ins such as 'weekday()'. '' for none.",
+        "NAMES",
+        MANY,
+        _features,
+        ["--feature"],
+    ),
+    Flag(
+        "skeptic",
+        "Such as ONS or 'OGD(rate=0.1)'. The default is Portfolio.",
+        "CALL",
+        str,
+        lambda text: build(text, skeptics),
+    ),
+    Flag("tolerance", "How far a hit rate may be from its level.", "SHARE", float),
+    Flag("resolution", "The step between possible outcomes, such as 1 for counts.", "STEP", float),
+    Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip"),
+    Flag("exclude", "True for rows to leave out. It must not depend on the outcome."),
+)
+CONFIRMING = (
+    Flag("source", "Such as \"Normal(mean='mu', sd='sigma')\".", "CALL", str, lambda text: build(text, sources)),
+    Flag("correction", "Such as \"MeanShift(0.45, along='g')\".", "CALL", str, lambda text: build(text, corrections)),
+)
+PRINTING = (
+    Flag("format", "What to print. The default is text.", "text|json|csv"),
+    Flag("progress", "Show progress even if standard error is no terminal.", "", bool),
+)
+WRITING = (
+    Flag("report", "Write an HTML report.", "PATH", is_path=True),
+    Flag("output", "Write results to a .json, .csv or .parquet file.", "PATH", also=["-o"], is_path=True),
+    Flag("table", "The table for CSV and Parquet. The default is series.", "NAME"),
+)
+CONFIG = Flag("config", "A TOML file of options. Flags override it.", "PATH")
+#: The key of a TOML file that stands for the paths on the command line.
+DATA = Flag("forecasts", "", is_path=True)
+EVERY = {
+    flag.name: flag
+    for group in (TABLES, KEYS, FORECASTS, TESTING, AUDITING, CONFIRMING, PRINTING, WRITING)
+    for flag in group
+}
+
+
+def settings(flags: Sequence[Flag], given: Mapping[str, Any], ignored: Sequence[Flag] = ()) -> dict[str, Any]:
+    """The options that were given, by flag or else in the TOML file, which may also have those `ignored`."""
+    known = {flag.name: flag for flag in (*flags, DATA) if flag is not CONFIG}
+    values = _from_file(given["config"], known, [flag.name for flag in ignored]) if given.get("config") else {}
+    for name, value in given.items():
+        if name in known and value is not None and value is not False:
+            values[name] = tuple(value) if isinstance(value, list) else value
+    return {name: known[name].convert(value) for name, value in values.items()}
+
+
+def _from_file(path: str, known: Mapping[str, Flag], ignored: Sequence[str]) -> dict[str, Any]:
+    try:
+        with blaming(path):
+            table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise InputError(f"cannot read {path} as TOML: {error}") from None
+    values = {}
+    for key, value in table.items():
+        if (name := key.lower().replace("-", "_")) in ignored:
+            continue
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise InputError(
+                f"{path} has {key!r}, which is no option here" + "".join(f"; try {one!r}" for one in close)
+            )
+        if known[name].is_path:
+            if not isinstance(value, str):
+                raise InputError(f"{key} in {path} must be a path or a glob, got {value!r}")
+            value = str(Path(path).parent / Path(value).expanduser())
+        values[name] = value
+    return values
+
+
+def in_terms_of_flags(message: str) -> str:
+    """An error from the library names Python's options."""
+    message = re.sub(r"quantiles=\{.*?\}", "--quantiles 0.9=q90,...", message).replace("runs=True", "--runs")
+    message = re.sub(r"models=\[('.*?')\]", r"--models \1", message)
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1], match[2]
+        return EVERY[name].spelling + (f" {value}" if value else "")
+
+    return re.sub(rf"(?<=[ (])({'|'.join(EVERY)})=([\w'\"]?)(?![\w.]*[/\\])", flag, message)

@@ -1,0 +1,156 @@
+"""Where results and progress go."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Timer
+from time import monotonic
+from typing import Any
+
+import polars as pl
+
+from .. import _progress
+from .._core import InputError
+from .._output import replacing
+from .._results import Result
+from .._words import printable
+
+_KINDS = ".json", ".csv", ".parquet"
+#: Seconds of work before progress is shown.
+_PATIENCE = 1.0
+
+
+@dataclass(frozen=True)
+class Output:
+    format: str = "text"
+    progress: bool = False
+    report: str | None = None
+    output: str | None = None
+    table: str | None = None
+
+    def check(self, tables: Sequence[str], inputs: Sequence[Path]) -> None:
+        """Refuse before the work what would fail after it, or destroy an input."""
+        if self.format not in ("text", "json", "csv"):
+            raise InputError(f"--format must be text, json or csv, got {self.format!r}")
+        if self.table is not None and self.table not in tables:
+            raise InputError(f"--table must be one of {', '.join(tables)}, got {self.table!r}")
+        if self.table is not None and self.output is None and self.format == "text":
+            raise InputError("--table needs --output or --format csv")
+        if self.output is not None and Path(self.output).suffix.lower() not in _KINDS:
+            raise InputError(f"--output must end in one of {', '.join(_KINDS)}, got {self.output!r}")
+        if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report must end in .html, got {self.report!r}")
+        for path in (Path(name).expanduser() for name in (self.output, self.report) if name is not None):
+            if not path.parent.is_dir() or path.is_dir():
+                raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
+            if path.exists() and any(path.samefile(one) for one in inputs):
+                raise InputError(f"{path} is one of the inputs, and will not be overwritten")
+
+    def write(self, result: Result[Any, Any], extra: Mapping[str, Any] = {}) -> str:
+        """Write the files, and return what to print."""
+        if self.output is not None:
+            _progress.report(f"Writing {self.output}")
+            with replacing(self.output) as path:
+                match Path(self.output).suffix.lower():
+                    case ".json":
+                        path.write_text(self._json(result, extra), encoding="utf-8")
+                    case ".csv":
+                        _for_spreadsheets(self._table(result)).write_csv(path)
+                    case _:
+                        self._table(result).write_parquet(path)
+        if self.report is not None:
+            _progress.report(f"Writing {self.report}")
+            result.report(self.report)
+        if self.format == "csv":
+            return _for_spreadsheets(self._table(result)).write_csv().removesuffix("\n")
+        return self._json(result, extra) if self.format == "json" else result.summary()
+
+    def _table(self, result: Result[Any, Any]) -> pl.DataFrame:
+        table: pl.DataFrame = getattr(result, self.table or "series")
+        return table
+
+    def _json(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> str:
+        names = [
+            name for name in ("findings", "series", "skipped", "joins", self.table) if hasattr(type(result), name or "")
+        ]
+        flagged = sum(int(part.flagged.sum()) for part in result._parts)
+        facts = {"flagged": flagged, **extra, "summary": result.summary(), "mapping": dict(result.mapping.roles())}
+        return as_json(facts | {name: getattr(result, name) for name in names if name})
+
+
+def as_json(fields: Mapping[str, Any]) -> str:
+    """An object in which a frame is a list of rows."""
+
+    def text(value: Any) -> str:
+        return value.write_json() if isinstance(value, pl.DataFrame) else json.dumps(value, default=str)
+
+    return "{" + ",\n".join(f"{json.dumps(name)}: {text(value)}" for name, value in fields.items()) + "}"
+
+
+def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(column: pl.Series) -> pl.Series:
+        return column.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
+
+    def cells(column: pl.Series) -> pl.Series:
+        if column.dtype == pl.List:
+            column = column.cast(pl.List(pl.String)).list.join(" ")
+        return inert(column) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+
+    return pl.DataFrame(
+        [cells(column).alias(name) for column, name in zip(table, inert(pl.Series(table.columns)), strict=True)]
+    )
+
+
+def show(text: str, *, error: bool = False, is_data: bool = False) -> None:
+    """Data on its way to another program goes as it is, in UTF-8."""
+    stream = sys.stderr if error else sys.stdout
+    is_raw = is_data and not stream.isatty()
+    stream.buffer.write(
+        f"{text if is_raw else printable(text)}\n".encode("utf-8" if is_raw else stream.encoding, "backslashreplace")
+    )
+    stream.buffer.flush()
+
+
+@contextmanager
+def progress(*, always: bool) -> Iterator[None]:
+    """A bar on a terminal once the work has taken a while. Elsewhere, if asked for, a line for each step."""
+    with ExitStack() as stack:
+        plain = _lines() if always else None
+        listener = stack.enter_context(_bar()) if sys.stderr.isatty() else plain
+        stack.callback(_progress.LISTENER.reset, _progress.LISTENER.set(listener))
+        yield
+
+
+def _lines() -> Callable[[str, float], None]:
+    last = "", monotonic()
+
+    def listen(stage: str, share: float) -> None:
+        nonlocal last
+        if stage != last[0] or monotonic() > last[1] + _PATIENCE:
+            last = stage, monotonic()
+            show(stage + (f": {share:.0%}" if share else ""), error=True)
+
+    return listen
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[str, float], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False)
+    task, timer = bar.add_task("Starting", total=1), Timer(_PATIENCE, bar.start)
+    timer.start()
+    try:
+        yield lambda stage, share: bar.update(task, description=printable(stage), completed=share)
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()

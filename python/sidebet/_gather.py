@@ -1,0 +1,230 @@
+"""From the user's tables to one frame with a row per forecast, its outcome and its features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from . import _layouts, _progress
+from ._core import InputError
+from ._layouts import ColumnMap, Form, Incomplete
+from ._plan import Options
+from ._read import RUN, Input, Kind, Tabular, open_table
+from ._receipt import Receipt
+from ._tables import Lookup, check_times, known
+
+#: A hub's target data says with these when each value was known, and which type of forecast it scores.
+_VERSION, _TYPE = "as_of", "output_type"
+_OUTCOME_TYPES = ["quantile", "sample", "mean", "median"]
+
+
+@dataclass(frozen=True)
+class Gathered:
+    mapping: ColumnMap
+    frame: pl.DataFrame
+    receipt: Receipt
+    #: The actuals, if they came apart.
+    outcomes: Lookup | None
+    #: Set if some table matched no row.
+    complaint: str | None
+
+
+def gather(
+    options: Options, data: Tabular, actuals: Tabular, context: Tabular, before: ColumnMap | None = None
+) -> Gathered:
+    """Read the tables. After a first update, its mapping is `before`."""
+    table, receipt = open_table("the table", data, options), Receipt()
+    if actuals is None and table.outcomes is not None:
+        actuals = table.outcomes
+        receipt.notes.append(f"Outcomes are from {table.outcomes.name}.")
+    outcomes = None if actuals is None else open_table("actuals", actuals, options)
+    offered = None if context is None else open_table("context", context, options)
+    receipt.notes += [f"Note that {note}." for one in (table, outcomes, offered) if one for note in one.notes]
+    mapping, form = _map(options, table, outcomes, before)
+
+    inputs = {name: kind for name, kind in options.inputs.items() if name not in mapping.keys.columns}
+    borrowed = {name: kind for name, kind in inputs.items() if offered is not None and name in offered}
+    for name in [*borrowed, *([] if outcomes is None else [mapping.outcome])]:
+        if name in table and name not in (form.kinds if form else ()):
+            raise InputError(f"column {name!r} is in two of the tables; drop the one not to be used")
+    for name in inputs:
+        if outcomes is not None and name in outcomes and name not in (*table.names, *borrowed, mapping.outcome):
+            raise InputError(f"column {name!r} is only in actuals; if it was known at the origin, pass it in context=")
+    own = {name: kind for name, kind in inputs.items() if name not in borrowed}
+    if outcomes is None:
+        own[mapping.outcome] = options.outcome_kind
+    else:
+        own.pop(mapping.outcome, None)
+
+    _progress.report(f"Reading {table.name}")
+    mapping, frame = _forecasts(options, mapping, table, form, own, before, receipt)
+    lookup, complaint = None, None
+    if outcomes is not None:
+        _progress.report(f"Joining {outcomes.name}")
+        lookup = _actuals(options, mapping, table, outcomes, frame)
+        frame, matched, complaint = lookup.attach(frame, mapping.keys)
+        receipt.joins["actuals"] = int(matched.sum()), frame.height
+    if offered is not None:
+        frame, matched, unmatched = _context(mapping, table, offered, borrowed).attach(frame, mapping.keys)
+        receipt.joins["context"], complaint = (int(matched.sum()), frame.height), complaint or unmatched
+        if mapping.outcome in offered and not options.skips_missing and not matched.all():
+            _refuse_telling_gaps(mapping, frame, matched)
+    return Gathered(mapping, frame, receipt, lookup, complaint)
+
+
+def _map(
+    options: Options, table: Input, actuals: Input | None, before: ColumnMap | None
+) -> tuple[ColumnMap, Form | None]:
+    layout = None if options.is_named else _layouts.layout_of([one for one in table.names if one not in options.inputs])
+    forecasting = options.forecasting
+    try:
+        form, lacking = forecasting.form(table, layout, list(options.inputs)) if forecasting else None, []
+    except InputError as error:
+        if before is not None or (layout is not None and layout.refusal):
+            raise
+        form, lacking = None, [str(error)]
+    if before is not None:
+        return before, form
+    prefixes = list(form.prefixes) if form else []
+    mapping = _layouts.recognise(
+        options,
+        table,
+        actuals,
+        layout,
+        is_named=options.is_named,
+        forecasts=form.kinds if form else (),
+        prefixes=prefixes,
+        inputs=options.inputs,
+    )
+    if layout is not None and layout.by_variable and len(prefixes) > 1 and not mapping.variables:
+        lacking.append(
+            f"the table forecasts several variables, {prefixes[:20]}; pass actuals with a column for each, or choose "
+            f"one with models=[{prefixes[0]!r}]"
+        )
+    if not mapping.time:
+        lacking.append(f"no column of {table.name} was recognised as the time; pass time=")
+    mapping = options.complete(mapping, table, lacking)
+    if not mapping.outcome:
+        where = "; pass outcome=, or the outcomes as actuals=" if actuals is None else "; pass outcome="
+        lacking.append(f"no column of {(actuals or table).name} was recognised as the outcome{where}")
+    if lacking:
+        raise Incomplete(mapping, lacking)
+    return mapping, form
+
+
+def _key_kinds(mapping: ColumnMap) -> dict[str, Kind]:
+    """The keys that are columns of the table."""
+    kinds: dict[str | int | None, Kind] = dict.fromkeys(mapping.keys.series, "label")
+    kinds |= {mapping.time: "time", mapping.origin: "time", mapping.start: "time", mapping.horizon: "number"}
+    return {name: kind for name, kind in kinds.items() if isinstance(name, str)}
+
+
+def _forecasts(
+    options: Options,
+    mapping: ColumnMap,
+    table: Input,
+    form: Form | None,
+    others: Mapping[str, Kind],
+    before: ColumnMap | None,
+    receipt: Receipt,
+) -> tuple[ColumnMap, pl.DataFrame]:
+    """The main table, with a row per forecast. The mapping learns its forecast columns."""
+    kinds, keys = _key_kinds(mapping), mapping.keys
+    is_stacked = mapping.variable is not None and mapping.variable not in table
+    if is_stacked:
+        del kinds[str(mapping.variable)]
+    options.check(mapping, [name for name in others if form and name in form.kinds and name == mapping.outcome])
+    required = [] if mapping.first == 0 else kinds
+    frame = table.pick({**kinds, **others, **(form.kinds if form else {}), **kinds}, required)
+    frame = form.select(frame, receipt) if form else frame
+    if mapping.first == 0:
+        horizons = frame[str(mapping.horizon)].cast(pl.Float64).fill_nan(None)
+        frame = receipt.keep(frame, horizons.is_not_null() | frame[keys.time].is_not_null(), "target with no date")
+        horizons = frame[str(mapping.horizon)]
+        frame = receipt.keep(frame, (horizons >= 0).fill_null(True), "horizon below 0, so no forecast")
+    forecasting = options.forecasting or _layouts.ForecastOptions()
+    if (chosen := forecasting.chosen_models()) is not None and form and list(form.prefixes) == [None]:
+        models = frame[mapping.model].cast(pl.String) if mapping.model else pl.Series(dtype=pl.String)
+        if before is None:
+            _layouts.among("models", chosen, models.unique().sort().to_list())
+        frame = receipt.keep(frame, models.is_in(chosen), "model not chosen")
+    keys.check(frame)
+    if mapping.start is not None:
+        frame = _with_origin(frame, mapping)
+    if form is None or (frame.is_empty() and not isinstance(form, _layouts.Columns)):
+        return mapping, frame
+    wide = form.widen(frame, keys, forecasting.chosen_levels(), receipt)
+    if is_stacked:
+        wide = _layouts.stack_variables(wide, str(mapping.variable))
+    elif len(wide.models) == 1 and (mapping.model or (mapping.outcome in wide.models and not mapping.is_named)):
+        wide = wide._replace(models={None: next(iter(wide.models.values()))})
+    elif mapping.model:
+        raise InputError(f"models are named both by columns and by model={mapping.model!r}; put that in series=")
+    if before is not None and before.models:
+        wide = _layouts.conform(wide, before.models, before.slack)
+    mapping = replace(mapping, models=wide.models, slack=wide.slack)
+    options.check(mapping, mapping.forecasts)
+    return mapping, wide.frame[list(dict.fromkeys([*keys.columns, *others, *mapping.forecasts]))]
+
+
+def _with_origin(frame: pl.DataFrame, mapping: ColumnMap) -> pl.DataFrame:
+    """The origin is one tick before the start of the run, so the outcomes known are those of earlier times."""
+    start, series = str(mapping.start), [name for name in mapping.keys.series if name in frame]
+    starts = frame.select(pl.col(mapping.time).min().over(RUN, *series) if start == RUN else start).to_series()
+    check_times(starts)
+    before = (starts.to_physical() - 1).cast(starts.dtype)
+    return frame.drop(start).with_columns(before.alias(str(mapping.keys.origin)))
+
+
+def _pick(mapping: ColumnMap, other: Input, on: Mapping[str, str], values: Mapping[str, Kind]) -> pl.DataFrame:
+    kinds = _key_kinds(mapping)
+    frame = other.pick({**values, **{its: kinds[ours] for ours, its in on.items()}})
+    return frame.rename({its: ours for ours, its in on.items()})
+
+
+def _actuals(options: Options, mapping: ColumnMap, table: Input, actuals: Input, frame: pl.DataFrame) -> Lookup:
+    keys, on = mapping.keys, _layouts.counterparts(mapping, table, actuals)
+    if mapping.outcome in options.worked_out and keys.columns != keys.of_outcomes:
+        raise InputError(
+            f"column {mapping.outcome!r} differs by horizon, so it belongs in the table and not in actuals"
+        )
+    for name in keys.of_outcomes:
+        # A key with one value, such as a hub's only target, tells no rows apart.
+        is_idle = name != keys.time and not mapping.is_named and frame[name].n_unique() <= 1
+        if name not in on and name != mapping.variable and not is_idle:
+            on[name] = name
+    values: dict[str, Kind] = dict.fromkeys(mapping.variables or [mapping.outcome], options.outcome_kind)
+    hub: dict[str, Kind] = {_VERSION: "time", _TYPE: "label"}
+    hub = {name: kind for name, kind in hub.items() if name in actuals and name not in on and not mapping.is_named}
+    found = _pick(mapping, actuals, on, values | hub)
+    if _TYPE in hub:
+        found = found.filter(pl.col(_TYPE).cast(pl.String).is_in(_OUTCOME_TYPES))
+    if _VERSION in hub:
+        found = found.filter(pl.col(_VERSION).eq_missing(pl.col(_VERSION).max().over(list(on))))
+    found = found.drop(list(hub))
+    if mapping.variable is None:
+        return Lookup("actuals", found, list(on))
+    found = found.unpivot(index=list(on), variable_name=mapping.variable, value_name=mapping.outcome)
+    return Lookup("actuals", found, [*on, mapping.variable])
+
+
+def _context(mapping: ColumnMap, table: Input, context: Input, borrowed: Mapping[str, Kind]) -> Lookup:
+    on = _layouts.counterparts(mapping, table, context)
+    if not on or not borrowed:
+        lacking = f"any of the keys {mapping.keys.of_outcomes}" if borrowed else "any column that the options name"
+        raise InputError(f"context does not have {lacking}; it has {context.names[:20]}")
+    return Lookup("context", _pick(mapping, context, on, borrowed), list(on))
+
+
+def _refuse_telling_gaps(mapping: ColumnMap, frame: pl.DataFrame, matched: pl.Series) -> None:
+    """If features are recorded with sales, having one says that something sold, and a bettor would use that."""
+    keys, has_outcome, time = mapping.keys, known(frame[mapping.outcome]), pl.col(mapping.time)
+    last = time.filter(pl.col("(known)")).max()
+    rows = frame.with_columns(**{"(known)": has_outcome})
+    is_settled = rows.select(time < (last.over(keys.series) if keys.series else last)).to_series()
+    if (telling := is_settled & ~has_outcome & ~matched).any():
+        raise InputError(
+            f"context has no row for {keys.place(frame, telling.arg_true()[0])}, whose outcome is missing too. Having "
+            "a feature would then give the outcome away, so add such rows, or pass missing='skip' if they are missing "
+            "at random"
+        )

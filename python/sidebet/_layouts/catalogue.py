@@ -1,0 +1,160 @@
+"""The layouts, as declarations. The first that fits a table is taken. Letter case never matters."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._read import folded
+
+# The usual names of keys and outcomes. A later group is looked at only if the table has none of the earlier ones.
+ID = ("unique_id", "series_id", "series", "ts_id")
+PARTS_OF_ID = "item_id", "item", "store", "store_id", "sku", "product", "product_id", "part", "location", "target_type"
+SERIES = ID, PARTS_OF_ID, ("id",)
+TIME = ("ds", "timestamp", "forecast_timestamp", "target_end_date", "target_date"), ("date", "time", "datetime", "t")
+ORIGIN = (("cutoff", "cutoff_date", "forecast_origin", "origin"),)
+MODEL = (("model", "model_id", "model_name"),)
+OUTCOME = (
+    ("y", "y_true", "actual", "actuals", "observed", "observation", "outcome", "oracle_value", "target_value"),
+    ("target",),
+)
+#: In a table of actuals, nothing else could be meant by these.
+ACTUALS = OUTCOME[0], ("value",), OUTCOME[1]
+#: Says which column of the actuals a row forecasts.
+VARIABLE = "target_name"
+#: The forecast, in a table with a row for each level or draw.
+VALUE = "value", "predicted", "forecast", "prediction", "yhat"
+
+
+def _percent(text: str) -> float:
+    return float(text) / 100
+
+
+def _either(text: str) -> float | None:
+    """A fraction or a percent. Whole percents other than multiples of 5 may have been cut short, as 2.5 to 2."""
+    if "." in text:
+        return float(text) if float(text) <= 1 else _percent(text)
+    return _percent(text) if int(text) % 5 == 0 and len(text) <= 2 and int(text) else None
+
+
+def _padded(text: str) -> float | None:
+    return _percent(text) if text in ("01", "99") else _either(text)
+
+
+def _whole_percent(text: str) -> float | None:
+    return None if re.match(r"0(\.|\d\d)", text) else _percent(text)
+
+
+class Spelling(NamedTuple):
+    """Names of forecast columns. The pattern may have the groups `model`, `level` and `side`.
+
+    With a side, the level is the coverage of a central interval. `scale` reads it, or gives None if it is ambiguous.
+    """
+
+    pattern: str
+    scale: Callable[[str], float | None] = float
+    #: Whether a bound makes sense only beside the other of its interval.
+    paired: bool = False
+
+    def matches(self, names: Iterable[str]) -> Iterator[re.Match[str]]:
+        pattern = re.compile(self.pattern, re.IGNORECASE)
+        return filter(None, map(pattern.fullmatch, names))
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    spellings: Sequence[Spelling] = ()
+    #: Names of columns that each hold one draw, or a list of them.
+    draws: Spelling | None = None
+    #: For a row per level: names of the column of levels. For a row per draw: those of the column that numbers them.
+    level_in: Sequence[str] = ()
+    draw_in: Sequence[str] = ()
+    #: The column that says whether a row is a "quantile", a "sample" or something else.
+    type_in: str | None = None
+    #: The column with the coverage of the intervals.
+    coverage_in: str | None = None
+    #: If given, it fits just the tables that have all these columns.
+    needs: Sequence[str] = ()
+    #: If given, it fits just the tables in which some column's name matches this.
+    mark: str | None = None
+    #: Columns that are part of a series' key, besides the usual ones.
+    series: Sequence[str] = ()
+    #: The column of horizons, in which 0 is one step ahead.
+    horizon: str | None = None
+    #: The column with the first time that each forecast run covers.
+    start: str | None = None
+    #: Whether `model` in its spellings is the variable that is forecast, and its index is always series and time.
+    by_variable: bool = False
+    #: Why the table cannot be audited, if it holds no forecasts.
+    refusal: str | None = None
+
+    def fits(self, names: Sequence[str], plain: set[str]) -> bool:
+        if self.needs:
+            return plain.issuperset(self.needs)
+        if self.mark:
+            return any(Spelling(self.mark).matches(names))
+        if self.level_in or self.draw_in:
+            return not plain.isdisjoint(VALUE) and not plain.isdisjoint([*self.level_in, *self.draw_in])
+        spellings = [*self.spellings, *([self.draws] if self.draws else [])]
+        found = (match.string for spelling in spellings for match in spelling.matches(names))
+        return any(name not in ("0", "1") for name in found)
+
+
+_NUMBER = r"(?P<level>\d+(\.\d+)?)"
+_PREFIX = r"((?P<model>.+)[-_ ])?"
+_BARE = Spelling(r"(?P<level>[01](\.0+)?|0\.\d+|[1-9]\d(\.\d+)?)")
+_P = Spelling(rf"{_PREFIX}p{_NUMBER}", _whole_percent)
+_Q = Spelling(rf"{_PREFIX}(q|quantile)[-_ ]?{_NUMBER}", _padded)
+_HUB_KEYS = "target", "age_group", "scenario_id", "target_variable", "target_outcome"
+
+LAYOUTS = (
+    Layout(
+        "hubverse",
+        needs=("output_type", "output_type_id", "value"),
+        level_in=("output_type_id",),
+        type_in="output_type",
+        series=_HUB_KEYS,
+        horizon="horizon",
+    ),
+    Layout("long", level_in=("quantile_level", "quantile", "tau")),
+    Layout("long samples", draw_in=("sample_id", "sample", "draw")),
+    Layout(
+        "hubverse, wide",
+        [_Q, _BARE],
+        needs=("reference_date", "horizon", "target_end_date"),
+        series=_HUB_KEYS,
+        horizon="horizon",
+    ),
+    Layout("Amazon Forecast backtest", [_P], needs=("backtestwindow_start_time",), start="backtestwindow_start_time"),
+    Layout(
+        "Nixtla",
+        [
+            Spelling(rf"(?P<model>.+)-(?P<side>lo|hi)-{_NUMBER}", _percent),
+            Spelling(r"(?P<model>.+)-(?P<level>median)", lambda text: 0.5),
+            Spelling(rf"(?P<model>.+)[-_]ql{_NUMBER}"),
+            Spelling(rf"(?P<model>.+)-q-{_NUMBER}", _either),
+        ],
+    ),
+    Layout(
+        "sktime", [Spelling(rf"\('?(?P<model>.*?)'?, '?{_NUMBER}'?(, '(?P<side>lower|upper)')?\)")], by_variable=True
+    ),
+    Layout("Darts", [_Q], mark=r".+_q0\.\d\d0", by_variable=True),
+    Layout("Darts samples", draws=Spelling(r"(?P<model>.+)_s\d+"), mark=r".+_s0", by_variable=True),
+    Layout("Chronos-2 or AutoGluon", [_BARE]),
+    Layout("q columns", [_Q]),
+    Layout("p columns", [_P]),
+    Layout("Prophet", [Spelling(r"yhat[_ ](?P<side>lower|upper)")]),
+    Layout("BigQuery", [Spelling(r"prediction_interval_(?P<side>lower|upper)_bound")], coverage_in="confidence_level"),
+    Layout(
+        "intervals",
+        [Spelling(rf"{_PREFIX}(?P<side>lower|upper|lo|hi)([-_ ]bound)?([-_ ]?{_NUMBER})?", _padded, paired=True)],
+    ),
+    Layout("samples", draws=Spelling(rf"{_PREFIX}((s|sample|draw)[-_ ]?\d+|samples|draws)")),
+    Layout("scores", needs=("metric",), refusal="it holds scores by `metric`; pass the forecasts that were scored"),
+)
+
+
+def layout_of(names: Sequence[str]) -> Layout | None:
+    plain = set(map(folded, names))
+    return next((layout for layout in LAYOUTS if layout.fits(names, plain)), None)

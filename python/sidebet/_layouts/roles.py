@@ -1,0 +1,177 @@
+"""Finding the keys and the outcome that the options do not name."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from .._checks import column_name, distinct, listed, whole
+from .._core import MAX_HORIZON, InputError
+from .._read import RUN, Input, folded
+from . import catalogue
+from .catalogue import Layout
+from .mapping import ColumnMap
+
+#: The names of the key and the outcome that are made when several variables are stacked.
+STACKED = "variable", "outcome"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyOptions:
+    outcome: str | None = None
+    time: str | None = None
+    series: str | Sequence[str] | None = None
+    model: str | None = None
+    horizon: int | str | None = None
+    origin: str | None = None
+    runs: bool = False
+    horizons: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        for role in "outcome", "time", "model", "origin":
+            if getattr(self, role) is not None:
+                column_name(role, getattr(self, role))
+        if not isinstance(self.runs, bool) or (self.runs and self.origin is not None):
+            raise InputError(f"runs must be True or False, and cannot go with origin=, got {self.runs!r}")
+        keys = [*(self._series() or ()), self.time, self._horizon(), self.origin, self.model]
+        distinct("series, time, horizon, origin and model", (name for name in keys if isinstance(name, str)))
+        self._declared()
+
+    def _series(self) -> tuple[str, ...] | None:
+        if self.series is None:
+            return None
+        names = [self.series] if isinstance(self.series, str) else listed("series", self.series)
+        return tuple(column_name("series", name) for name in names)
+
+    def _horizon(self) -> int | str | None:
+        if isinstance(self.horizon, str):
+            return column_name("horizon", self.horizon)
+        return None if self.horizon is None else whole("horizon", self.horizon, 1, MAX_HORIZON)
+
+    def _declared(self) -> tuple[int, ...]:
+        declared = [] if self.horizons is None else listed("horizons", self.horizons)
+        return tuple(whole("each of horizons", value, 0, MAX_HORIZON) for value in declared)
+
+
+class _Free:
+    """The columns of a table that have no role yet."""
+
+    def __init__(self, table: Input, taken: Iterable[object]) -> None:
+        used = {folded(name) for name in taken if isinstance(name, str)}
+        self.table, self.names = table, {name: plain for name in table.names if (plain := folded(name)) not in used}
+
+    def all(self, *groups: Sequence[str]) -> list[str]:
+        """Take the columns of the first group that has any."""
+        for group in groups:
+            if found := [name for name, plain in self.names.items() if plain in group]:
+                return [name for name in found if self.names.pop(name)]
+        return []
+
+    def one(self, role: str, groups: Sequence[Sequence[str]]) -> str | None:
+        found = self.all(*groups)
+        if len(found) > 1:
+            raise InputError(f"any of the columns {found} of {self.table.name} could be the {role}; pass {role}=")
+        return found[0] if found else None
+
+    def time(self, *, indexed: bool) -> str | None:
+        if (time := self.one("time", catalogue.TIME)) is not None:
+            return time
+        dated = [name for name in self.table.dated() if name in self.names]
+        found = dated if len(dated) == 1 else [name for name in self.table.index[-1:] if indexed and name in self.names]
+        return self.one("time", [[self.names[name] for name in found]])
+
+    def series(self, time: str | None, extra: Sequence[str] = ()) -> list[str]:
+        *outer, last = self.table.index or [""]
+        levels = [self.names[name] for name in outer if last == time and name in self.names]
+        return [*self.all(levels, *catalogue.SERIES), *self.all([*extra, catalogue.VARIABLE])]
+
+
+def recognise(
+    options: KeyOptions,
+    data: Input,
+    actuals: Input | None,
+    layout: Layout | None,
+    *,
+    is_named: bool,
+    forecasts: Collection[str],
+    prefixes: Sequence[str | None],
+    inputs: Collection[str],
+) -> ColumnMap:
+    """Fill the roles of keys and outcome. If `is_named`, only a lacking origin is looked for.
+
+    `forecasts` are the columns of forecasts, whose names begin with `prefixes`. `inputs` are the features.
+    """
+    series, horizon, origin, model = options._series(), options._horizon(), options.origin, options.model
+    named = [options.outcome, options.time, horizon, origin, model, *(series or ()), *forecasts]
+    free, layout = _Free(data, named), layout or Layout("")
+    start, first = RUN if options.runs else None, 1
+    if not is_named and layout.horizon and origin is None and start is None:
+        horizon = free.one("horizon", [[layout.horizon]]) if horizon is None else horizon
+        first = 0 if isinstance(horizon, str) and folded(horizon) == layout.horizon else 1
+    if origin is None and start is None and first and (horizon is None or not is_named):
+        start = free.one("origin", [[layout.start]]) if layout.start else None
+        origin = None if start else _Free(data, [*named, *inputs]).one("origin", catalogue.ORIGIN)
+        free.all([folded(origin or "")])
+    time = options.time or free.time(indexed=layout.by_variable)
+    if not is_named:
+        if model is None and not any(prefixes[1:]):
+            model = free.one("model", catalogue.MODEL)
+        if series is None:
+            series = tuple(free.series(time, layout.series))
+    series = series or ()
+
+    outcome, variable = options.outcome, None
+    variables: tuple[str, ...] = ()
+    if outcome is None and actuals is not None:
+        variable = next((name for name in series if folded(name) == catalogue.VARIABLE and name not in actuals), None)
+        names = prefixes if variable is None else data.pick({variable: "label"})[variable].unique().sort().to_list()
+        if names and all(isinstance(name, str) and name in actuals for name in names):
+            variables = tuple(map(str, names))
+    if len(variables) > 1:
+        series, variable, outcome = (series if variable else (*series, STACKED[0])), variable or STACKED[0], STACKED[1]
+    elif variables:
+        (outcome,), variable, variables = variables, None, ()
+    elif outcome is None:
+        variable = None
+        outcome = free.one("outcome", catalogue.OUTCOME) if actuals is None else _outcome_in(actuals, [*series, time])
+    return ColumnMap(
+        layout=layout.name or None,
+        is_named=is_named,
+        outcome=outcome or "",
+        time=time or "",
+        series=series,
+        model=model,
+        horizon=horizon,
+        first=first,
+        origin=origin,
+        start=start,
+        declared=options._declared(),
+        variable=variable,
+        variables=variables,
+    )
+
+
+def _outcome_in(actuals: Input, keys: Sequence[str | None]) -> str | None:
+    free = _Free(actuals, keys)
+    if (outcome := free.one("outcome", catalogue.ACTUALS)) is not None:
+        return outcome
+    free.series(keys[-1] if keys[-1] and keys[-1] in actuals else free.time(indexed=False))
+    rest = [name for name in free.names if name not in actuals.index]
+    return rest[0] if len(rest) == 1 else None
+
+
+def counterparts(mapping: ColumnMap, data: Input, other: Input) -> dict[str, str]:
+    """The keys of series and time that another table has, and what it calls them."""
+    keys = [*mapping.series, mapping.time]
+    found = {name: name for name in keys if name in other}
+    if mapping.is_named:
+        return found
+    free = _Free(other, [*found, mapping.outcome])
+    if mapping.time not in found and (time := free.time(indexed=False)):
+        found[mapping.time] = time
+    if len(data.index) == len(other.index) and mapping.time in data.index:
+        levels = zip(data.index, other.index, strict=True)
+        found |= {ours: its for ours, its in levels if ours in keys and ours not in found and its in free.names}
+    ids = [*catalogue.ID, "item_id", "id"]
+    lacking = [name for name in mapping.series if name not in found and folded(name) in ids]
+    if len(lacking) == 1 and len(theirs := free.all(ids)) == 1:
+        found[lacking[0]] = theirs[0]
+    return {name: found[name] for name in keys if name in found}

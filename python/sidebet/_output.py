@@ -1,0 +1,30 @@
+"""Writing files, so that a failure leaves what was there before."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ._core import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary file to write, which then takes the place of `path`."""
+    target = Path(path).expanduser()
+    try:
+        if target.exists() and not target.is_file():  # Such as /dev/stdout.
+            yield target
+            return
+        target = target.resolve()
+        temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        try:
+            # A report that its owner made private stays so.
+            temporary.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
+            yield temporary
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None

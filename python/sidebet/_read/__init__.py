@@ -1,0 +1,6 @@
+"""From whatever the user has (frames, files, folders) to typed Polars columns."""
+
+from .input import RUN, Input, Kind, open_table
+from .piece import FileOptions, Tabular, folded
+
+__all__ = ["RUN", "FileOptions", "Input", "Kind", "Tabular", "folded", "open_table"]

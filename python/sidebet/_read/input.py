@@ -1,0 +1,127 @@
+"""A table that the user gave, whose columns are read and typed only when asked for."""
+
+import os
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from .._core import InputError
+from .._fork import refuse_if_forked
+from . import files
+from .cells import Cells, Kind
+from .pandas import from_pandas, without_periods
+from .piece import FileOptions, Piece, Tabular, folded
+
+__all__ = ["RUN", "Input", "Kind", "open_table"]
+
+#: A column that any table can give: the number of the frame or file that each row came from.
+RUN = "(run)"
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    pieces: Sequence[Piece]
+    options: FileOptions
+    #: Where a hub keeps its outcomes.
+    outcomes: Path | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns of any piece."""
+        names = dict(self.pieces[0].names)
+        for piece in self.pieces[1:]:
+            known = set(map(folded, names)) if piece.names.keys() - names else None
+            names |= {name: None for name in piece.names if known and folded(name) not in known}
+        return list(names)
+
+    @property
+    def index(self) -> Sequence[str]:
+        return self.pieces[0].index
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for piece in self.pieces for note in piece.notes))
+
+    def dated(self) -> list[str]:
+        return self.pieces[0].dated()
+
+    def __contains__(self, name: str) -> bool:
+        return any(piece.find(name) is not None for piece in self.pieces)
+
+    def pick(self, kinds: Mapping[str, Kind], required: Collection[str] = ()) -> pl.DataFrame:
+        """Just these columns, with no copy of a Polars frame's. Those `required` may have no empty cell in a file."""
+        if not kinds:
+            return pl.DataFrame()
+        parts = []
+        for are_cells in False, True:
+            group = {run: piece for run, piece in enumerate(self.pieces) if (piece.lines is not None) == are_cells}
+            if group:
+                frames = self._collect([_columns(piece, run, kinds) for run, piece in group.items()])
+                cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options)
+                parts.append(cells.typed(without_periods(self._stack(frames)), kinds, required))
+        return self._stack(parts)
+
+    def height(self) -> int:
+        frames = (piece.take(list(piece.columns[:1])).lazy().select(pl.len()) for piece in self.pieces)
+        return sum(frame.item() for frame in self._collect(list(frames)))
+
+    def _collect(self, frames: list[pl.DataFrame | pl.LazyFrame]) -> list[pl.DataFrame]:
+        lazy = [frame for frame in frames if isinstance(frame, pl.LazyFrame)]
+        if not lazy:
+            return [frame for frame in frames if isinstance(frame, pl.DataFrame)]
+        with files.blaming(self.name, only_if=self.pieces[0].is_file):
+            done = iter(pl.collect_all(lazy))
+        return [next(done) if isinstance(frame, pl.LazyFrame) else frame for frame in frames]
+
+    def _stack(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        if len(frames) == 1:
+            return frames[0]
+        # Widening float32 would hide ties, and narrowing can only add some.
+        narrow = {name for frame in frames for name, dtype in frame.schema.items() if dtype == pl.Float32}
+        frames = [frame.cast({name: pl.Float32 for name in narrow if frame[name].dtype.is_float()}) for frame in frames]
+        with files.blaming(f"the parts of {self.name} as one table"):
+            return pl.concat(frames, how="vertical_relaxed")
+
+
+def _columns(piece: Piece, run: int, kinds: Mapping[str, Kind]) -> pl.DataFrame | pl.LazyFrame:
+    found = {name: RUN if name == RUN else piece.need(name) for name in kinds}
+    stored = [name for name in dict.fromkeys(found.values()) if name != RUN and name not in piece.constants]
+    frame = piece.take(stored or list(piece.columns[:1]))
+    if stored == list(kinds):
+        return frame
+    constants = {RUN: pl.lit(run), **{name: pl.lit(value, pl.String) for name, value in piece.constants.items()}}
+    columns = {name: constants[own] if own in constants else pl.col(own) for name, own in found.items()}
+    return frame.with_columns(**columns).select(list(kinds))
+
+
+def open_table(name: str, table: Tabular, options: FileOptions) -> Input:
+    refuse_if_forked()
+    pieces = _pieces(name, table, options)
+    if not pieces:
+        raise InputError(f"{name} is an empty list")
+    if not isinstance(table, str | os.PathLike):
+        return Input(name, pieces, options)
+    return Input(os.fspath(table), pieces, options, files.outcomes_of_hub(Path(table)))
+
+
+def _pieces(name: str, table: Tabular, options: FileOptions) -> list[Piece]:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return [Piece.of(name, table)]
+    if isinstance(table, str | os.PathLike):
+        return files.read(os.fspath(table), options)
+    if (pandas := sys.modules.get("pandas")) and isinstance(table, pandas.DataFrame | pandas.Series):
+        return [from_pandas(name, pandas.DataFrame(table))]
+    if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pl.Series):
+        with files.blaming(name):
+            return [Piece.of(name, pl.DataFrame(table))]
+    if isinstance(table, list | tuple):
+        return [piece for at, part in enumerate(table) for piece in _pieces(f"part {at} of {name}", part, options)]
+    if isinstance(table, Mapping) and table and all(isinstance(model, str) for model in table):
+        parts = ((model, _pieces(f"{model!r} in {name}", part, options)) for model, part in table.items())
+        return [replace(one, constants={**one.constants, "model": model}) for model, some in parts for one in some]
+    raise InputError(f"{name} must be a Polars, pandas or Arrow table or a path, got {type(table).__name__}")

@@ -1,0 +1,34 @@
+"""What became of the rows on their way to the engine."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+
+@dataclass
+class Receipt:
+    #: Rows by reason.
+    left_out: Counter[str] = field(default_factory=Counter)
+    #: By the name of a table that was joined: how many rows of forecasts it matched, and out of how many.
+    joins: dict[str, tuple[int, int]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def keep(self, frame: pl.DataFrame, kept: pl.Series, reason: str) -> pl.DataFrame:
+        """Filter a frame, and count the other rows under `reason`."""
+        if not (dropped := frame.height - int(kept.sum())):
+            return frame
+        self.left_out[reason] += dropped
+        return frame.filter(kept)
+
+    def lines(self) -> list[str]:
+        """The joins and notes in words."""
+        joins = (
+            f"{name} matched {matched:,} of {rows:,} rows ({100 * matched // max(rows, 1)}%)."
+            for name, (matched, rows) in self.joins.items()
+        )
+        return [*joins, *dict.fromkeys(self.notes)]
+
+    def join_table(self) -> pl.DataFrame:
+        rows = [(name, rows, matched) for name, (matched, rows) in self.joins.items()]
+        return pl.DataFrame(rows, schema={"table": pl.String, "rows": pl.Int64, "matched": pl.Int64}, orient="row")

@@ -1,0 +1,1 @@
+"""Plots and the HTML report. Importing this brings in Matplotlib and Jinja, so results do so only when asked."""

@@ -1,0 +1,54 @@
+"""Adding the columns of another table to the forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core import InputError
+from .keys import Keys, common_type, show
+
+_MATCHED = "(matched)"
+
+
+class Joined(NamedTuple):
+    frame: pl.DataFrame
+    #: Whether the other table had each row.
+    matched: pl.Series
+    #: Set if it had no value for any.
+    complaint: str | None
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Values by key."""
+
+    name: str
+    frame: pl.DataFrame
+    on: Sequence[str]
+
+    def attach(self, frame: pl.DataFrame, keys: Keys) -> Joined:
+        """Add the values to a frame, null where there are none."""
+        name, on, other = self.name, list(self.on), self.frame
+        columns = other.drop(on).columns
+        types = {key: common_type(frame[key], other[key], f"column {key!r} of the table and of {name}") for key in on}
+        left, right = frame[on].cast(pl.Schema(types)), other.cast(pl.Schema(types)).with_columns(**{_MATCHED: True})
+        if right[on].n_unique() < right.height:
+            right = right.fill_nan(None).unique(maintain_order=True).drop_nulls(on)
+            clash = right.filter(right[on].is_duplicated())
+            if clash.height:
+                pair = clash.join(clash[on].head(1), on=on, maintain_order="left").head(2)
+                column = next(column for column in columns if pair[column].n_unique() > 1)
+                raise InputError(
+                    f"{name} has two different values of {column!r} for {keys.place(pair, 0)} "
+                    f"({show(pair[column][0])} and {show(pair[column][1])})"
+                )
+        joined = left.join(right, on=on, how="left", maintain_order="left")
+        complaint = None
+        if frame.height and joined[columns].null_count().row(0) == (frame.height,) * len(columns):
+            sample = keys.place(other, 0) if other.height else "no rows"
+            complaint = (
+                f"{name} has no value for any row: the table has {keys.place(frame, 0)}, and {name} has {sample}"
+            )
+        return Joined(frame.hstack(joined[columns]), joined[_MATCHED].is_not_null(), complaint)

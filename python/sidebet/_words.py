@@ -1,0 +1,22 @@
+"""Numbers and names as they read in a sentence."""
+
+import re
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def percent(share: float, level: float = 0.5) -> str:
+    """With a decimal for a level near 0 or 1, where whole percents would hide the difference."""
+    return f"{100 * share:.{0 if 0.05 <= level <= 0.95 else 1}f}%"
+
+
+def shorten(text: str, most: int) -> str:
+    """Users' text, cut to a length and with control characters made visible."""
+    return printable(text if len(text) <= most else text[: most - 1] + "\u2026")
+
+
+def printable(text: str) -> str:
+    """Users' text with no character that could give a terminal orders."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
