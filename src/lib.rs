@@ -29,10 +29,10 @@ mod python;
 pub mod quantile;
 mod simd;
 
-pub use engine::{Engine, Span, settled};
+pub use engine::{Engine, Span, Stepper, settled};
 pub use error::Error;
 pub use fdr::e_bh;
-pub use ledger::{Evidence, Horizon, MAX_HORIZON};
+pub use ledger::{Changes, Evidence, Horizon, MAX_HORIZON};
 pub use panel::{Column, LeftOut, Panel, StepsAhead, Times, Values, offsets_of};
 pub use procedure::{Procedure, Reports};
 pub use simd::InstructionSet;

@@ -20,7 +20,12 @@ pub trait Procedure: Rule {
 
     /// The size of one series' state, which never grows.
     fn state_words(&self) -> usize {
-        state_words(self)
+        state_words(self).0
+    }
+
+    /// How many of the last words of a state are counts, which are worth storing in fewer bytes.
+    fn small_words(&self) -> usize {
+        state_words(self).1
     }
 
     /// Plays a panel.
@@ -30,7 +35,7 @@ pub trait Procedure: Rule {
     /// be partly updated, so pass a copy of any that you cannot afford to lose.
     fn update(&self, engine: &Engine, panel: &Panel, state: Option<&mut [u32]>) -> Result<Reports<'_, Self>, Error> {
         let mut words = vec![0; panel.series() * self.report_words()];
-        let left_out = engine.update(self, panel, state, &mut words)?;
+        let left_out = engine.update(self, panel, state, Some(&mut words))?;
         Ok(Reports { procedure: self, words, left_out })
     }
 

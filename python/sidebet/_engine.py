@@ -51,6 +51,14 @@ class Machine(NamedTuple):
 #: The fields of `Evidence` and `Span` in the crate.
 EVIDENCE = [("log_e", "f8"), ("p_value", "f8"), ("crossed_at", "i8")]
 SPAN = [("steps", "u8"), ("first", "i8"), ("last", "i8")]
+#: Those of `Changes`.
+CHANGES = [
+    ("level", "f8"),
+    *((name, "i8") for name in ("first_alarm", "last_alarm", "began")),
+    *((name, "u4") for name in ("alarms", "cause")),
+    ("condition", "f4"),
+    ("expert", "u4"),
+]
 
 
 class Rule:

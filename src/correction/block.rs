@@ -5,13 +5,14 @@ use super::report::SeriesReport;
 use super::stream::{Desk, Stream};
 use crate::Error;
 use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
-use crate::ledger::{Leap, Watch};
+use crate::ledger::{Changes, Detector, Dial, Leap, Watch};
 use crate::simd::{Lanes, Real, clear, kernel};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
     confirming: Leap<L>,
     refuting: Watch<L>,
+    detector: Option<Detector<L, 1>>,
     desk: Desk<L>,
 }
 
@@ -22,7 +23,12 @@ impl Rule for Confirmation {
         let (horizons, alpha) = (&self.options.horizons, self.options.alpha);
         let start = horizons.iter().map(|horizon| horizon.safe_share()).sum::<f64>() / horizons.len() as f64;
         let watch = || if self.is_plain() { Watch::in_logs(lanes, alpha) } else { Watch::new(lanes, alpha) };
+        let dials = horizons.iter().flat_map(|&horizon| {
+            let weights = self.options.components.iter().map(|component| component.weight / horizons.len() as f64);
+            weights.map(move |weight| Dial::new(lanes, weight, 1, horizon))
+        });
         Series {
+            detector: self.options.run_length.map(|steps| Detector::new(lanes, steps, dials.collect())),
             streams: horizons.iter().map(|&horizon| Stream::new(lanes, self, horizon)).collect(),
             confirming: Leap::new(lanes, watch(), start),
             refuting: watch(),
@@ -57,9 +63,11 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
         if !rule.is_plain() {
             desk.refuting.iter_mut().chain([&mut desk.confirming]).for_each(|total| clear(lanes, &mut total[..steps]));
         }
+        let mut dials = Detector::shares(&mut self.detector, self.streams.len());
         for (index, stream) in self.streams.iter_mut().enumerate() {
-            stream.advance(rule, tile, index, desk)?;
+            stream.advance(rule, tile, index, desk, dials.next().unwrap_or_default())?;
         }
+        self.detector.iter_mut().for_each(|detector| detector.advance(tile));
         self.confirming.observe(lanes, &desk.confirming[..steps], |lane, step| tile.time(lane, step));
         if rule.can_refute() {
             // A mixture may hold the truth while its total is low, so every component must be refuted at once.
@@ -96,6 +104,7 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
             log_e_at_confirmation,
             largest_step,
             span,
+            changes: self.detector.as_ref().map_or(Changes::NONE, |detector| detector.report(place.lane)),
             counts: add_counts(self.streams.iter().map(|stream| stream.counts(place.lane))),
         };
     }
@@ -113,6 +122,7 @@ fn log_mean(terms: impl ExactSizeIterator<Item = (f64, f64)> + Clone) -> f64 {
 impl<L: Lanes> Persist<L> for Series<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.streams.visit(visitor);
+        self.detector.as_mut_slice().visit(visitor);
         self.confirming.visit(visitor);
         self.refuting.visit(visitor);
     }

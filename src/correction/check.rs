@@ -4,7 +4,7 @@ use super::{Change, Correction, Method, Options, Source, Statistic, Step, Value}
 use crate::Horizon;
 use crate::engine::check_footprint;
 use crate::error::{Error, require};
-use crate::ledger::check_alpha;
+use crate::ledger::{check_alpha, check_run_length};
 use crate::simd::{Mask, Real};
 
 /// The most corrections in a mixture.
@@ -89,6 +89,7 @@ pub(super) struct Inputs(pub Vec<(usize, Domain)>);
 impl Inputs {
     pub fn of(options: &Options) -> Result<Self, Error> {
         check_alpha(options.alpha)?;
+        check_run_length(options.run_length)?;
         Horizon::check_all(&options.horizons)?;
         let count = options.components.len();
         require!((1..=MAX_COMPONENTS).contains(&count), "a mixture has 1 to {MAX_COMPONENTS} corrections, got {count}");

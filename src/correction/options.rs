@@ -167,13 +167,15 @@ pub struct Options {
     pub horizons: Vec<Horizon>,
     /// The error rate of each boundary.
     pub alpha: f64,
+    /// If set, a change detector runs too, with at least this many steps between false alarms on average.
+    pub run_length: Option<f64>,
 }
 
 impl Options {
     /// One correction, one step ahead, at `alpha` 0.05.
     pub fn new(outcome: usize, source: Source, correction: Correction) -> Self {
         let components = vec![Component { weight: 1.0, correction }];
-        Self { outcome, source, components, horizons: vec![Horizon(1)], alpha: 0.05 }
+        Self { outcome, source, components, horizons: vec![Horizon(1)], alpha: 0.05, run_length: None }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use crate::{Evidence, Span};
+use crate::{Changes, Evidence, Span};
 
 /// A series as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -17,6 +17,8 @@ pub struct SeriesReport {
     pub largest_step: f64,
     /// The times that it has settled.
     pub span: Span,
+    /// What the change detector found, if there is one.
+    pub changes: Changes,
     /// Counts of its rows.
     pub counts: RowCounts,
 }

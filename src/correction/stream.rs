@@ -7,8 +7,11 @@ use super::side::{Round, Side};
 use super::{Component, Confirmation, Correction, Value};
 use crate::Error;
 use crate::engine::{Persist, Strand, Tile, Visitor};
-use crate::ledger::{Allowance, Horizon, Wagers};
-use crate::simd::{Lanes, Packed, Real, kernel};
+use crate::ledger::{Allowance, Dial, Horizon, NOWHERE, Turn, Wagers};
+use crate::simd::{Lanes, Packed, Real, kernel, math};
+
+/// A log ratio of this size raises any alarm, or ends any run, and keeps a detector within single precision.
+const MOST_LOG_RATIO: f64 = 50.0;
 
 /// Working space for one tile, which all streams use in turn.
 pub(super) struct Desk<L: Lanes> {
@@ -71,20 +74,22 @@ impl<L: Lanes> Stream<L> {
         Self { allowance: Allowance::new(lanes, horizon), bets, counts: [lanes.double(0.0); 4] }
     }
 
-    /// Plays its part of a tile as stream number `stream`, and adds to the desk's totals.
+    /// Plays its part of a tile as stream number `stream`, and adds to the desk's totals. `dials` are its part
+    /// of the change detector, if any.
     pub fn advance(
         &mut self,
         rule: &Confirmation,
         tile: &mut Tile<L>,
         stream: usize,
         desk: &mut Desk<L>,
+        dials: &mut [Dial<L, 1>],
     ) -> Result<(), Error> {
         let (lanes, steps, options) = (tile.lanes, tile.steps, &rule.options);
         let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
         self.read(rule, &mut strand, desk)?;
         self.allowance.plan(&strand, &desk.live, steps);
 
-        let (len, sheet) = (strand.len, &desk.sheet);
+        let (len, sheet, mut dials) = (strand.len, &desk.sheet, dials.iter_mut());
         for ((bets, component), refuting) in self.bets.iter_mut().zip(&options.components).zip(&mut desk.refuting) {
             if let Some(learner) = &mut bets.learner {
                 learner.amounts(&strand, sheet, &options.source, &mut desk.packed, &mut desk.unpacked[..len]);
@@ -94,6 +99,9 @@ impl<L: Lanes> Stream<L> {
             found.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?;
             let log_ratios = lanes.unpack(packed, &mut desk.unpacked[..len]);
             let (live, allowance) = (&desk.live[..len], &self.allowance.risk[..len]);
+            if let Some(dial) = dials.next() {
+                stake(&strand, log_ratios, live, dial);
+            }
             let mut round = Round { live, allowance, wagers: &mut desk.wagers, wealth: &mut desk.wealth };
             let sides = [(Some(&mut bets.confirming), &mut desk.confirming), (bets.refuting.as_mut(), refuting)];
             for (side, total) in sides {
@@ -115,7 +123,7 @@ impl<L: Lanes> Stream<L> {
         let counts =
             counts.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?.map(|count| lanes.total(count));
         strand.count_rows(&mut self.counts[0]);
-        let live = if rule.is_plain() {
+        let live = if rule.is_plain() && rule.options.run_length.is_none() {
             &[]
         } else {
             desk.sheet.where_live(Value::Constant(1.0), &mut desk.packed[0]);
@@ -142,6 +150,19 @@ impl<L: Lanes> Stream<L> {
             impossible,
         }
     }
+}
+
+/// Gives a component's dial its turns: the likelihood ratio, or with overlap half a stake on it.
+fn stake<L: Lanes>(strand: &Strand<L>, log_ratios: &[L::Double], live: &[L::Single], dial: &mut Dial<L, 1>) {
+    let (lanes, steps, overlaps) = (strand.lanes, strand.steps(), !strand.slots().is_empty());
+    kernel!(lanes, {
+        let (zero, most) = (lanes.single(0.0), lanes.double(MOST_LOG_RATIO));
+        for ((&step, log_ratio), live) in steps.iter().zip(log_ratios).zip(live) {
+            let ratio = lanes.narrow(math::exp(lanes, log_ratio.clip(most * -1.0, most)));
+            let place = zero.where_else(zero.lt(*live), zero + NOWHERE);
+            dial.turns[step] = Turn { place, payoffs: [if overlaps { (ratio + 1.0) * 0.5 } else { ratio }] };
+        }
+    })
 }
 
 impl<L: Lanes> Persist<L> for Stream<L> {

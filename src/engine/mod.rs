@@ -3,6 +3,7 @@
 mod player;
 mod span;
 mod state;
+mod stepper;
 mod threads;
 mod tile;
 mod track;
@@ -15,6 +16,8 @@ use fearless_simd::{Level, Simd, dispatch};
 use player::{Job, Player};
 pub use span::{Span, settled};
 pub(crate) use state::{Persist, Place, Visitor};
+pub use stepper::Stepper;
+use tile::Cursor;
 pub(crate) use tile::{Strand, Tile};
 pub(crate) use track::{Ring, Track};
 
@@ -31,7 +34,7 @@ const TRACED_TOGETHER: usize = 1024;
 
 /// A way to turn rows into evidence.
 pub(crate) trait Rule: Sync + Sized {
-    type Block<L: Lanes>: Block<Self, L>;
+    type Block<L: Lanes>: Block<Self, L> + Send;
 
     /// The state of series that have seen nothing.
     fn block<L: Lanes>(&self, lanes: L) -> Self::Block<L>;
@@ -85,34 +88,36 @@ pub(crate) fn check_footprint(bytes: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// The size of one series' state. A record of zeros is a series that has seen nothing.
-pub(crate) fn state_words(rule: &impl Rule) -> usize {
-    dispatch!(Level::baseline(), simd => Span::WORDS + Player::new(rule, Scalar(simd)).fresh.len())
+/// The size of one series' state, and of its small part. A record of zeros is a series that has seen nothing.
+pub(crate) fn state_words(rule: &impl Rule) -> (usize, usize) {
+    dispatch!(Level::baseline(), simd => Player::new(rule, Scalar(simd)).image.words())
 }
 
 impl Engine<'_> {
-    /// Plays a panel and writes a report per series. After an error the state may be partly updated.
+    /// Plays a panel and writes a report per series if asked. After an error the state may be partly updated.
     pub(crate) fn update<R: Rule>(
         &self,
         rule: &R,
         panel: &Panel,
         state: Option<&mut [u32]>,
-        reports: &mut [u64],
+        reports: Option<&mut [u64]>,
     ) -> Result<LeftOut, Error> {
         let series = panel.series();
         let needed = series * rule.report_words();
-        require!(reports.len() == needed, "the reports need {needed} words, got {}", reports.len());
+        let given = reports.as_ref().map_or(needed, |reports| reports.len());
+        require!(given == needed, "the reports need {needed} words, got {given}");
         let mut records = Vec::new();
         if let Some(state) = state {
-            let words = state_words(rule);
+            let words = state_words(rule).0;
             require!(state.len() == series * words, "the state must be {series} records of {words} words");
             records.extend(state.chunks_mut(words));
         }
         let (courses, left_out) = self.arrange(rule, panel, &records)?;
 
-        let mut records = records.into_iter();
-        let jobs = courses.iter().zip(reports.chunks_mut(rule.report_words()));
-        let mut jobs: Vec<_> = jobs.map(|(course, report)| Job { course, state: records.next(), report }).collect();
+        let (mut records, mut reports) =
+            (records.into_iter(), reports.unwrap_or_default().chunks_mut(rule.report_words()));
+        let jobs = courses.iter().map(|course| Job { course, state: records.next(), report: reports.next() });
+        let mut jobs: Vec<_> = jobs.filter(|job| job.course.steps > 0 || job.report.is_some()).collect();
         jobs.sort_by_key(|job| Reverse(job.course.steps));
         dispatch!(self.instructions.level, simd => self.play(rule, panel, &mut jobs, simd))?;
         Ok(left_out)
@@ -122,7 +127,7 @@ impl Engine<'_> {
     pub(crate) fn recall<R: Rule>(&self, rule: &R, state: &mut [u32], reports: &mut [u64]) -> Result<(), Error> {
         let offsets = vec![0; reports.len() / rule.report_words() + 1];
         let panel = Panel { horizon: Some(&[]), ..Panel::new(&offsets, vec![[0.0; 0][..].into(); rule.columns()]) };
-        self.update(rule, &panel, Some(state), reports).map(drop)
+        self.update(rule, &panel, Some(state), Some(reports)).map(drop)
     }
 
     /// Plays each series from nothing, showing `observe` its number, time and report after every step.
@@ -135,14 +140,20 @@ impl Engine<'_> {
         let (courses, mut steps) = (self.arrange(rule, panel, &[])?.0, 0);
         dispatch!(self.instructions.level, simd => {
             let mut player = Player::new(rule, Scalar(simd));
-            courses.iter().enumerate().try_for_each(|(series, course)| {
-                player.trace(panel, course, |time, report| {
-                    observe(series, time, report);
+            let mut report = vec![0; rule.report_words()];
+            for (series, course) in courses.iter().enumerate() {
+                let mut cursor = Cursor { course, played: 0 };
+                player.load(&[]);
+                for _ in 0..course.steps {
+                    player.step(rule, panel, &mut cursor, &mut report)?;
+                    observe(series, player.span.last, &report);
                     steps += 1;
-                    let stop = steps % TRACED_TOGETHER == 0 && self.interrupted.is_some_and(|poll| poll());
-                    if stop { Err(Error::Interrupted) } else { Ok(()) }
-                })
-            })
+                    if steps % TRACED_TOGETHER == 0 && self.interrupted.is_some_and(|poll| poll()) {
+                        return Err(Error::Interrupted);
+                    }
+                }
+            }
+            Ok(())
         })
     }
 
@@ -192,8 +203,10 @@ impl Engine<'_> {
             let stopped = || queue.is_stopped();
             while let Some((index, block)) = queue.next() {
                 match block.len() {
-                    1 => alone.get_or_insert_with(|| Player::new(rule, Scalar(simd))).play(panel, block, stopped),
-                    _ => together.get_or_insert_with(|| Player::new(rule, Wide(simd))).play(panel, block, stopped),
+                    1 => alone.get_or_insert_with(|| Player::new(rule, Scalar(simd))).play(rule, panel, block, stopped),
+                    _ => {
+                        together.get_or_insert_with(|| Player::new(rule, Wide(simd))).play(rule, panel, block, stopped)
+                    }
                 }
                 .map_err(|error| (index, error))?;
             }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::state::{Load, Save};
+use super::state::Image;
 use super::tile::{Buffers, Cursor, Tile};
-use super::{Block, Persist, Place, Rule, Span, settled};
+use super::{Block, Place, Rule, Span, settled};
 use crate::Error;
 use crate::panel::{Course, Panel};
 use crate::simd::Lanes;
@@ -13,37 +13,37 @@ use crate::simd::Lanes;
 pub(super) struct Job<'a> {
     pub course: &'a Course,
     pub state: Option<&'a mut [u32]>,
-    pub report: &'a mut [u64],
+    pub report: Option<&'a mut [u64]>,
 }
 
-pub(super) struct Player<'a, R: Rule, L: Lanes> {
+pub(super) struct Player<R: Rule, L: Lanes> {
     lanes: L,
-    rule: &'a R,
     block: R::Block<L>,
     buffers: Buffers,
-    /// The state of a series that has seen nothing.
-    pub fresh: Vec<u32>,
+    pub image: Image,
+    /// For a series that is played a step at a time: what it has settled, and how many steps since it was loaded.
+    pub span: Span,
+    elapsed: usize,
 }
 
-impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
-    pub fn new(rule: &'a R, lanes: L) -> Self {
-        let (mut block, mut fresh) = (rule.block(lanes), Vec::new());
-        block.visit(&mut Save { place: Place::default(), record: &mut fresh });
-        Self { lanes, rule, block, buffers: Buffers::new::<L>(rule.streams()), fresh }
+impl<R: Rule, L: Lanes> Player<R, L> {
+    pub fn new(rule: &R, lanes: L) -> Self {
+        let mut block = rule.block(lanes);
+        let image = Image::of(&mut block);
+        Self { lanes, block, buffers: Buffers::new::<L>(rule.streams()), image, span: Span::EMPTY, elapsed: 0 }
     }
 
     /// Plays at most `WIDTH` jobs, given longest first.
     ///
     /// A series is reported and saved at the step where it ends. Its lane then runs on unheeded, so
     /// no formula has to mask it.
-    pub fn play(&mut self, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) -> Result<(), Error> {
+    pub fn play(&mut self, rule: &R, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) -> Result<(), Error> {
         let records = jobs.iter().enumerate().filter_map(|(lane, job)| Some((lane, job.state.as_deref()?)));
-        let begun = records.filter(|(_, record)| settled(record).is_some());
-        let own: Vec<_> = begun.map(|(lane, record)| (lane, &record[Span::WORDS..])).collect();
-        self.block.visit(&mut Load { fresh: &self.fresh, own: &own, at: 0 });
+        let begun: Vec<_> = records.filter(|(_, record)| settled(record).is_some()).collect();
+        self.image.load(&mut self.block, &begun);
 
         let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
-        let (mut step, mut record) = (0, Vec::new());
+        let (mut step, mut taken) = (0, 0);
         for (lane, job) in jobs.iter_mut().enumerate().rev() {
             if step < job.course.steps && lane + 1 < L::WIDTH {
                 self.buffers.blank();
@@ -53,46 +53,47 @@ impl<'a, R: Rule, L: Lanes> Player<'a, R, L> {
                     return Err(Error::Interrupted);
                 }
                 let end = job.course.steps.min(step + L::STEPS);
-                self.advance(panel, &mut cursors[..=lane], step..end)?;
+                self.advance(rule, panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }
-            let place = Place { lane, elapsed: step };
-            let before = job.state.as_deref().map_or(Span::EMPTY, Span::read);
-            let span = before.then(span_of(panel, job.course));
-            self.block.report(self.rule, place, span, job.report);
-            if let Some(state) = job.state.as_mut().filter(|_| span != before) {
-                record.clear();
-                span.write(&mut record);
-                self.block.visit(&mut Save { place, record: &mut record });
-                state.copy_from_slice(&record);
+            let span = job.state.as_deref().map_or(Span::EMPTY, Span::read).then(span_of(panel, job.course));
+            if let Some(report) = &mut job.report {
+                self.block.report(rule, Place { lane, elapsed: step }, span, report);
+            }
+            if let Some(state) = job.state.as_mut().filter(|_| step > 0) {
+                if taken < step {
+                    self.image.take(&mut self.block, step);
+                    taken = step;
+                }
+                self.image.write::<L>(lane, span, state);
             }
         }
         Ok(())
     }
 
-    /// Plays one fresh series a step at a time, showing `observe` the time and report after each.
-    pub fn trace(
-        &mut self,
-        panel: &Panel,
-        course: &Course,
-        mut observe: impl FnMut(i64, &[u64]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.block.visit(&mut Load { fresh: &self.fresh, own: &[], at: 0 });
-        let mut cursors = [Cursor { course, played: 0 }];
-        let (mut report, mut span) = (vec![0; self.rule.report_words()], Span::EMPTY);
-        for step in 0..course.steps {
-            let time = panel.time.get(course.rows().get(cursors[0].played));
-            self.advance(panel, &mut cursors, step..step + 1)?;
-            span = span.then(Span { steps: 1, first: time, last: time });
-            self.block.report(self.rule, Place { lane: 0, elapsed: step + 1 }, span, &mut report);
-            observe(time, &report)?;
-        }
+    /// Takes up one series, to be played a step at a time. An empty record is a series that has seen nothing.
+    pub fn load(&mut self, record: &[u32]) {
+        (self.span, self.elapsed) = (Span::read(record), 0);
+        self.image.load(&mut self.block, &[(0, record)][..usize::from(self.span.steps > 0)]);
+    }
+
+    pub fn save(&mut self, record: &mut [u32]) {
+        self.image.take(&mut self.block, self.elapsed);
+        self.image.write::<L>(0, self.span, record);
+    }
+
+    /// Plays the cursor's next step, and reports on the series.
+    pub fn step(&mut self, rule: &R, panel: &Panel, cursor: &mut Cursor, report: &mut [u64]) -> Result<(), Error> {
+        let time = panel.time.get(cursor.course.rows().get(cursor.played));
+        self.advance(rule, panel, std::slice::from_mut(cursor), self.elapsed..self.elapsed + 1)?;
+        (self.span, self.elapsed) = (self.span.then(Span { steps: 1, first: time, last: time }), self.elapsed + 1);
+        self.block.report(rule, Place { lane: 0, elapsed: self.elapsed }, self.span, report);
         Ok(())
     }
 
-    fn advance(&mut self, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) -> Result<(), Error> {
+    fn advance(&mut self, rule: &R, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) -> Result<(), Error> {
         let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
-        self.block.advance(self.rule, &mut tile)
+        self.block.advance(rule, &mut tile)
     }
 }
 

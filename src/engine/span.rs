@@ -30,9 +30,9 @@ impl Span {
         }
     }
 
-    pub(super) fn write(self, record: &mut Vec<u32>) {
-        record.push(u32::try_from(self.steps).unwrap_or(u32::MAX));
-        record.extend([self.first, self.last].into_iter().flat_map(|time| split(time as u64)));
+    pub(super) fn write(self, record: &mut [u32]) {
+        let ([a, b], [c, d]) = (split(self.first as u64), split(self.last as u64));
+        record[..Self::WORDS].copy_from_slice(&[u32::try_from(self.steps).unwrap_or(u32::MAX), a, b, c, d]);
     }
 
     /// This span and then a later one.

@@ -1,5 +1,9 @@
 //! Moving state between lanes and flat records of 32-bit words, one record per series.
+//!
+//! A record is a [`Span`], the other fields in the order they are visited, and then the small whole numbers in
+//! that order, so that a file can keep those in fewer bytes. Saved state depends on this layout.
 
+use super::Span;
 use crate::simd::{Lanes, MAX_WIDTH, Real};
 
 /// A series in a block.
@@ -16,8 +20,10 @@ pub(crate) trait Visitor<L: Lanes> {
     fn elapsed(&self) -> usize;
     fn single(&mut self, field: &mut L::Single);
     fn double(&mut self, field: &mut L::Double);
-    /// A whole number below 2³², which a record holds in one word.
+    /// A whole number below 2³².
     fn count(&mut self, field: &mut L::Double);
+    /// A whole number of either sign.
+    fn integer(&mut self, field: &mut L::Single);
     fn time(&mut self, field: &mut [i64; MAX_WIDTH]);
 
     fn singles(&mut self, fields: &mut [L::Single]) {
@@ -48,44 +54,122 @@ pub(super) fn split(bits: u64) -> [u32; 2] {
     [bits as u32, (bits >> 32) as u32]
 }
 
-/// Appends one lane to a record.
-pub(super) struct Save<'a> {
-    pub place: Place,
-    pub record: &'a mut Vec<u32>,
+/// The state of a block with each word's lanes side by side, which is how fields hold them.
+#[derive(Default)]
+pub(super) struct Image {
+    /// The other fields, and the small whole numbers.
+    parts: [Vec<u32>; 2],
+    /// The same for one series that has seen nothing.
+    fresh: [Vec<u32>; 2],
+    /// How far a visit has got in each part.
+    at: [usize; 2],
+    elapsed: usize,
+}
+
+impl Image {
+    pub fn of<L: Lanes>(fresh: &mut impl Persist<L>) -> Self {
+        let mut image = Self::default();
+        image.take(fresh, 0);
+        image.fresh = image.parts.each_ref().map(|part| part.iter().step_by(L::WIDTH).copied().collect());
+        image
+    }
+
+    /// The size of a record, and how many of its last words are small whole numbers.
+    pub fn words(&self) -> (usize, usize) {
+        (Span::WORDS + self.fresh[0].len() + self.fresh[1].len(), self.fresh[1].len())
+    }
+
+    /// Sets some lanes of a block from their records, and the others afresh.
+    pub fn load<L: Lanes>(&mut self, block: &mut impl Persist<L>, records: &[(usize, &[u32])]) {
+        let mut start = Span::WORDS;
+        for (part, fresh) in self.parts.iter_mut().zip(&self.fresh) {
+            if records.len() < L::WIDTH {
+                part.chunks_exact_mut(L::WIDTH).zip(fresh).for_each(|(lanes, word)| lanes.fill(*word));
+            }
+            for &(lane, record) in records {
+                let lane = lane % L::WIDTH;
+                part.chunks_exact_mut(L::WIDTH).zip(&record[start..]).for_each(|(lanes, word)| lanes[lane] = *word);
+            }
+            start += fresh.len();
+        }
+        self.at = [0; 2];
+        block.visit(&mut Load(self));
+    }
+
+    /// Copies the state of a block that has played `elapsed` steps.
+    pub fn take<L: Lanes>(&mut self, block: &mut impl Persist<L>, elapsed: usize) {
+        self.parts.iter_mut().for_each(Vec::clear);
+        self.elapsed = elapsed;
+        block.visit(&mut Save(self));
+    }
+
+    /// Writes the record of one lane of the state last taken.
+    pub fn write<L: Lanes>(&self, lane: usize, span: Span, record: &mut [u32]) {
+        span.write(record);
+        let (first, second) = record[Span::WORDS..].split_at_mut(self.fresh[0].len());
+        for (part, words) in self.parts.iter().zip([first, second]) {
+            let lane = lane % L::WIDTH;
+            part.chunks_exact(L::WIDTH).zip(words).for_each(|(lanes, word)| *word = lanes[lane]);
+        }
+    }
+}
+
+struct Save<'a>(&'a mut Image);
+
+impl Save<'_> {
+    #[inline(always)]
+    fn word<L: Lanes>(&mut self, part: usize, word: impl Fn(usize) -> u32) {
+        self.0.parts[part].extend((0..L::WIDTH).map(word));
+    }
+
+    #[inline(always)]
+    fn pair<L: Lanes>(&mut self, bits: impl Fn(usize) -> u64) {
+        self.word::<L>(0, |lane| split(bits(lane))[0]);
+        self.word::<L>(0, |lane| split(bits(lane))[1]);
+    }
 }
 
 impl<L: Lanes> Visitor<L> for Save<'_> {
     fn elapsed(&self) -> usize {
-        self.place.elapsed
+        self.0.elapsed
     }
     fn single(&mut self, field: &mut L::Single) {
-        self.record.push(field.lane(self.place.lane).to_bits());
+        self.word::<L>(0, |lane| field.lane(lane).to_bits());
     }
     fn double(&mut self, field: &mut L::Double) {
-        self.record.extend(split(field.lane(self.place.lane).to_bits()));
+        self.pair::<L>(|lane| field.lane(lane).to_bits());
     }
     fn count(&mut self, field: &mut L::Double) {
-        self.record.push(field.lane(self.place.lane) as u32);
+        self.word::<L>(1, |lane| (field.lane(lane) + WHOLE).to_bits() as u32);
+    }
+    fn integer(&mut self, field: &mut L::Single) {
+        // The sign goes in the lowest bit, so that a small number has a small word.
+        let zigzag = |value: i32| (value << 1 ^ value >> 31) as u32;
+        self.word::<L>(1, |lane| zigzag(field.lane(lane) as i32));
     }
     fn time(&mut self, field: &mut [i64; MAX_WIDTH]) {
-        self.record.extend(split(field[self.place.lane] as u64));
+        self.pair::<L>(|lane| field[lane] as u64);
     }
 }
 
-/// Sets every lane from the `fresh` record, then some lanes from their own.
-pub(super) struct Load<'a> {
-    pub fresh: &'a [u32],
-    pub own: &'a [(usize, &'a [u32])],
-    pub at: usize,
-}
+/// Adding this to a count leaves the count in the lowest bits, with no conversion.
+const WHOLE: f64 = (1u64 << 52) as f64;
+
+struct Load<'a>(&'a mut Image);
 
 impl Load<'_> {
-    fn field<E, R: Real<E>>(&mut self, field: &mut R, words: usize, decode: impl Fn(&[u32]) -> E) {
-        *field = field.splat(decode(&self.fresh[self.at..]));
-        for &(lane, record) in self.own {
-            field.set_lane(lane, decode(&record[self.at..]));
-        }
-        self.at += words;
+    /// The lanes of the next `words` words.
+    #[inline(always)]
+    fn next<L: Lanes>(&mut self, part: usize, words: usize) -> &[u32] {
+        let Image { parts, at, .. } = self.0;
+        at[part] += words * L::WIDTH;
+        &parts[part][at[part] - words * L::WIDTH..][..words * L::WIDTH]
+    }
+
+    #[inline(always)]
+    fn pair<L: Lanes>(&mut self) -> impl Iterator<Item = (usize, u64)> {
+        let (low, high) = self.next::<L>(0, 2).split_at(L::WIDTH);
+        low.iter().zip(high).map(|(&low, &high)| join(&[low, high])).enumerate()
     }
 }
 
@@ -94,19 +178,21 @@ impl<L: Lanes> Visitor<L> for Load<'_> {
         0
     }
     fn single(&mut self, field: &mut L::Single) {
-        self.field(field, 1, |words| f32::from_bits(words[0]));
+        let words = self.next::<L>(0, 1);
+        (0..L::WIDTH).for_each(|lane| field.set_lane(lane, f32::from_bits(words[lane])));
     }
     fn double(&mut self, field: &mut L::Double) {
-        self.field(field, 2, |words| f64::from_bits(join(words)));
+        self.pair::<L>().for_each(|(lane, bits)| field.set_lane(lane, f64::from_bits(bits)));
     }
     fn count(&mut self, field: &mut L::Double) {
-        self.field(field, 1, |words| f64::from(words[0]));
+        let words = self.next::<L>(1, 1);
+        (0..L::WIDTH).for_each(|lane| field.set_lane(lane, words[lane].into()));
+    }
+    fn integer(&mut self, field: &mut L::Single) {
+        let (words, signed) = (self.next::<L>(1, 1), |word: u32| (word >> 1) as i32 ^ -((word & 1) as i32));
+        (0..L::WIDTH).for_each(|lane| field.set_lane(lane, signed(words[lane]) as f32));
     }
     fn time(&mut self, field: &mut [i64; MAX_WIDTH]) {
-        field.fill(join(&self.fresh[self.at..]) as i64);
-        for &(lane, record) in self.own {
-            field[lane] = join(&record[self.at..]) as i64;
-        }
-        self.at += 2;
+        self.pair::<L>().for_each(|(lane, bits)| field[lane] = bits as i64);
     }
 }

@@ -100,7 +100,7 @@ impl<L: Lanes> Account<L> {
 impl<L: Lanes> Persist<L> for Account<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         visitor.double(&mut self.cash);
-        visitor.single(&mut self.shifts);
+        visitor.integer(&mut self.shifts);
         self.owed.in_order_mut(visitor.elapsed()).for_each(|owed| visitor.double(owed));
     }
 }

@@ -2,6 +2,7 @@
 
 mod account;
 mod book;
+mod detector;
 mod overlap;
 mod ratios;
 mod watch;
@@ -9,6 +10,8 @@ mod wealth;
 
 pub(crate) use account::{Account, Wagers};
 pub(crate) use book::{Book, Standing};
+pub use detector::Changes;
+pub(crate) use detector::{Detector, Dial, NOWHERE, Turn, check_run_length};
 pub(crate) use overlap::Allowance;
 pub(crate) use ratios::{Leap, LogAccount};
 pub use watch::Evidence;

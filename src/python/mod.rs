@@ -1,6 +1,17 @@
 //! The bindings, `sidebet._core`. They convert arguments and errors, and nothing else.
 
+/// Runs the same code on whichever procedure an enum holds.
+macro_rules! with {
+    ($enum:ident, $kind:expr, $procedure:ident => $body:expr) => {
+        match $kind {
+            $enum::Audit($procedure) => $body,
+            $enum::Confirmation($procedure) => $body,
+        }
+    };
+}
+
 mod arrays;
+mod stepper;
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
@@ -67,16 +78,6 @@ enum Kind {
     Confirmation(Confirmation),
 }
 
-/// Runs the same code on whichever procedure.
-macro_rules! with {
-    ($kind:expr, $procedure:ident => $body:expr) => {
-        match $kind {
-            Kind::Audit($procedure) => $body,
-            Kind::Confirmation($procedure) => $body,
-        }
-    };
-}
-
 #[pyclass(frozen, module = "sidebet._core")]
 struct Rule(Kind);
 
@@ -93,7 +94,11 @@ impl Rule {
     }
 
     fn state_words(&self) -> usize {
-        with!(&self.0, procedure => procedure.state_words())
+        with!(Kind, &self.0, procedure => procedure.state_words())
+    }
+
+    fn small_words(&self) -> usize {
+        with!(Kind, &self.0, procedure => procedure.small_words())
     }
 
     fn can_refute(&self) -> bool {
@@ -106,11 +111,12 @@ impl Rule {
         machine: Machine,
         panel: PanelArrays,
         mut state: Option<PyReadwriteArray1<u32>>,
-        mut reports: PyReadwriteArray1<u64>,
+        mut reports: Option<PyReadwriteArray1<u64>>,
     ) -> PyResult<(usize, usize, usize)> {
-        let (panel, reports) = (panel.borrow()?, reports.as_slice_mut()?);
+        let (panel, reports) = (panel.borrow()?, reports.as_mut().map(|reports| reports.as_slice_mut()).transpose()?);
         let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
-        let left_out = machine.run(py, |engine| with!(&self.0, rule => engine.update(rule, &panel, state, reports)))?;
+        let left_out =
+            machine.run(py, |engine| with!(Kind, &self.0, rule => engine.update(rule, &panel, state, reports)))?;
         Ok((left_out.repeated, left_out.late, left_out.pending))
     }
 
@@ -123,7 +129,7 @@ impl Rule {
         mut reports: PyReadwriteArray1<u64>,
     ) -> PyResult<()> {
         let (state, reports) = (state.as_slice_mut()?, reports.as_slice_mut()?);
-        machine.run(py, |engine| with!(&self.0, rule => engine.recall(rule, state, reports)))
+        machine.run(py, |engine| with!(Kind, &self.0, rule => engine.recall(rule, state, reports)))
     }
 
     /// After each step of each series: its number, the time, and these words of its report.
@@ -140,7 +146,7 @@ impl Rule {
             times.push(time);
             values.extend(words.iter().filter_map(|&word| report.get(word)));
         };
-        Machine::default().run(py, |engine| with!(&self.0, rule => engine.trace(rule, &panel, observe)))?;
+        Machine::default().run(py, |engine| with!(Kind, &self.0, rule => engine.trace(rule, &panel, observe)))?;
         Ok((numbers.into_pyarray(py), times.into_pyarray(py), values.into_pyarray(py)))
     }
 
@@ -184,6 +190,8 @@ fn instruction_sets() -> Vec<&'static str> {
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::stepper::Stepper;
     #[pymodule_export]
     use super::{BadRow, Conflict, InputError, Rule, e_bh, instruction_sets, offsets_of, settled, steps_ahead};
 

@@ -1,17 +1,20 @@
 //! The audit as a rule for the engine: a series is the weighted sum of its streams.
 
 use super::Audit;
+use super::change::{self, EXPERTS};
 use super::desk::{Desk, Sheet};
+use super::dictionary::Encoding;
 use super::report::SeriesReport;
 use super::stream::Stream;
 use crate::Error;
 use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
-use crate::ledger::{Watch, Wealth};
+use crate::ledger::{Changes, Detector, Watch, Wealth};
 use crate::simd::{Lanes, clear};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
     watch: Watch<L>,
+    detector: Option<Detector<L, EXPERTS>>,
     /// The wealth after each step of a tile.
     total: Vec<L::Double>,
     work: (Sheet<L>, Desk<L>),
@@ -27,6 +30,7 @@ impl Rule for Audit {
         Series {
             streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
             watch: Watch::new(lanes, options.alpha),
+            detector: options.run_length.map(|steps| change::detector(lanes, options, steps)),
             total: vec![lanes.double(0.0); L::STEPS],
             work: (Sheet::new(lanes, options.quantiles.len()), Desk::new(lanes)),
             directions: vec![Wealth::ZERO; self.layout.directions],
@@ -57,15 +61,25 @@ impl Rule for Audit {
 impl<L: Lanes> Block<Audit, L> for Series<L> {
     fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) -> Result<(), Error> {
         clear(tile.lanes, &mut self.total[..tile.steps]);
+        let mut dials = Detector::shares(&mut self.detector, self.streams.len());
         for (index, stream) in self.streams.iter_mut().enumerate() {
-            stream.advance(&audit.options, tile, index, &mut self.work, &mut self.total);
+            stream.advance(
+                &audit.options,
+                tile,
+                index,
+                &mut self.work,
+                &mut self.total,
+                dials.next().unwrap_or_default(),
+            );
         }
+        self.detector.iter_mut().for_each(|detector| detector.advance(tile));
         // Only now has every horizon and quantile of each date settled.
         self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
         Ok(())
     }
 
     fn report(&mut self, audit: &Audit, place: Place, span: Span, report: &mut [u64]) {
+        let changes = self.changes(audit, place.lane);
         let ((series, mut blanks), directions) = (audit.layout.split(report), &mut self.directions);
         directions.fill(Wealth::ZERO);
         let wealth: Wealth = self.streams.iter().map(|stream| stream.report(place, &mut blanks, directions)).sum();
@@ -73,15 +87,33 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         *series = SeriesReport {
             evidence: self.watch.evidence(place.lane, wealth.ln()),
             span,
+            changes,
             counts: add_counts(self.streams.iter().map(|stream| stream.intake.counts(place.lane))),
             driver: (1..directions.len()).fold(0, richer) as u32,
         };
     }
 }
 
+impl<L: Lanes> Series<L> {
+    /// The detector's report, with the place of a category turned into its code.
+    fn changes(&self, audit: &Audit, lane: usize) -> Changes {
+        let Some(changes) = self.detector.as_ref().map(|detector| detector.report(lane)) else { return Changes::NONE };
+        let (directions, quantiles) = (audit.layout.directions, audit.options.quantiles.len());
+        let (test, direction) = (changes.cause as usize / directions, changes.cause as usize % directions);
+        let mut encodings = self.streams[test / quantiles].dictionary(test % quantiles).encodings();
+        let condition = match direction.checked_sub(1).and_then(|feature| encodings.nth(feature)) {
+            Some(Encoding::Category(levels)) => levels.code(changes.condition as usize, lane),
+            Some(Encoding::Number(..)) => changes.condition,
+            None => f32::NAN,
+        };
+        Changes { condition, ..changes }
+    }
+}
+
 impl<L: Lanes> Persist<L> for Series<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.streams.visit(visitor);
+        self.detector.as_mut_slice().visit(visitor);
         self.watch.visit(visitor);
     }
 }

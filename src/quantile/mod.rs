@@ -1,6 +1,7 @@
 //! Feature-aware betting audits of quantile forecasts.
 
 mod block;
+mod change;
 mod desk;
 mod dictionary;
 mod hits;

@@ -6,7 +6,7 @@ use super::Skeptic;
 use crate::Horizon;
 use crate::engine::check_footprint;
 use crate::error::{Error, require};
-use crate::ledger::check_alpha;
+use crate::ledger::{check_alpha, check_run_length};
 
 /// The most quantiles in one audit.
 pub const MAX_QUANTILES: usize = 200;
@@ -106,6 +106,8 @@ pub struct Options {
     pub skeptic: Skeptic,
     /// The error rate.
     pub alpha: f64,
+    /// If set, a change detector runs too, with at least this many steps between false alarms on average.
+    pub run_length: Option<f64>,
     /// How far a hit rate may be from its level without being wrong.
     pub tolerance: f64,
     /// The step between possible outcomes, to which forecasts are rounded in their own favour.
@@ -131,6 +133,7 @@ impl Options {
             features: Vec::new(),
             skeptic: Skeptic::Portfolio,
             alpha: 0.05,
+            run_length: None,
             tolerance: 0.0,
             resolution: None,
             missing: Missing::Tie,
@@ -143,6 +146,7 @@ impl Options {
     pub(super) fn check(&self) -> Result<(), Error> {
         let tolerance = self.tolerance;
         check_alpha(self.alpha)?;
+        check_run_length(self.run_length)?;
         require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
         if let Some(resolution) = self.resolution {
             require!(
@@ -189,6 +193,7 @@ impl Options {
         let width = self.skeptic.terms().width(&self.features);
         let per_step = 16 * (features + 4) + 4 * width;
         let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
+        let per_test = per_test + self.run_length.map_or(0, |_| 2700 * (features + 1) + 64 * levels);
         let per_stream = |horizon: &Horizon| (horizon.0 + 128) * per_step + per_test;
         self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
     }

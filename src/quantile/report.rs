@@ -4,7 +4,7 @@ use std::slice::IterMut;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use crate::{Evidence, Span};
+use crate::{Changes, Evidence, Span};
 
 /// A series as a whole: the weighted average of its tests.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -14,6 +14,8 @@ pub struct SeriesReport {
     pub evidence: Evidence,
     /// The times that it has settled.
     pub span: Span,
+    /// What the change detector found, if there is one.
+    pub changes: Changes,
     /// Counts of its rows.
     pub counts: RowCounts,
     /// Where the most evidence is: 0 for the constant, and otherwise one more than the feature's position.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::change::{self, EXPERTS};
 use super::desk::{Desk, Sheet};
 use super::dictionary::{Dictionary, Own};
 use super::hits::{Rounding, settle};
@@ -12,7 +13,7 @@ use super::skeptic::Shares;
 use super::test::{Common, Test};
 use super::{Feature, Options};
 use crate::engine::{Persist, Place, Strand, Tile, Visitor};
-use crate::ledger::{Allowance, Horizon, Standing, Wealth};
+use crate::ledger::{Allowance, Dial, Horizon, Standing, Wealth};
 use crate::simd::{Lanes, clear};
 
 /// With many quantiles, the joint bettors hold nearly this share of a stream's wealth.
@@ -70,6 +71,7 @@ impl<L: Lanes> Stream<L> {
     }
 
     /// Plays its part of a tile as stream number `stream`, and adds its part of the series' wealth to `total`.
+    /// `dials` are its part of the change detector, if any.
     pub fn advance(
         &mut self,
         options: &Options,
@@ -77,6 +79,7 @@ impl<L: Lanes> Stream<L> {
         stream: usize,
         (sheet, desk): &mut (Sheet<L>, Desk<L>),
         total: &mut Vec<L::Double>,
+        dials: &mut [Dial<L, EXPERTS>],
     ) {
         let (lanes, steps) = (tile.lanes, tile.steps);
         let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
@@ -86,6 +89,9 @@ impl<L: Lanes> Stream<L> {
         self.allowance.plan(&strand, &sheet.live, steps);
         if strand.len > 0 {
             self.play(Rounding::new(options, strand.panel()), &mut strand, sheet, desk);
+            for (quantile, dials) in dials.chunks_mut(1 + options.features.len()).enumerate() {
+                change::stake(&strand, &self.tests[quantile].score, self.dictionary(quantile), dials);
+            }
         }
         match &mut self.standing {
             Some(standing) => standing.spread(&strand, &sheet.live, &desk.total, &mut total[..steps]),
@@ -120,15 +126,17 @@ impl<L: Lanes> Stream<L> {
         }
     }
 
+    pub fn dictionary(&self, quantile: usize) -> &Dictionary<L> {
+        &self.groups[quantile / self.groups[0].quantiles.len()].dictionary
+    }
+
     /// Writes the stream's reports, adds each direction's wealth to `directions`, and returns its part of the
     /// series' wealth. The joint bettors see no feature, so theirs counts as the constant's.
     pub fn report(&self, place: Place, blanks: &mut Blanks, directions: &mut [Wealth]) -> Wealth {
         let mut total: Wealth = self.joints.iter().map(|joint| joint.wealth(place) * self.joint_weight).sum();
         directions[0] = directions[0] + total * self.test_weight.recip();
-        let size = self.groups[0].quantiles.len();
         for (index, test) in self.tests.iter().enumerate() {
-            let dictionary = &self.groups[index / size].dictionary;
-            total = total + test.report(place, dictionary, blanks, directions) * self.test_weight;
+            total = total + test.report(place, self.dictionary(index), blanks, directions) * self.test_weight;
         }
         total
     }

@@ -15,8 +15,10 @@ use crate::engine::{Persist, Place, Strand, Visitor};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
 use crate::simd::{Lanes, kernel};
 
-/// The constant's share of the single-feature bettors' wealth, unless an equal split gives it more.
-const CONSTANT_SHARE: f64 = 0.2;
+/// The constant's share of what is bet on one direction at a time: a fifth, unless an equal split gives it more.
+pub(super) fn constant_share(features: usize) -> f64 {
+    (1.0 / (1 + features) as f64).max(0.2)
+}
 
 enum Single<L: Lanes> {
     Number(Box<Number<L>>),
@@ -69,7 +71,7 @@ impl<L: Lanes> Test<L> {
         };
         let singles: Vec<_> = dictionary.encodings().map(single).collect();
         let rest = bettors.iter().fold(1.0, |rest, (share, _)| rest - share);
-        let constant = rest * CONSTANT_SHARE.max(1.0 / (1 + singles.len()) as f64);
+        let constant = rest * constant_share(singles.len());
         let mut shares = vec![constant];
         for accounts in singles.iter().map(Single::accounts) {
             shares.extend(vec![(rest - constant) / (singles.len() * accounts) as f64; accounts]);

@@ -99,7 +99,7 @@ impl<T, R> Arithmetic<R> for T where T: Add<R, Output = T> + Sub<R, Output = T> 
 {}
 
 /// A floating-point number of type `E` per lane.
-pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + 'static {
+pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + Send + 'static {
     type Mask: Mask;
 
     /// `value` in every lane.

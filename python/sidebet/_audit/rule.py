@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._checks import distinct, level, number
 from .._core import InputError
-from .._engine import EVIDENCE, SPAN, Array, Rule
+from .._engine import CHANGES, EVIDENCE, SPAN, Array, Rule
 from ..features import Feature
 from ..skeptics import Portfolio, Skeptic
 
@@ -23,7 +23,7 @@ MARGINAL = "marginal"
 # These mirror the structs of src/quantile/report.rs.
 _COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing")]
 _TALLY = [("n", "u4"), ("below", "u4"), ("at_most", "u4")]
-_SERIES = np.dtype([*EVIDENCE, *SPAN, *_COUNTS, ("driver", "u4")])
+_SERIES = np.dtype([*EVIDENCE, *SPAN, *CHANGES, *_COUNTS, ("driver", "u4")])
 _TEST = np.dtype([*EVIDENCE, *_TALLY, ("padding", "u4")])
 _CONDITION = [*_TALLY, ("condition", "f4")]
 _FEATURE = np.dtype([("log_e", "f8"), *_CONDITION])

@@ -9,14 +9,14 @@ import numpy as np
 from .. import _core
 from .._checks import column_name, number
 from .._core import InputError
-from .._engine import EVIDENCE, SPAN, Rule
+from .._engine import CHANGES, EVIDENCE, SPAN, Rule
 from ..corrections import Correction
 from ..sources import Source
 
 # This mirrors `SeriesReport` in src/correction/report.rs.
 _COUNTS = [(name, "u4") for name in ("n", "missing_outcome", "missing_input", "impossible")]
 _CROSSINGS = [("refuted_at", "i8"), ("log_e_at_confirmation", "f8"), ("largest_step", "f8")]
-_SERIES = np.dtype([*EVIDENCE, *_CROSSINGS, *SPAN, *_COUNTS])
+_SERIES = np.dtype([*EVIDENCE, *_CROSSINGS, *SPAN, *CHANGES, *_COUNTS])
 
 
 class Comparison:

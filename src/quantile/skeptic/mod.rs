@@ -113,7 +113,7 @@ impl Skeptic {
 }
 
 /// Bets on all features at once, for each of the quantiles that share a dictionary.
-pub(super) trait Bettor<L: Lanes>: Persist<L> {
+pub(super) trait Bettor<L: Lanes>: Persist<L> + Send {
     /// Does the work on a strand's vectors that the quantiles have in common.
     fn prepare(&mut self, _lanes: L, _vectors: &Track<L::Single>, _steps: usize) {}
 
@@ -124,7 +124,7 @@ pub(super) trait Bettor<L: Lanes>: Persist<L> {
 ///
 /// It is never shown an outcome before that was known, and its bets are limited afterwards, so no learner
 /// can break validity. A row that is not live must leave it unchanged.
-trait Learner<L: Lanes>: Persist<L> {
+trait Learner<L: Lanes>: Persist<L> + Send {
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single;
     /// Returns what it would have bet on the row, which learning works out anyway.
     fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single;

@@ -1,0 +1,217 @@
+//! A Shiryaev-Roberts e-detector: a fresh unit of wealth joins fixed bets at every step, so a long healthy history
+//! does not slow it. It alarms when the total reaches the run length, and then starts again from nothing.
+//!
+//! The proof of the run length is in `docs/guarantees.md`.
+
+use std::slice::ChunksMut;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Horizon;
+use crate::engine::{Persist, Tile, Visitor};
+use crate::error::{Error, require};
+use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel, math};
+
+const NEVER: i64 = i64::MIN;
+/// The place of a step with no bet.
+pub(crate) const NOWHERE: f32 = -1.0;
+
+/// What the change detector has found in a series.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Changes {
+    /// The statistic now, as a share of the run length. It alarms at 1.
+    pub level: f64,
+    /// The time of the first alarm, or `i64::MIN`.
+    pub first_alarm: i64,
+    /// The time of the latest.
+    pub last_alarm: i64,
+    /// When the change behind the latest is estimated to have begun.
+    pub began: i64,
+    /// How many alarms there have been.
+    pub alarms: u32,
+    /// The bet that had won most at the latest. An audit numbers them like [`Report::features`](crate::quantile::Report),
+    /// and a confirmation by horizon and then component.
+    pub cause: u32,
+    /// In an audit, the side or level that it was on, as in [`FeatureReport`](crate::quantile::FeatureReport).
+    pub condition: f32,
+    /// In an audit, even if it bet that the forecast is too high and odd if too low.
+    pub expert: u32,
+}
+
+impl Changes {
+    pub(crate) const NONE: Self = Self {
+        level: 0.0,
+        first_alarm: NEVER,
+        last_alarm: NEVER,
+        began: NEVER,
+        alarms: 0,
+        cause: 0,
+        condition: 0.0,
+        expert: 0,
+    };
+}
+
+pub(crate) fn check_run_length(run_length: Option<f64>) -> Result<(), Error> {
+    if let Some(steps) = run_length {
+        require!((2.0..=1e12).contains(&steps), "run_length must be 2 to 1e12 steps, got {steps}");
+    }
+    Ok(())
+}
+
+/// One fixed bet, restarted at every step.
+#[derive(Clone, Copy)]
+struct Expert<L: Lanes> {
+    /// The wealth of all its starts.
+    sum: L::Single,
+    /// That of its richest start, which is the CUSUM statistic, and the time of that start.
+    best: L::Single,
+    start: L::Double,
+}
+
+/// What one step of a tile pays the experts of one place.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn<L: Lanes, const N: usize> {
+    pub place: L::Single,
+    /// Beyond one step ahead, each must be at least ½.
+    pub payoffs: [L::Single; N],
+}
+
+/// `N` experts for each of some places, of which a row has at most one.
+pub(crate) struct Dial<L: Lanes, const N: usize> {
+    /// What each expert of a row's place is given.
+    fresh: f32,
+    horizon: Horizon,
+    places: Vec<[Expert<L>; N]>,
+    /// By step of the tile.
+    pub turns: Vec<Turn<L, N>>,
+}
+
+impl<L: Lanes, const N: usize> Dial<L, N> {
+    /// The weights of a detector's dials must sum to at most 1.
+    pub fn new(lanes: L, weight: f64, places: usize, horizon: Horizon) -> Self {
+        let zero = lanes.single(0.0);
+        // An open bet may yet lose half.
+        let safe_share = if horizon.0 > 1 { 0.5 } else { 1.0 };
+        Self {
+            fresh: (weight * safe_share / N as f64) as f32,
+            horizon,
+            places: vec![[Expert { sum: zero, best: zero, start: lanes.double(0.0) }; N]; places],
+            turns: vec![Turn { place: zero + NOWHERE, payoffs: [zero + 1.0; N] }; L::STEPS],
+        }
+    }
+
+    /// Plays a step, and returns the dial's wealth.
+    #[inline(always)]
+    fn turn(&mut self, lanes: L, step: usize, time: L::Double) -> L::Single {
+        let Turn { place, mut payoffs } = self.turns[step];
+        let (zero, fresh) = (lanes.single(0.0), lanes.single(self.fresh));
+        self.turns[step].place = zero + NOWHERE;
+        if self.horizon.0 > 1 && zero.le(place).any() {
+            // Every h-th row is a track whose bets do not overlap. Keep the geometric mean of the h tracks.
+            for payoff in &mut payoffs {
+                let log = math::ln(lanes, lanes.widen(*payoff)) * (self.horizon.0 as f64).recip();
+                *payoff = lanes.narrow(math::exp(lanes, log));
+            }
+        }
+        let mut total = zero;
+        for (index, experts) in self.places.iter_mut().enumerate() {
+            let here = place.eq(zero + index as f32);
+            if here.any() {
+                for (expert, payoff) in experts.iter_mut().zip(payoffs) {
+                    let is_new = lanes.widen((zero + 1.0).where_else(here & expert.best.le(fresh), zero));
+                    expert.start = time.where_else(lanes.double(0.0).lt(is_new), expert.start);
+                    expert.best = (expert.best.max(fresh) * payoff).where_else(here, expert.best);
+                    expert.sum = ((expert.sum + fresh) * payoff).where_else(here, expert.sum);
+                }
+            }
+            for expert in experts {
+                total = total + expert.sum;
+            }
+        }
+        total
+    }
+}
+
+pub(crate) struct Detector<L: Lanes, const N: usize> {
+    run_length: f32,
+    dials: Vec<Dial<L, N>>,
+    alarms: L::Double,
+    /// The dial, place and expert behind the latest alarm.
+    cause: [L::Double; 3],
+    /// The first alarm, the latest, and the start of its change.
+    times: [[i64; MAX_WIDTH]; 3],
+}
+
+impl<L: Lanes, const N: usize> Detector<L, N> {
+    pub fn new(lanes: L, run_length: f64, dials: Vec<Dial<L, N>>) -> Self {
+        let zero = lanes.double(0.0);
+        Self { run_length: run_length as f32, dials, alarms: zero, cause: [zero; 3], times: [[NEVER; MAX_WIDTH]; 3] }
+    }
+
+    /// The dials of each stream in turn, and none if there is no detector.
+    pub fn shares(detector: &mut Option<Self>, streams: usize) -> ChunksMut<'_, Dial<L, N>> {
+        let dials = detector.as_mut().map_or(&mut [][..], |detector| &mut detector.dials);
+        dials.chunks_mut((dials.len() / streams).max(1))
+    }
+
+    /// Plays the turns that the dials were given. An alarm resets them all, so this goes step by step.
+    pub fn advance(&mut self, tile: &Tile<L>) {
+        let lanes = tile.lanes;
+        for step in 0..tile.steps {
+            let (mut time, dials, limit) = (lanes.double(0.0), &mut self.dials, self.run_length);
+            (0..L::WIDTH).for_each(|lane| time.set_lane(lane, tile.time(lane, step).unwrap_or(0) as f64));
+            let (total, any_alarm) = kernel!(lanes, {
+                let mut total = lanes.single(0.0);
+                for dial in dials {
+                    total = total + dial.turn(lanes, step, time);
+                }
+                (total, lanes.single(limit).le(total).any())
+            });
+            for lane in (0..L::WIDTH).filter(|&lane| any_alarm && total.lane(lane) >= limit) {
+                self.alarm(lane, tile.time(lane, step).unwrap_or(NEVER));
+            }
+        }
+    }
+
+    fn alarm(&mut self, lane: usize, time: i64) {
+        let (mut most, [first, last, began]) = (0.0, &mut self.times);
+        for (number, dial) in self.dials.iter_mut().enumerate() {
+            for (place, experts) in dial.places.iter_mut().enumerate() {
+                for (index, expert) in experts.iter_mut().enumerate() {
+                    if expert.sum.lane(lane) > most {
+                        (most, began[lane]) = (expert.sum.lane(lane), expert.start.lane(lane) as i64);
+                        let found = self.cause.iter_mut().zip([number, place, index]);
+                        found.for_each(|(cause, value)| cause.set_lane(lane, value as f64));
+                    }
+                    expert.sum.set_lane(lane, 0.0);
+                    expert.best.set_lane(lane, 0.0);
+                }
+            }
+        }
+        (first[lane], last[lane]) = (if first[lane] == NEVER { time } else { first[lane] }, time);
+        self.alarms.set_lane(lane, self.alarms.lane(lane) + 1.0);
+    }
+
+    /// The `condition` is the number of the place.
+    pub fn report(&self, lane: usize) -> Changes {
+        let experts = self.dials.iter().flat_map(|dial| dial.places.iter().flatten());
+        let [first_alarm, last_alarm, began] = self.times.map(|times| times[lane]);
+        let [cause, place, expert] = self.cause.each_ref().map(|cause| cause.lane(lane) as u32);
+        let total: f64 = experts.map(|expert| f64::from(expert.sum.lane(lane))).sum();
+        let (level, alarms) = (total / f64::from(self.run_length), self.alarms.lane(lane) as u32);
+        Changes { level, first_alarm, last_alarm, began, alarms, cause, condition: place as f32, expert }
+    }
+}
+
+impl<L: Lanes, const N: usize> Persist<L> for Detector<L, N> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        for Expert { sum, best, start } in self.dials.iter_mut().flat_map(|dial| dial.places.iter_mut().flatten()) {
+            visitor.single(sum);
+            visitor.single(best);
+            visitor.double(start);
+        }
+        self.cause.iter_mut().chain([&mut self.alarms]).for_each(|count| visitor.count(count));
+        self.times.iter_mut().for_each(|time| visitor.time(time));
+    }
+}

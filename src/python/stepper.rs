@@ -1,0 +1,49 @@
+//! The binding of [`crate::Stepper`].
+
+use std::sync::{Mutex, PoisonError};
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use super::{Kind, Rule, Vector};
+use crate::correction::Confirmation;
+use crate::quantile::Audit;
+
+enum Stepping {
+    Audit(crate::Stepper<Audit>),
+    Confirmation(crate::Stepper<Confirmation>),
+}
+
+#[pyclass(module = "sidebet._core")]
+pub(super) struct Stepper(Mutex<Stepping>);
+
+impl Stepper {
+    /// The mutex only satisfies PyO3, whose own borrow flag already gives one caller at a time.
+    fn inner(&mut self) -> &mut Stepping {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pymethods]
+impl Stepper {
+    #[new]
+    fn new(rule: &Rule) -> PyResult<Self> {
+        Ok(Self(Mutex::new(match &rule.0 {
+            Kind::Audit(audit) => Stepping::Audit(crate::Stepper::new(audit.clone())?),
+            Kind::Confirmation(confirmation) => Stepping::Confirmation(crate::Stepper::new(confirmation.clone())?),
+        })))
+    }
+
+    fn load(&mut self, record: PyReadonlyArray1<u32>) -> PyResult<()> {
+        Ok(with!(Stepping, self.inner(), stepper => stepper.load(record.as_slice()?))?)
+    }
+
+    fn state<'py>(&mut self, py: Python<'py>) -> Vector<'py, u32> {
+        PyArray1::from_slice(py, with!(Stepping, self.inner(), stepper => stepper.state()))
+    }
+
+    /// Returns the series' `log_e`.
+    fn step(&mut self, time: i64, row: Vec<f64>) -> PyResult<f64> {
+        Ok(with!(Stepping, self.inner(), stepper => stepper.step(time, &row)?.series.evidence.log_e))
+    }
+}
