@@ -78,6 +78,9 @@ RESAVES = {
     "index of pandas": CLEAN.to_pandas().to_csv(),
     "day first": dated("%d/%m/%Y"),
     "month first": dated("%-m/%-d/%y"),
+    "short years first": dated("%y-%m-%d"),
+    "short years last": dated("%d/%m/%y"),
+    "a column with no name": TEXT.replace("\n", ",1\n").replace("q0.5,1", "q0.5,"),
     "dots": dated("%d.%m.%Y"),
     "month names": dated("%d %b %Y"),
     "compact dates": dated("%Y%m%d"),
@@ -94,7 +97,7 @@ def test_resaves(name, tmp_path):
     [
         (
             dated("%d/%m/%Y", CLEAN.head(12)),
-            "has '02/01/2024', where the day may come first or the month; pass date_format='%d/%m/%Y'",
+            "has '02/01/2024', whose parts may be in either order; pass date_format='%d/%m/%Y'",
         ),
         (edited(9, "2024-01-08", "8 Jan"), "must hold times in one spelling, but line 9 of"),
         (CLEAN.with_columns(pl.col("date").cast(pl.Int32) + 25569).write_csv(), "pass date_format='excel'"),
@@ -109,6 +112,7 @@ def test_resaves(name, tmp_path):
         ("\n\n" + TEXT + "Total,,9,,,9\n", "column 'date' is a key and is empty in line 244 of"),
         ("store;date;y;q0.5;price;promo\n7;2024-01-01;1.200;980;1;0\n", "for decimals or for thousands; pass decimal="),
         (TEXT.replace("price", "y"), "two columns named 'y'"),
+        (dated("%d%m%Y"), "pass its form as date_format="),
         (HEADER, "the table has no rows"),
         ("", "is empty"),
         (b"\x81\x8d\x8f", "pass encoding="),
@@ -133,6 +137,19 @@ def test_options_settle_what_is_ambiguous(tmp_path):
             "Илья",
             hit_rate,
         )
+
+
+def test_options_for_one_file_leave_the_others_alone(tmp_path):
+    frame = CLEAN.filter(pl.col("date").dt.day() <= 12).with_columns(pl.col("q0.5") % 900 + 0.125, pl.col("y") // 4)
+    frame.drop("y").write_excel(tmp_path / "forecasts.xlsx")
+    actuals = saved(tmp_path, dated("%d/%m/%Y", frame["store", "date", "y"]))
+    found = sb.audit(tmp_path / "forecasts.xlsx", actuals, decimal=",", date_format="%d/%m/%Y", **OPTIONS)
+    assert_same(found, sb.audit(frame, **OPTIONS))
+
+
+def test_the_outcome_in_other_letters_is_still_look_ahead(tmp_path):
+    with pytest.raises(sb.InputError, match="look-ahead"):
+        sb.audit(saved(tmp_path, TEXT), horizon=1, features=["Y"])
 
 
 def test_formats_globs_and_folders(tmp_path):
@@ -164,6 +181,7 @@ def test_partitions_keep_their_ids(tmp_path):
     ("name", "content", "message"),
     [
         ("absent.csv", None, "there is no file at"),
+        ("~$absent.xlsx", None, "there is no file at"),
         ("s3://bucket/table.parquet", None, "there is no file at"),
         ("table.parquet", b"PAR1 cut short", "cannot read"),
         ("table.arrow", TEXT, "cannot read"),

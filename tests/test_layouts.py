@@ -204,6 +204,18 @@ def test_intervals(table, options):
             "'q0.9' for id '002' at t 2024-02-29",
         ),
         (stacked().with_columns(quantile_level=None), {}, "must hold quantile levels"),
+        (named("lower_80", "price_p50", "upper_80"), {}, "['lower_80', 'upper_80'] may be the forecasts instead"),
+        (named("q0.1", "q0.5", "q0.9", y="sales").with_columns(target=1), {}, "recognised as the outcome"),
+        (
+            BASE,
+            {"samples": ["low", "mid", "high"], "features": ["low"], "quantiles": [0.5]},
+            "is part of the forecasts",
+        ),
+        (
+            named("q0.1", "q0.5", "q0.9").filter(id="000").drop("y"),
+            {"actuals": BASE.rename({"id": "store"})},
+            "the same name",
+        ),
         (BASE, {}, "no forecasts were recognised"),
     ],
 )
@@ -246,6 +258,8 @@ def test_a_confirmation_heeds_an_origin():
     expected = sb.confirm(table, **NIXTLA, **options)
     for given in {}, NIXTLA | {"origin": None}:
         assert_same(sb.confirm(table, **given, **options), expected, ["series"])
+    with pytest.raises(sb.InputError, match="pass horizon='horizon'"):
+        sb.confirm(table.drop("cutoff").with_columns(horizon=3), **options)
 
 
 @pytest.mark.parametrize("layout", ["Chronos-2", "Darts"])
@@ -295,6 +309,16 @@ def test_models_in_rows_are_flagged_apart():
     assert result.findings.drop("forecast").equals(expected.findings.drop("forecast"))
     assert result.paths([3]).equals(expected.paths([3]))
     assert sb.audit(rows, frame["id", "t", "y"], horizon=1, models=["bad"]).series.equals(expected.series.head(20))
+
+
+def test_a_dict_keeps_its_models_apart_even_if_every_role_is_named():
+    result = sb.audit({"a": BASE.head(60), "b": BASE.tail(120)}, **KEYS, quantiles=LEVELS, horizon=1)
+    assert result.series["model"].to_list() == ["a", "b", "b"]
+
+
+def test_monthly_forecasts_of_daily_actuals_are_pointed_out():
+    monthly = named("q0.1", "q0.5", "q0.9").drop("y").filter(pl.col("t").dt.day() == 1)
+    assert "Most times in actuals have no forecast" in str(sb.audit(monthly, BASE["id", "t", "y"], horizon=1))
 
 
 def test_a_hub(tmp_path):
@@ -359,7 +383,7 @@ def test_a_perfect_sampler_stays_quiet(counts):
     frame = long(y=draws[..., 0]).with_columns(samples=draws[..., 1:].reshape(-1, 12))
     assert rejected(sb.audit(frame, horizon=1)) <= 0.05
     if not counts:
-        interpolated = frame.with_columns(**{"q0.9": np.quantile(draws[..., 1:], 0.9, axis=2).ravel()})
+        interpolated = frame.drop("samples").with_columns(**{"q0.9": np.quantile(draws[..., 1:], 0.9, axis=2).ravel()})
         assert rejected(sb.audit(interpolated, horizon=1)) > 0.9
         assert rejected(sb.audit(frame.with_columns(pl.col("y") + 0.4), horizon=1)) > 0.9
 

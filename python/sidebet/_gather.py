@@ -50,6 +50,10 @@ def gather(
     for name in inputs:
         if outcomes is not None and name in outcomes and name not in (*table.names, *borrowed, mapping.outcome):
             raise InputError(f"column {name!r} is only in actuals; if it was known at the origin, pass it in context=")
+    for one, names in (table, [*inputs, *(form.kinds if form and not outcomes else ())]), (offered, borrowed):
+        for name in names:
+            if one is not None and name != mapping.outcome and one.are_one(name, mapping.outcome):
+                raise InputError(f"{name!r} is the outcome {mapping.outcome!r} in {one.name}, which is look-ahead")
     own = {name: kind for name, kind in inputs.items() if name not in borrowed}
     if outcomes is None:
         own[mapping.outcome] = options.outcome_kind
@@ -64,6 +68,8 @@ def gather(
         lookup = _actuals(options, mapping, table, outcomes, frame)
         frame, matched, complaint = lookup.attach(frame, mapping.keys)
         receipt.joins["actuals"] = int(matched.sum()), frame.height
+        if lookup.is_finer_than(frame, mapping.time):
+            receipt.notes.append("Most times in actuals have no forecast. Check that both cover the same periods.")
     if offered is not None:
         frame, matched, unmatched = _context(mapping, table, offered, borrowed).attach(frame, mapping.keys)
         receipt.joins["context"], complaint = (int(matched.sum()), frame.height), complaint or unmatched
@@ -154,6 +160,10 @@ def _forecasts(
     if form is None or (frame.is_empty() and not isinstance(form, _layouts.Columns)):
         return mapping, frame
     wide = form.widen(frame, keys, forecasting.chosen_levels(), receipt)
+    for name in others.keys() - wide.frame.columns:
+        raise InputError(f"column {name!r} is part of the forecasts, and cannot be a feature too")
+    if wide.slack:
+        receipt.notes.append(f"The nearest draw stands for each level, which adds {wide.slack:.2g} to the tolerance.")
     if is_stacked:
         wide = _layouts.stack_variables(wide, str(mapping.variable))
     elif len(wide.models) == 1 and (mapping.model or (mapping.outcome in wide.models and not mapping.is_named)):

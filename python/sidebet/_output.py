@@ -9,10 +9,17 @@ from pathlib import Path
 from ._core import InputError
 
 
+def at_home(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. A name such as Excel's `~$book.xlsx` is left alone."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a path is needed, got {path!r}")
+    return Path(os.path.expanduser(path))
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary file to write, which then takes the place of `path`."""
-    target = Path(path).expanduser()
+    target = at_home(path)
     try:
         if target.exists() and not target.is_file():  # Such as /dev/stdout.
             yield target

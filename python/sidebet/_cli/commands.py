@@ -92,7 +92,7 @@ def _tables(settings: Settings, output: Output, result: type[Result[Any, Any]]) 
     data, *others = (settings.pop(name, None) for name in ("forecasts", "actuals", "context"))
     if not data:
         raise InputError("name the files to read, or give `forecasts` in a --config file")
-    paths = [data] if isinstance(data, str) else list(data)
+    paths = list(data)
     inputs: list[Path] = [file for path in (*paths, *others) if path is not None for file in files_behind(path)]
     output.check(result.TABLES, inputs)
     return [paths[0] if len(paths) == 1 else paths, *others]

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import corrections, features, skeptics, sources
 from .._core import InputError
+from .._output import at_home
 from .._read.files import blaming
 from .calls import build, is_call
 
@@ -193,9 +194,11 @@ def _from_file(path: str, known: Mapping[str, Flag], ignored: Sequence[str]) -> 
                 f"{path} has {key!r}, which is no option here" + "".join(f"; try {one!r}" for one in close)
             )
         if known[name].is_path:
-            if not isinstance(value, str):
+            paths = value if isinstance(value, list) and known[name] is DATA else [value]
+            if not all(isinstance(one, str) for one in paths):
                 raise InputError(f"{key} in {path} must be a path or a glob, got {value!r}")
-            value = str(Path(path).parent / Path(value).expanduser())
+            paths = [str(Path(path).parent / at_home(one)) for one in paths]
+            value = paths if known[name] is DATA else paths[0]
         values[name] = value
     return values
 

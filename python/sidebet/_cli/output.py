@@ -14,7 +14,7 @@ import polars as pl
 
 from .. import _progress
 from .._core import InputError
-from .._output import replacing
+from .._output import at_home, replacing
 from .._results import Result
 from .._words import printable
 
@@ -43,7 +43,7 @@ class Output:
             raise InputError(f"--output must end in one of {', '.join(_KINDS)}, got {self.output!r}")
         if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"--report must end in .html, got {self.report!r}")
-        for path in (Path(name).expanduser() for name in (self.output, self.report) if name is not None):
+        for path in (at_home(name) for name in (self.output, self.report) if name is not None):
             if not path.parent.is_dir() or path.is_dir():
                 raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
             if path.exists() and any(path.samefile(one) for one in inputs):

@@ -13,7 +13,7 @@ from .._core import InputError
 from .._engine import Column, Machine, Panel, Rule
 from .._layouts import ColumnMap
 from .._plan import Fitted, Options, Plan
-from .._read import Input, Kind
+from .._read import Input, Kind, folded
 from .._tables import Table
 from ..corrections import Correction
 from ..sources import Categorical, Source
@@ -56,7 +56,12 @@ class ConfirmOptions(Options):
         return self.comparison.worked_out
 
     def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
-        return replace(mapping, horizon=1) if mapping.horizon is None and mapping.keys.origin is None else mapping
+        if mapping.horizon is not None or mapping.keys.origin is not None:
+            return mapping
+        for name in (name for name in table.names if folded(name) == "horizon"):
+            if set(_tables.as_text(table.pick({name: "label"})[name].unique())) not in ({"0"}, {"1"}, set()):
+                lacking.append(f"the table has a column {name!r}; pass horizon={name!r}, or horizon=1 to ignore it")
+        return replace(mapping, horizon=1)
 
     def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
         # Only a tilt that the caller has worked out may be read from the outcome's own column.

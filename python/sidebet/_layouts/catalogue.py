@@ -11,15 +11,10 @@ from .._read import folded
 ID = ("unique_id", "series_id", "series", "ts_id")
 PARTS_OF_ID = "item_id", "item", "store", "store_id", "sku", "product", "product_id", "part", "location", "target_type"
 SERIES = ID, PARTS_OF_ID, ("id",)
-TIME = ("ds", "timestamp", "forecast_timestamp", "target_end_date", "target_date"), ("date", "time", "datetime", "t")
+TIME = ("ds", "forecast_timestamp", "target_end_date", "target_date"), ("timestamp", "date", "time", "datetime", "t")
 ORIGIN = (("cutoff", "cutoff_date", "forecast_origin", "origin"),)
 MODEL = (("model", "model_id", "model_name"),)
-OUTCOME = (
-    ("y", "y_true", "actual", "actuals", "observed", "observation", "outcome", "oracle_value", "target_value"),
-    ("target",),
-)
-#: In a table of actuals, nothing else could be meant by these.
-ACTUALS = OUTCOME[0], ("value",), OUTCOME[1]
+OUTCOME = "y", "y_true", "actual", "actuals", "observed", "observation", "outcome", "oracle_value", "target_value"
 #: Says which column of the actuals a row forecasts.
 VARIABLE = "target_name"
 #: The forecast, in a table with a row for each level or draw.
@@ -42,7 +37,7 @@ def _padded(text: str) -> float | None:
 
 
 def _whole_percent(text: str) -> float | None:
-    return None if re.match(r"0(\.|\d\d)", text) else _percent(text)
+    return None if re.match(r"0([._]|\d\d)", text) else _percent(text.replace("_", "."))
 
 
 class Spelling(NamedTuple):
@@ -80,14 +75,23 @@ class Layout:
     mark: str | None = None
     #: Columns that are part of a series' key, besides the usual ones.
     series: Sequence[str] = ()
+    #: Names of the outcome, besides the usual ones.
+    outcomes: Sequence[str] = ()
     #: The column of horizons, in which 0 is one step ahead.
     horizon: str | None = None
     #: The column with the first time that each forecast run covers.
     start: str | None = None
     #: Whether `model` in its spellings is the variable that is forecast, and its index is always series and time.
     by_variable: bool = False
+    #: Whether columns may have its names by chance, so that it is not taken if another layout fits too.
+    is_vague: bool = False
     #: Why the table cannot be audited, if it holds no forecasts.
     refusal: str | None = None
+
+    def columns(self, names: Sequence[str]) -> list[str]:
+        """Those whose names it reads."""
+        spellings = [*self.spellings, *([self.draws] if self.draws else [])]
+        return [match.string for spelling in spellings for match in spelling.matches(names)]
 
     def fits(self, names: Sequence[str], plain: set[str]) -> bool:
         if self.needs:
@@ -96,15 +100,13 @@ class Layout:
             return any(Spelling(self.mark).matches(names))
         if self.level_in or self.draw_in:
             return not plain.isdisjoint(VALUE) and not plain.isdisjoint([*self.level_in, *self.draw_in])
-        spellings = [*self.spellings, *([self.draws] if self.draws else [])]
-        found = (match.string for spelling in spellings for match in spelling.matches(names))
-        return any(name not in ("0", "1") for name in found)
+        return any(name not in ("0", "1") for name in self.columns(names))
 
 
 _NUMBER = r"(?P<level>\d+(\.\d+)?)"
 _PREFIX = r"((?P<model>.+)[-_ ])?"
 _BARE = Spelling(r"(?P<level>[01](\.0+)?|0\.\d+|[1-9]\d(\.\d+)?)")
-_P = Spelling(rf"{_PREFIX}p{_NUMBER}", _whole_percent)
+_P = Spelling(rf"{_PREFIX}p(?P<level>\d+([._]\d+)?)", _whole_percent)
 _Q = Spelling(rf"{_PREFIX}(q|quantile)[-_ ]?{_NUMBER}", _padded)
 _HUB_KEYS = "target", "age_group", "scenario_id", "target_variable", "target_outcome"
 
@@ -115,10 +117,11 @@ LAYOUTS = (
         level_in=("output_type_id",),
         type_in="output_type",
         series=_HUB_KEYS,
+        outcomes=("value",),
         horizon="horizon",
     ),
-    Layout("long", level_in=("quantile_level", "quantile", "tau")),
-    Layout("long samples", draw_in=("sample_id", "sample", "draw")),
+    Layout("long", level_in=("quantile_level", "quantile", "tau"), is_vague=True),
+    Layout("long samples", draw_in=("sample_id", "sample", "draw"), is_vague=True),
     Layout(
         "hubverse, wide",
         [_Q, _BARE],
@@ -141,9 +144,9 @@ LAYOUTS = (
     ),
     Layout("Darts", [_Q], mark=r".+_q0\.\d\d0", by_variable=True),
     Layout("Darts samples", draws=Spelling(r"(?P<model>.+)_s\d+"), mark=r".+_s0", by_variable=True),
-    Layout("Chronos-2 or AutoGluon", [_BARE]),
-    Layout("q columns", [_Q]),
-    Layout("p columns", [_P]),
+    Layout("Chronos-2 or AutoGluon", [_BARE], outcomes=("target",), is_vague=True),
+    Layout("q columns", [_Q], is_vague=True),
+    Layout("p columns", [_P], is_vague=True),
     Layout("Prophet", [Spelling(r"yhat[_ ](?P<side>lower|upper)")]),
     Layout("BigQuery", [Spelling(r"prediction_interval_(?P<side>lower|upper)_bound")], coverage_in="confidence_level"),
     Layout(
@@ -155,6 +158,7 @@ LAYOUTS = (
 )
 
 
-def layout_of(names: Sequence[str]) -> Layout | None:
+def layout_of(names: Sequence[str], after: Layout | None = None) -> Layout | None:
     plain = set(map(folded, names))
-    return next((layout for layout in LAYOUTS if layout.fits(names, plain)), None)
+    layouts = LAYOUTS[LAYOUTS.index(after) + 1 :] if after in LAYOUTS else LAYOUTS
+    return next((layout for layout in layouts if layout.fits(names, plain)), None)

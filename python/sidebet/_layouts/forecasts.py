@@ -71,6 +71,15 @@ class ForecastOptions:
             raise InputError(f"{data.name} cannot be audited: {layout.refusal}")
         layout, names = layout or Layout(""), [name for name in data.names if name not in taken]
 
+        own = set(layout.columns(names))
+        others = [name for name in names if layout.is_vague and name not in own]
+        rival = catalogue.layout_of(others, after=layout)
+        if rival is not None and not rival.refusal:
+            raise InputError(
+                f"{data.name} fits the layout {layout.name!r}, but {rival.columns(others)[:6]} may be the forecasts "
+                f"instead; drop what is not, or pass {_HOW}"
+            )
+
         def column(*words: str | None) -> str | None:
             return next((name for word in words for name in names if folded(name) == word), None)
 

@@ -99,7 +99,7 @@ def recognise(
 
     `forecasts` are the columns of forecasts, whose names begin with `prefixes`. `inputs` are the features.
     """
-    series, horizon, origin, model = options._series(), options._horizon(), options.origin, options.model
+    series, horizon, origin, model = options._series(), options._horizon(), options.origin, options.model or data.model
     named = [options.outcome, options.time, horizon, origin, model, *(series or ()), *forecasts]
     free, layout = _Free(data, named), layout or Layout("")
     start, first = RUN if options.runs else None, 1
@@ -131,7 +131,8 @@ def recognise(
         (outcome,), variable, variables = variables, None, ()
     elif outcome is None:
         variable = None
-        outcome = free.one("outcome", catalogue.OUTCOME) if actuals is None else _outcome_in(actuals, [*series, time])
+        usual = [catalogue.OUTCOME, layout.outcomes]
+        outcome = free.one("outcome", usual) if actuals is None else _outcome_in(actuals, usual, [*series, time])
     return ColumnMap(
         layout=layout.name or None,
         is_named=is_named,
@@ -149,9 +150,9 @@ def recognise(
     )
 
 
-def _outcome_in(actuals: Input, keys: Sequence[str | None]) -> str | None:
+def _outcome_in(actuals: Input, names: Sequence[Sequence[str]], keys: Sequence[str | None]) -> str | None:
     free = _Free(actuals, keys)
-    if (outcome := free.one("outcome", catalogue.ACTUALS)) is not None:
+    if (outcome := free.one("outcome", names)) is not None:
         return outcome
     free.series(keys[-1] if keys[-1] and keys[-1] in actuals else free.time(indexed=False))
     rest = [name for name in free.names if name not in actuals.index]
@@ -174,4 +175,7 @@ def counterparts(mapping: ColumnMap, data: Input, other: Input) -> dict[str, str
     lacking = [name for name in mapping.series if name not in found and folded(name) in ids]
     if len(lacking) == 1 and len(theirs := free.all(ids)) == 1:
         found[lacking[0]] = theirs[0]
+    lacking = [name for name in mapping.series if name not in found and name != mapping.variable]
+    if lacking and (theirs := free.all(catalogue.ID, catalogue.PARTS_OF_ID)):
+        raise InputError(f"{data.name} has the key {lacking} and {other.name} has {theirs}; give them the same name")
     return {name: found[name] for name in keys if name in found}

@@ -34,12 +34,16 @@ class Cells:
     def typed(self, frame: pl.DataFrame, kinds: Mapping[str, Kind], required: Collection[str]) -> pl.DataFrame:
         """Typed tables keep their types, apart from times that are text."""
         first = self.pieces[0]
-        texts = {
-            name: frame[name]
-            for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
-            if dtype == pl.String
-            and (kinds[name] == "time" or first.lines is not None or first.find(name) in first.constants)
-        }
+
+        def is_text(name: str, dtype: pl.DataType) -> bool:
+            if kinds[name] == "time":
+                return dtype in (pl.String, pl.Categorical, pl.Enum) or bool(
+                    self.options.date_format and dtype.is_integer()
+                )
+            return dtype == pl.String and (first.lines is not None or first.find(name) in first.constants)
+
+        columns = zip(frame.columns, frame.dtypes, strict=True)
+        texts = {name: frame[name].cast(pl.String) for name, dtype in columns if is_text(name, dtype)}
         if not texts:
             return frame
         typed = {name: self._label(texts[name]) for name in texts if kinds[name] == "label"}
@@ -48,7 +52,10 @@ class Cells:
         typed |= self._numbers([texts[name] for name in texts if name not in typed], kinds)
         for name in required:
             if name in typed and typed[name].has_nulls():
-                raise InputError(f"column {name!r} is a key and is empty in {self.place(typed[name].is_null())}")
+                advice = "; if cells are merged, fill each of them" * first.is_workbook
+                raise InputError(
+                    f"column {name!r} is a key and is empty in {self.place(typed[name].is_null())}{advice}"
+                )
         return frame.with_columns(**typed)
 
     def place(self, where: pl.Series) -> str:
@@ -75,7 +82,8 @@ class Cells:
 
     def _numbers(self, columns: list[pl.Series], kinds: Mapping[str, Kind]) -> dict[str, pl.Series]:
         """The columns share one decimal mark, so any of them may settle which."""
-        has_points = self.options.decimal is None and all(piece.has_points for piece in self.pieces)
+        may_guess = self.options.decimal != ","
+        has_points = all(piece.is_workbook or (piece.has_points and may_guess) for piece in self.pieces)
         typed, marked = {}, []
         for column in columns:
             if (plain := _plain(column)) is None or (plain.dtype.is_float() and not has_points):
@@ -96,7 +104,7 @@ class Cells:
             tops = (column.head(_GLANCE) for column in columns)
             return sum(_parse(top, mark).null_count() for top in tops)
 
-        counts = {mark: failures(mark) for mark in self.options.decimal or ".,"}
+        counts = {mark: failures(mark) for mark in (",." if self.options.decimal == "," else ".,")}
         marks = [mark for mark, count in counts.items() if count == min(counts.values())]
         readings = [[_parse(column, mark) for column in columns] for mark in marks]
         whole = [reading for reading in readings if not any(map(pl.Series.any, map(_failed, columns, reading)))]
@@ -104,7 +112,7 @@ class Cells:
             if not whole and (wrong := _failed(column, readings[0][at])).any():
                 advice = f"; if it holds labels, use category({column.name!r})" * (kinds[column.name] == "feature")
                 raise self.refuse(column, wrong, "must hold numbers", advice)
-            if len(whole) > 1 and (differs := whole[0][at] != whole[1][at]).any():
+            if len(whole) > 1 and self.options.decimal is None and (differs := whole[0][at] != whole[1][at]).any():
                 text = column.filter(differs)[0]
                 if "," in text or not all(piece.has_points for piece in self.pieces):
                     advice = ", where the mark may be for decimals or for thousands; pass decimal='.' or decimal=','"

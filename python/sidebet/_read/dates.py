@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from .cells import Cells
 
 _NUMERIC = [f"{first}{mark}{second}{mark}%Y" for mark in "/-" for first, second in (("%d", "%m"), ("%m", "%d"))]
-_WITH_YEAR_LAST = [*_NUMERIC, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%B %Y", "%B-%Y"]
-_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", *_WITH_YEAR_LAST]
-_DAYS += [form.replace("%Y", "%y") for form in _WITH_YEAR_LAST]
+_WITH_YEAR_LAST = [*_NUMERIC, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%B-%Y"]
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", *_WITH_YEAR_LAST]
+_DAYS += [form.replace("%Y", "%y") for form in _DAYS] + ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y"]
 _CLOCKS = ["T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _OFFSET = r"\d:\d\d(?::[\d.]+)? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 #: Whole numbers all in this range are likely to be a spreadsheet's numbers for the days of 1982 to 2064.
@@ -40,7 +40,8 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
     given, numbers = cells.options.date_format, texts.str.strip_suffix(".0").cast(pl.Int64, strict=False)
     if texts.is_empty():
         return pl.Series(dtype=pl.Null)
-    if not numbers.has_nulls() and given in (None, "number", "excel"):
+    is_padded = given is None and texts.str.contains(r"^0\d{5}").any()
+    if not numbers.has_nulls() and given in (None, "number", "excel") and not is_padded:
         if given is None and numbers.is_between(*_SERIALS).all():
             advice = ", which may be a spreadsheet's number for a day; pass date_format='excel' or date_format='number'"
             raise refuse(texts[0], "must hold times that can be read in one way", advice)
@@ -53,7 +54,7 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
     if 0 < zones.null_count() < len(zones):
         raise refuse(texts.filter(zones.is_null())[0], "has times with offsets from UTC", ", which has none")
     local = texts if zones.has_nulls() else texts.str.strip_suffix(zones).str.strip_chars_end()
-    forms = _DAYS if given is None else [given.removesuffix("%z").rstrip()]
+    forms = _DAYS if given is None else [given.removesuffix("%z").rstrip(), _DAYS[0]]
     readings = {form: _with_clocks(local, form) for form in forms if _with_clocks(local.head(1), form)[0] is not None}
     whole = {form: times for form, times in readings.items() if not times.has_nulls()}
     if not whole:
@@ -62,14 +63,20 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
         if given is not None:
             raise refuse(text, f"must hold times such as {given}", "")
         raise refuse(text, "must hold times in one spelling", "; if it is a time, pass its form as date_format=")
-    (form, times), *others = whole.items()
-    for other, rival in others:
+    (form, times), *others = _plausible(whole).items()
+    for other, rival in others if given is None else ():
         if (differs := times != rival).any():
-            advice = f", where the day may come first or the month; pass date_format={form!r} or date_format={other!r}"
+            advice = f", whose parts may be in either order; pass date_format={form!r} or date_format={other!r}"
             raise refuse(texts.filter(differs)[0], "must hold dates that can be read in one way", advice)
     if not zones.has_nulls():
         return _zoned(times, zones)
     return times if texts.str.contains(":", literal=True).any() or "%H" in form else times.cast(pl.Date)
+
+
+def _plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Taking days for two-digit years spreads the dates over decades."""
+    years = {form: times.dt.year().n_unique() for form, times in readings.items()}
+    return {form: times for form, times in readings.items() if years[form] <= 3 * min(years.values())}
 
 
 def _parse(texts: pl.Series, form: str) -> pl.Series:

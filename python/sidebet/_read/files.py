@@ -12,6 +12,7 @@ import polars as pl
 
 from .. import _progress
 from .._core import InputError
+from .._output import at_home
 from .delimited import read_delimited
 from .pandas import index_in
 from .piece import FileOptions, Piece
@@ -48,12 +49,12 @@ _READERS: dict[str, Callable[[Path, FileOptions], Piece]] = {
 
 
 @contextmanager
-def blaming(name: str, *, only_if: bool = True) -> Iterator[None]:
-    """Turn a library's failure to read something into an error that names it."""
+def blaming(name: str, *, only_files: bool = False) -> Iterator[None]:
+    """Turn a library's failure to read something into an error that names it. A user's query keeps its own."""
     try:
         yield
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        if not only_if:
+        if only_files and not isinstance(error, OSError):
             raise
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot read {name}: {cause}") from None
@@ -88,15 +89,15 @@ def files_behind(pattern: str) -> list[Path]:
 def _sheet_in(pattern: str) -> tuple[Path, str] | None:
     """The workbook and sheet of a path such as book.xlsx#Sales."""
     book, _, sheet = pattern.rpartition("#")
-    path = Path(book).expanduser()
-    return (path, sheet) if path.is_file() and not Path(pattern).expanduser().exists() else None
+    path = at_home(book)
+    return (path, sheet) if path.is_file() and not at_home(pattern).exists() else None
 
 
 def _named_by(pattern: str) -> list[Path]:
     """The files of a path, a folder or a glob."""
     if not pattern:
         raise InputError("the path of a table is empty")
-    path = Path(pattern).expanduser()
+    path = at_home(pattern)
     if (path / _HUB_FORECASTS).is_dir():
         path /= _HUB_FORECASTS
     matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
@@ -127,7 +128,7 @@ def _constants(path: Path) -> dict[str, str | None]:
 
 def outcomes_of_hub(folder: Path) -> Path | None:
     """The target data of a hubverse hub, if this is one and there is no doubt which file to take."""
-    if not (folder := folder.expanduser()).joinpath(_HUB_FORECASTS).is_dir():
+    if not (folder := at_home(folder)).joinpath(_HUB_FORECASTS).is_dir():
         return None
     for pattern in _HUB_OUTCOMES:
         found = [path for path in (folder / "target-data").glob(pattern) if path.suffix in ("", *_READERS)]

@@ -34,7 +34,8 @@ class Header:
         widest = max(map(len, filled))
 
         def is_full(row: set[int]) -> bool:
-            return 2 * len(row) > min(widest, len(used)) and row.issuperset(at for at in used if at >= min(row))
+            holes = [at for at in used if at > min(row, default=0) and at not in row]
+            return 2 * len(row) > min(widest, len(used)) and 4 * len(holes) <= len(row)
 
         most = next(at for at, row in enumerate(filled) if len(row) == widest)
         start = next((at for at, row in enumerate(filled) if is_full(row) or _has_levels(filled[at:], used)), most)

@@ -20,6 +20,7 @@ __all__ = ["RUN", "Input", "Kind", "open_table"]
 
 #: A column that any table can give: the number of the frame or file that each row came from.
 RUN = "(run)"
+_MODEL = "model"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Input:
     options: FileOptions
     #: Where a hub keeps its outcomes.
     outcomes: Path | None = None
+    #: The column that holds the keys of a dict of tables.
+    model: str | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,6 +56,10 @@ class Input:
     def __contains__(self, name: str) -> bool:
         return any(piece.find(name) is not None for piece in self.pieces)
 
+    def are_one(self, first: str, second: str) -> bool:
+        """Whether two names find the same column."""
+        return any(piece.find(first) == (piece.find(second) or False) for piece in self.pieces)
+
     def pick(self, kinds: Mapping[str, Kind], required: Collection[str] = ()) -> pl.DataFrame:
         """Just these columns, with no copy of a Polars frame's. Those `required` may have no empty cell in a file."""
         if not kinds:
@@ -74,7 +81,7 @@ class Input:
         lazy = [frame for frame in frames if isinstance(frame, pl.LazyFrame)]
         if not lazy:
             return [frame for frame in frames if isinstance(frame, pl.DataFrame)]
-        with files.blaming(self.name, only_if=self.pieces[0].is_file):
+        with files.blaming(self.name, only_files=not self.pieces[0].is_file):
             done = iter(pl.collect_all(lazy))
         return [next(done) if isinstance(frame, pl.LazyFrame) else frame for frame in frames]
 
@@ -105,7 +112,7 @@ def open_table(name: str, table: Tabular, options: FileOptions) -> Input:
     if not pieces:
         raise InputError(f"{name} is an empty list")
     if not isinstance(table, str | os.PathLike):
-        return Input(name, pieces, options)
+        return Input(name, pieces, options, model=_MODEL if isinstance(table, Mapping) else None)
     return Input(os.fspath(table), pieces, options, files.outcomes_of_hub(Path(table)))
 
 
@@ -123,5 +130,5 @@ def _pieces(name: str, table: Tabular, options: FileOptions) -> list[Piece]:
         return [piece for at, part in enumerate(table) for piece in _pieces(f"part {at} of {name}", part, options)]
     if isinstance(table, Mapping) and table and all(isinstance(model, str) for model in table):
         parts = ((model, _pieces(f"{model!r} in {name}", part, options)) for model, part in table.items())
-        return [replace(one, constants={**one.constants, "model": model}) for model, some in parts for one in some]
+        return [replace(one, constants={**one.constants, _MODEL: model}) for model, some in parts for one in some]
     raise InputError(f"{name} must be a Polars, pandas or Arrow table or a path, got {type(table).__name__}")

@@ -46,6 +46,8 @@ class Piece:
     lines: pl.Series | None = None
     #: Whether the file's form says that a point is the decimal mark.
     has_points: bool = True
+    #: Whether it is a workbook, whose numbers no option can change.
+    is_workbook: bool = False
     #: Columns of text that its path gives, such as `store=7/`.
     constants: Mapping[str, str | None] = field(default_factory=dict)
     notes: Sequence[str] = ()

@@ -1,5 +1,6 @@
 """A sheet of a workbook, as cells of text."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -32,7 +33,7 @@ def read_workbook(path: Path, sheet: str | None) -> Piece:
     header = Header.find(str(path), grid.head(HEAD).fill_null("").rows())
     body = pl.DataFrame([_without_midnights(column) for column in grid.slice(header.rows.stop)])
     lines = pl.int_range(header.rows.stop + 1, grid.height + 1, eager=True)
-    return header.piece(str(path), body, lines, has_points=True, notes=[])
+    return replace(header.piece(str(path), body, lines, has_points=True, notes=[]), is_workbook=True)
 
 
 def _in_full(text: pl.Series, number: pl.Series) -> pl.Series:

@@ -26,7 +26,8 @@ _MOST_TICKS = 24
 def hit_rates(result: AuditResult, ids: Any, quantile: float | None, horizon: int | None, model: str | None) -> Plot:
     part = result._part(model)
     if ids is not None:
-        series = result._find(ids, [part])[0][1]
+        if not len(series := result._find(ids, [part])[0][1]):
+            raise InputError("ids names no series")
     else:
         series = np.flatnonzero(part.flagged) if part.flagged.any() else np.arange(len(part))
     horizons, levels = list(result._plan.schedule.steps), part.rule.levels

@@ -28,6 +28,12 @@ class Lookup:
     frame: pl.DataFrame
     on: Sequence[str]
 
+    def is_finer_than(self, frame: pl.DataFrame, time: str) -> bool:
+        """Whether it has many more times than a frame over the same stretch, as days have than months."""
+        dtype = common_type(frame[time], self.frame[time], "times")
+        ours, theirs = (one[time].unique().cast(dtype) for one in (frame, self.frame))
+        return len(ours) > 1 and theirs.is_between(ours.min(), ours.max()).sum() > 3 * len(ours)
+
     def attach(self, frame: pl.DataFrame, keys: Keys) -> Joined:
         """Add the values to a frame, null where there are none."""
         name, on, other = self.name, list(self.on), self.frame
