@@ -14,6 +14,7 @@ _HOMES = {
     **dict.fromkeys(("ConfirmMonitor", "ConfirmResult", "confirm", "correct"), "_confirm"),
     **dict.fromkeys(("Inspection", "inspect"), "_inspect"),
     "ColumnMap": "_layouts",
+    "load": "_load",
 }
 _MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptics", "sources"
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct
     from ._inspect import Inspection, inspect
     from ._layouts import ColumnMap
+    from ._load import load
 else:
 
     def __getattr__(name: str) -> object:
@@ -52,6 +54,7 @@ __all__ = [
     "corrections",
     "features",
     "inspect",
+    "load",
     "planning",
     "simulate",
     "skeptics",

@@ -67,15 +67,16 @@ class Rule:
     def __init__(self, core: _core.Rule, report: np.dtype[np.void], alpha: float) -> None:
         self.core, self.report, self.alpha = core, report, alpha
 
-    def update(self, machine: Machine, panel: Panel, state: Array | None, reports: Array) -> tuple[int, int, int]:
-        """Fill `reports` and advance `state`. Return the rows that were repeated, late and pending."""
-        return self.core.update(machine, panel, None if state is None else state.reshape(-1), reports.view("u8"))
+    def update(
+        self, machine: Machine, panel: Panel, state: Array | None, reports: Array | None
+    ) -> tuple[int, int, int]:
+        """Advance `state` and fill `reports`. Return the rows that were repeated, late and pending."""
+        flat, words = None if state is None else state.reshape(-1), None if reports is None else reports.view("u8")
+        return self.core.update(machine, panel, flat, words)
 
-    def recall(self, machine: Machine, state: Array) -> Array:
-        """The reports of series with this state."""
-        reports = np.empty(len(state), self.report)
-        self.core.recall(machine, np.array(state).reshape(-1), reports.view("u8"))
-        return reports
+    def recall(self, machine: Machine, state: Array, reports: Array) -> None:
+        """Fill the reports of series with this state."""
+        self.core.recall(machine, state.reshape(-1), reports.view("u8"))
 
     def trace(self, panel: Panel, part: str, where: Any = ...) -> tuple[Array, Array, Array]:
         """After each step: the number of the series, the time, and each `log_e` of `report[part][where]`."""

@@ -30,9 +30,17 @@ class Gathered:
 
 
 def gather(
-    options: Options, data: Tabular, actuals: Tabular, context: Tabular, before: ColumnMap | None = None
+    options: Options,
+    data: Tabular,
+    actuals: Tabular,
+    context: Tabular,
+    past: tuple[ColumnMap, pl.DataFrame] | None = None,
 ) -> Gathered:
-    """Read the tables. After a first update, its mapping is `before`."""
+    """Read the tables. After a first update, `past` has its mapping and the series so far, and `data` may be None."""
+    before, series = past or (None, pl.DataFrame())
+    if data is None and before is not None:
+        tables = open_table("the table", series, options), open_table("actuals", actuals, options)
+        return Gathered(before, pl.DataFrame(), Receipt(), _actuals(options, before, *tables, [series]), None)
     table, receipt = open_table("the table", data, options), Receipt()
     if actuals is None and table.outcomes is not None:
         actuals = table.outcomes
@@ -65,7 +73,7 @@ def gather(
     lookup, complaint = None, None
     if outcomes is not None:
         _progress.report(f"Joining {outcomes.name}")
-        lookup = _actuals(options, mapping, table, outcomes, frame)
+        lookup = _actuals(options, mapping, table, outcomes, [frame, series])
         frame, matched, complaint = lookup.attach(frame, mapping.keys)
         receipt.joins["actuals"] = int(matched.sum()), frame.height
         if lookup.is_finer_than(frame, mapping.time):
@@ -192,7 +200,7 @@ def _pick(mapping: ColumnMap, other: Input, on: Mapping[str, str], values: Mappi
     return frame.rename({its: ours for ours, its in on.items()})
 
 
-def _actuals(options: Options, mapping: ColumnMap, table: Input, actuals: Input, frame: pl.DataFrame) -> Lookup:
+def _actuals(options: Options, mapping: ColumnMap, table: Input, actuals: Input, seen: list[pl.DataFrame]) -> Lookup:
     keys, on = mapping.keys, _layouts.counterparts(mapping, table, actuals)
     if mapping.outcome in options.worked_out and keys.columns != keys.of_outcomes:
         raise InputError(
@@ -200,9 +208,10 @@ def _actuals(options: Options, mapping: ColumnMap, table: Input, actuals: Input,
         )
     for name in keys.of_outcomes:
         # A key with one value, such as a hub's only target, tells no rows apart.
-        is_idle = name != keys.time and not mapping.is_named and frame[name].n_unique() <= 1
-        if name not in on and name != mapping.variable and not is_idle:
-            on[name] = name
+        if name not in on and name != mapping.variable:
+            values_seen = {str(value) for frame in seen if name in frame for value in frame[name].unique().head(2)}
+            if name == keys.time or mapping.is_named or len(values_seen) > 1:
+                on[name] = name
     values: dict[str, Kind] = dict.fromkeys(mapping.variables or [mapping.outcome], options.outcome_kind)
     hub: dict[str, Kind] = {_VERSION: "time", _TYPE: "label"}
     hub = {name: kind for name, kind in hub.items() if name in actuals and name not in on and not mapping.is_named}

@@ -15,7 +15,7 @@ from ._plan import Plan
 from ._play import batch
 from ._read import Tabular
 from ._receipt import Receipt
-from ._tables import known
+from ._tables import Table, known
 from ._words import plural
 from .skeptics import Fixed
 
@@ -101,7 +101,9 @@ def inspect(forecasts: Tabular, actuals: Tabular = None, context: Tabular = None
 def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> Inspection:
     # The engine counts the odd rows, so let it play them with a skeptic that stakes nothing.
     idle = batch(AuditResult, replace(options, skeptic=Fixed(0)), gathered)
-    plan: Plan[AuditOptions, Any] = Plan.of(options, gathered.mapping, gathered.frame, None)[0]
+    plan: Plan[AuditOptions, Any] = Plan.of(
+        options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None
+    )[0]
     faults = {f"rows: {reason}": rows for reason, rows in idle.skipped.iter_rows()}
     for name in set(options.inputs) - {options.exclude}:
         column = gathered.frame[name]
@@ -113,6 +115,6 @@ def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> I
         found,
         series=max(idle._keys.height, 1),
         horizons=list(plan.schedule.steps),
-        state_bytes=sum(4 * rule.core.state_words() for rule in plan.rules.values()),
+        state_bytes=sum(4 * rule.core.state_words() - 2 * rule.core.small_words() for rule in plan.rules.values()),
         _faults=faults,
     )

@@ -63,11 +63,10 @@ class Part(Generic[R]):
         """Such as "store 7"."""
         return ", ".join(f"{column.name} {column[int(series)]}" for column in self.keys) or "the series"
 
-    def strongest(self, count: int) -> Array:
-        """The series with the most evidence, in that order."""
-        against = -self.reports["series"]["log_e"]
-        most = np.argpartition(against, min(count, len(self)) - 1)[:count]
-        return most[np.lexsort((most, against[most]))]
+    def strongest(self, count: int, among: Array | None = None) -> Array:
+        """The series with the most evidence, in that order, of all or of those for which `among` is true."""
+        series = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        return series[np.argsort(-self.reports["series"]["log_e"][series], kind="stable")[:count]]
 
     @property
     def too_short(self) -> Array:

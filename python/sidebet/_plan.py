@@ -3,15 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import polars as pl
 
+from ._checks import whole
 from ._core import InputError
 from ._engine import Array, Machine, Rule
 from ._layouts import ColumnMap, ForecastOptions, KeyOptions
 from ._read import FileOptions, Input, Kind
-from ._tables import Schedule, Source, Table
+from ._tables import Schedule, Source, Table, numbers
+from .features import Feature
 
 R = TypeVar("R", bound=Rule)
 O = TypeVar("O", bound="Options")  # noqa: E741
@@ -20,12 +22,9 @@ O = TypeVar("O", bound="Options")  # noqa: E741
 ByModel = Mapping[str | None, Array]
 
 
-class Fitted(NamedTuple):
-    rules: Mapping[str | None, Any]
-    #: The columns of the panel, in the order that the rules expect.
-    sources: Sequence[Source]
-    #: By feature: what each code of its `condition` stands for.
-    labels: Mapping[str, list[str]] = {}
+#: By feature: what each code of its `condition` stands for.
+Labels = Mapping[str, list[str]]
+_MOST_WAIT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +35,17 @@ class Options(KeyOptions, FileOptions, ABC):
     RESERVED: ClassVar[Sequence[str]] = "n", "log_e", "p_value", "flagged"
 
     alpha: float = 0.05
+    run_length: float | None = None
     threads: int | None = None
+    # These two are for monitors.
+    wait: int = 0
+    keep_paths: Any = None
 
     def __post_init__(self) -> None:
         KeyOptions.__post_init__(self)
         FileOptions.__post_init__(self)
         Machine.using(self.threads)
+        whole("wait", self.wait, 0, _MOST_WAIT)
 
     @property
     @abstractmethod
@@ -83,10 +87,22 @@ class Options(KeyOptions, FileOptions, ABC):
             if name in self.RESERVED or (name == "model" and has_models):
                 raise InputError(f"results have a column {name!r} of their own, so rename the key column {name!r}")
 
+    def features_of(self, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
+        """The features, once the types of the columns are known."""
+        return ()
+
     @abstractmethod
-    def fit(
-        self, table: Table, mapping: ColumnMap, horizons: Sequence[int], before: "Plan[Self, Any] | None"
-    ) -> Fitted: ...
+    def rules(self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]) -> Mapping[str | None, Any]:
+        """A rule for each model, which reads the columns that `sources` gives."""
+
+    def outcomes(self, frame: pl.DataFrame, mapping: ColumnMap) -> Source:
+        return numbers(frame[mapping.outcome], "the outcome")
+
+    @abstractmethod
+    def sources(
+        self, frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
+    ) -> tuple[list[Source], Labels]:
+        """The columns of the panel, outcomes first, and the labels `before` with any new ones."""
 
     def check_waiting(self, frame: pl.DataFrame, mapping: ColumnMap) -> None:
         """Refuse now any pending row that the core would refuse later, when it could no longer be taken back."""
@@ -100,15 +116,18 @@ class Plan(Generic[O, R]):
     mapping: ColumnMap
     schedule: Schedule
     time_type: pl.DataType
+    features: tuple[Feature, ...]
     rules: Mapping[str | None, R]
-    labels: Mapping[str, list[str]]
+    labels: Labels
 
     @classmethod
-    def of(cls, options: O, mapping: ColumnMap, frame: pl.DataFrame, before: Self | None) -> tuple[Self, Table]:
-        table = Table.of(frame, mapping.keys)
+    def of(cls, options: O, mapping: ColumnMap, table: Table, before: Self | None) -> tuple[Self, Table]:
+        frame = table.frame
         schedule, horizon = Schedule.of(table, mapping.outcome, before.schedule if before else None)
-        rules, sources, labels = options.fit(table, mapping, list(schedule.steps.values()), before)
-        plan = cls(options, mapping, schedule, frame[mapping.time].dtype, rules, labels)
+        features = before.features if before else options.features_of(frame, mapping)
+        sources, labels = options.sources(frame, mapping, features, before.labels if before else {})
+        rules = before.rules if before else options.rules(mapping, list(schedule.steps.values()), features)
+        plan = cls(options, mapping, schedule, frame[mapping.time].dtype, features, rules, labels)
         return plan, table.reading(horizon, sources)
 
     def after(self, table: Table, settled: Array) -> Self:

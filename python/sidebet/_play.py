@@ -1,90 +1,74 @@
-"""From tables to reports, for any procedure. A batch is one update that keeps no state."""
+"""From one frame to reports, for any procedure."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from . import _core, _progress, _tables
 from ._core import InputError
-from ._engine import Machine
-from ._gather import Gathered, gather
-from ._plan import ByModel, Options, Plan
-from ._read import Tabular
+from ._engine import Array, Machine, Panel, Rule
+from ._gather import Gathered
+from ._plan import Options, Plan
 from ._results import Result
-from ._state import State
 from ._tables import Table
 
 T = TypeVar("T", bound=Result[Any, Any])
 
-_LEFT_OUT = "repeated", "already seen or late", "pending"
+REPEATED, PENDING = "repeated", "pending"
 
 
 def batch(result: type[T], options: Options, gathered: Gathered) -> T:
+    """One update that keeps no state."""
     if gathered.complaint or gathered.frame.is_empty():
         reasons = "".join(f"; {rows:,} were left out: {reason}" for reason, rows in gathered.receipt.left_out.items())
         raise InputError(gathered.complaint or f"the table has no rows{reasons}")
     plan: Plan[Options, Any]
-    plan, table = Plan.of(options, gathered.mapping, gathered.frame, None)
-    reports, left_out = _play(plan, table, None)
-    receipt = replace(gathered.receipt, left_out=gathered.receipt.left_out + left_out)
-    return result(plan, table.series, reports, receipt, table)
-
-
-class Monitor(Generic[T]):
-    def __init__(self, result: type[T], options: Options) -> None:
-        self._result, self._options, self._state = result, options, State()
-
-    def update(self, data: Tabular, actuals: Tabular = None, context: Tabular = None) -> None:
-        """Play a batch. If it raises, the monitor is as it was.
-
-        Rows later than their series' last outcome wait here until it has a later one. Rows no later than a
-        time already settled are counted and change nothing.
-        """
-        options, state = self._options, self._state
-        gathered = gather(options, data, actuals, context, state.plan.mapping if state.plan else None)
-        waiting, mapping = state.waiting, gathered.mapping
-        if waiting is not None and gathered.outcomes is not None:
-            waiting = gathered.outcomes.attach(waiting.drop(mapping.outcome), mapping.keys).frame
-        frame = state.admit(gathered.frame, waiting, mapping, options)
-        if frame.is_empty():
-            return
-        if not state.has_settled:
-            # Every row is still here, and may yet show other horizons, so start afresh.
-            state = State(state.receipt)
-        plan, table = Plan.of(options, mapping, frame, state.plan)
-        positions, records = state.check_out(plan, table)
-        reports, left_out = _play(plan, table, records)
-        receipt = replace(gathered.receipt, left_out=gathered.receipt.left_out + left_out)
-        state.commit(plan, table, positions, records, reports, receipt)
-        self._state = state
-
-    def result(self) -> T:
-        """Where things stand. Later updates do not change a result."""
-        state = self._state
-        if state.plan is None:
-            raise InputError("the monitor has had no rows yet")
-        return self._result(state.plan, state.series, state.reports, state.receipt, state.records)
-
-
-def _play(plan: Plan[Any, Any], table: Table, records: ByModel | None) -> tuple[ByModel, Counter[str]]:
-    """Each model's reports, and how many rows were repeated, late and pending. Advances the records."""
-    machine = Machine.using(plan.options.threads)
+    plan, table = Plan.of(options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None)
+    machine, left_out = Machine.using(options.threads), Counter(gathered.receipt.left_out)
     reports = {model: np.empty(len(table), rule.report) for model, rule in plan.rules.items()}
-    left_out = np.zeros(3, np.int64)
     for series, start, panel in table.slabs():
         _progress.report("Betting", series.start / len(table))
         for model, rule in plan.rules.items():
-            try:
-                counts = rule.update(
-                    machine, panel, records[model][series] if records else None, reports[model][series]
-                )
-            except _core.Conflict as conflict:
-                first, second, source = conflict.args
-                raise table.conflict(start + first, start + second, source) from None
-            except _core.BadRow as fault:
-                raise _tables.bad_row(fault, table.sources, partial(table.keys.place, table.frame), start) from None
+            counts = played(rule, machine, table, start, panel, None, reports[model][series])
         left_out += counts
-    return reports, Counter(dict(zip(_LEFT_OUT, left_out.tolist(), strict=True)))
+    return result(plan, table.series, reports, replace(gathered.receipt, left_out=left_out), Replay(table, machine))
+
+
+def played(
+    rule: Rule, machine: Machine, table: Table, start: int, panel: Panel, records: Array | None, reports: Array | None
+) -> Counter[str]:
+    """Play a panel that begins at row `start` of a table, and count the rows that it left out."""
+    try:
+        repeated, _, pending = rule.update(machine, panel, records, reports)
+    except _core.Conflict as conflict:
+        first, second, source = conflict.args
+        raise table.conflict(start + first, start + second, source) from None
+    except _core.BadRow as fault:
+        raise _tables.bad_row(fault, table.sources, partial(table.keys.place, table.frame), start) from None
+    return Counter({REPEATED: repeated, PENDING: pending})
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The `History` of a batch."""
+
+    table: Table
+    machine: Machine
+
+    def has_rows(self, series: Array) -> Array:
+        return np.ones(len(series), bool)
+
+    def rows(self, series: Array) -> Panel:
+        return self.table.take(series)
+
+    def again(self, slot: str | None, series: Array, rule: Rule) -> Array:
+        reports = np.empty(len(series), rule.report)
+        rule.update(self.machine, self.rows(series), None, reports)
+        return reports
+
+    def sample(self) -> pl.DataFrame:
+        return self.table.frame

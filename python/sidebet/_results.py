@@ -4,19 +4,18 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
 
 import numpy as np
 import polars as pl
 
 from ._core import InputError
-from ._engine import Array, Machine, Panel
+from ._engine import Array, Panel, Rule
 from ._layouts import ColumnMap
 from ._part import Part
 from ._plan import ByModel, O, Plan, R
-from ._read import FileOptions, open_table
 from ._receipt import Receipt
-from ._tables import Table, restore_times
+from ._tables import keys_in, restore_times, unknown
 from ._words import plural
 
 if TYPE_CHECKING:
@@ -24,14 +23,27 @@ if TYPE_CHECKING:
     from ._report.plots import Plot
 
 
+class History(Protocol):
+    """What is left of the rows behind a result. Series are given by their positions in its reports."""
+
+    def has_rows(self, series: Array) -> Array: ...
+
+    def rows(self, series: Array) -> Panel: ...
+
+    def again(self, slot: str | None, series: Array, rule: Rule) -> Array:
+        """Their reports by a rule that has the same state as the plan's rule of this name."""
+
+    def sample(self) -> pl.DataFrame:
+        """Whatever rows there are."""
+
+
 class Result(ABC, Generic[O, R]):
     #: The attributes that are tables.
-    TABLES: ClassVar[tuple[str, ...]] = "series", "skipped", "unjudged", "joins"
+    TABLES: ClassVar[tuple[str, ...]] = "series", "skipped", "unjudged", "joins", "changes"
 
     def __init__(
-        self, plan: Plan[O, R], keys: pl.DataFrame, reports: ByModel, receipt: Receipt, history: Table | ByModel
+        self, plan: Plan[O, R], keys: pl.DataFrame, reports: ByModel, receipt: Receipt, history: History
     ) -> None:
-        """`history` is the rows of a batch, or a monitor's records."""
         self._plan, self._keys, self._reports, self._receipt, self._history = plan, keys, reports, receipt, history
         self._built: dict[Hashable, pl.DataFrame] = {}
 
@@ -42,6 +54,10 @@ class Result(ABC, Generic[O, R]):
     @abstractmethod
     def _verdict(self, part: Part[R]) -> Iterator[str]:
         """The lines of the summary about one model."""
+
+    @abstractmethod
+    def _causes(self, part: Part[R], series: Array) -> dict[str, Any]:
+        """The columns of `changes` that name the bet behind the latest alarm of these series' reports."""
 
     @abstractmethod
     def _page(self) -> "Page":
@@ -86,6 +102,16 @@ class Result(ABC, Generic[O, R]):
         """The series with too little data or whose outcomes have stopped: `status`, `n` and `last_outcome`."""
         return self._once("unjudged", self._unjudged, like="series").drop_nulls("status")
 
+    @property
+    def changes(self) -> pl.DataFrame:
+        """The series in which the change detector has alarmed: how often, when, and its estimate of when and what.
+
+        Its false alarms are limited by `run_length`, not by `alpha`.
+        """
+        if self._plan.options.run_length is None:
+            raise InputError("there is no change detector; pass run_length=, the mean steps between its false alarms")
+        return self._cached("changes", lambda: pl.concat(map(self._changes, self._parts)))
+
     def paths(self, ids: Any = None, *, of: str = "series") -> pl.DataFrame:
         """`log_e` after each time, for chosen series, by replaying their rows.
 
@@ -111,11 +137,7 @@ class Result(ABC, Generic[O, R]):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from ._output import replacing
-
-        text = self._page().html()
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        self._page().write(path)
 
     @cached_property
     def _parts(self) -> list[Part[R]]:
@@ -142,7 +164,7 @@ class Result(ABC, Generic[O, R]):
 
     def _verdicts(self) -> Iterator[str]:
         for part in self._parts:
-            yield from [*([] if part.model is None else [""]), *self._verdict(part)]
+            yield from [*([] if part.model is None else [""]), *self._verdict(part), *self._change_lines(part)]
 
     def _notes(self, advice: Iterable[str]) -> list[str]:
         """The closing lines of a summary."""
@@ -160,12 +182,30 @@ class Result(ABC, Generic[O, R]):
             "last_outcome": self._times("", series["last"]),
         }
 
+    def _changes(self, part: Part[R]) -> pl.DataFrame:
+        chosen = np.flatnonzero(part.sorted("series")["alarms"])
+        chosen = chosen if part.order is None else part.order[chosen]
+        series = part.reports["series"][chosen]
+        times = {name: self._times("", series[name]) for name in ("first_alarm", "last_alarm", "began")}
+        return self._frame(
+            part, chosen, "series", {"alarms": series["alarms"].astype(np.int64), **times, **self._causes(part, series)}
+        )
+
+    def _change_lines(self, part: Part[R]) -> Iterator[str]:
+        if (run_length := self._plan.options.run_length) is not None:
+            alarms, steps = part.reports["series"]["alarms"], int(part.reports["series"]["steps"].sum())
+            yield (
+                f"Change detector: {plural(int(alarms.sum()), 'alarm')} in {np.count_nonzero(alarms):,} series. Chance "
+                f"alone explains up to {steps / run_length:,.1f} on average, one in {run_length:,.0f} steps. That is "
+                "its only guarantee: alpha does not apply."
+            )
+
     def _times(self, name: str, ticks: Array) -> pl.Series:
         return restore_times(name, ticks, self._plan.time_type)
 
     def _replayable(self, part: Part[R], count: int) -> Array:
         """The series with the most evidence among those whose paths can be had."""
-        return part.strongest(count) if isinstance(self._history, Table) else np.empty(0, np.int64)
+        return part.strongest(count, among=self._history.has_rows(part.positions))
 
     @property
     def _has_lower_boundary(self) -> bool:
@@ -173,23 +213,12 @@ class Result(ABC, Generic[O, R]):
         return False
 
     def _replay(self, part: Part[R], series: Array) -> Panel:
-        if not isinstance(self._history, Table):
-            raise InputError("a monitor keeps no history to replay; play those series' rows as one batch")
-        return self._history.take(part.positions[series])
+        return self._history.rows(part.positions[series])
 
     def _lines(self, part: Part[R], series: int) -> tuple[pl.Series, dict[str, Array]]:
         """The times of a series, and the paths of `log_e` to plot."""
         _, times, log_e = part.rule.trace(self._replay(part, np.array([series])), "series")
         return self._times(self.mapping.time, times), {"evidence": log_e}
-
-    def _again(self, part: Part[R], series: Array, rule: R) -> Array:
-        """The reports on some series by a rule that has the same state as theirs."""
-        machine = Machine.using(self._plan.options.threads)
-        if not isinstance(self._history, Table):
-            return rule.recall(machine, self._history[part.slot][part.positions[series]])
-        reports = np.empty(len(series), rule.report)
-        rule.update(machine, self._replay(part, series), None, reports)
-        return reports
 
     def _cached(self, key: Hashable, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         if key not in self._built:
@@ -219,22 +248,12 @@ class Result(ABC, Generic[O, R]):
     def _find(self, ids: Any, parts: list[Part[R]]) -> list[tuple[Part[R], Array]]:
         """The chosen series of each part that has any."""
         first = parts[0].keys
-        if not first.width:
-            if ids is not None:
-                raise InputError(f"there was no series=, so paths takes no ids, got {ids!r}")
+        if not first.width and ids is None:
             return [(part, np.zeros(1, np.int64)) for part in parts]
-        if hasattr(ids, "columns"):
-            ids = open_table("ids", ids, FileOptions()).pick(dict.fromkeys(first.columns, "label")).rows()
-        is_one_tuple = isinstance(ids, tuple) and first.width > 1 and not any(map(_is_collection, ids))
-        many = ids if _is_collection(ids) and not is_one_tuple else [ids]
-        wanted = [tuple(key) if _is_collection(key) else (key,) for key in many]
+        wanted = keys_in(ids, first)
         positions = [{key: position for position, key in enumerate(part.keys.iter_rows())} for part in parts]
         for key in wanted:
-            if any(map(_is_collection, key)) or not any(key in own for own in positions):
-                raise InputError(f"no series has {first.columns} equal to {key}; the first is {first.row(0)}")
+            if not any(key in own for own in positions):
+                raise unknown(key, first)
         chosen = ([own[key] for key in dict.fromkeys(wanted) if key in own] for own in positions)
         return [(part, np.array(own, np.int64)) for part, own in zip(parts, chosen, strict=True) if own or not wanted]
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)

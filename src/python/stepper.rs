@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyTuple};
 
 use super::{Kind, Rule, Vector};
 use crate::correction::Confirmation;
@@ -42,8 +43,21 @@ impl Stepper {
         PyArray1::from_slice(py, with!(Stepping, self.inner(), stepper => stepper.state()))
     }
 
-    /// Returns the series' `log_e`.
-    fn step(&mut self, time: i64, row: Vec<f64>) -> PyResult<f64> {
+    /// Plays a row of `width` values that is followed by its time, and returns the series' `log_e`.
+    fn step(&mut self, values: &Bound<PyTuple>, width: usize) -> PyResult<f64> {
+        let time = values.get_borrowed_item(width)?.extract()?;
+        let row = values.iter_borrowed().take(width).map(number).collect::<PyResult<Vec<_>>>()?;
         Ok(with!(Stepping, self.inner(), stepper => stepper.step(time, &row)?.series.evidence.log_e))
+    }
+}
+
+/// Other kinds of number are refused, since converting a float32 would hide its ties.
+fn number(value: Borrowed<PyAny>) -> PyResult<f64> {
+    if value.is_instance_of::<PyFloat>() {
+        value.extract()
+    } else if value.is_none() {
+        Ok(f64::NAN)
+    } else {
+        Ok(value.extract::<i64>()? as f64)
     }
 }

@@ -1,10 +1,10 @@
 """The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from .._gather import gather
-from .._play import Monitor, batch
+from .._monitor import Monitor
+from .._play import batch
 from .._read import Tabular
 from ..features import Feature
 from ..skeptics import Skeptic
@@ -36,6 +36,7 @@ def audit(
     resolution: float | None = None,
     missing: str = "tie",
     exclude: str | None = None,
+    run_length: float | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -79,6 +80,7 @@ def audit(
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         date_format: The spelling of dates in text, such as "%d/%m/%Y", if they can be read in two ways.
         decimal: "." or ",", if the numbers of a text file can be read in two ways.
+        run_length: Also run a change detector, with at least this many steps between false alarms on average.
         threads: The most threads that the core uses. The default is one per core.
 
     Raises:
@@ -99,8 +101,9 @@ def audit(
 class AuditMonitor(Monitor[AuditResult]):
     """An audit that takes its rows in batches, in order of time. Any split gives the same result.
 
-    It has the options of `audit`, and `horizons=[...]` to declare horizons that the first batch may lack.
+    It has the options of `audit`, and three more. `horizons=[...]` declares horizons that the first batch may lack.
+    `wait=2` holds rows until two later outcomes have passed a missing one. `keep_paths=[...]` names the series
+    whose rows are kept for `paths`. See `docs/monitor.md`.
     """
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(AuditResult, AuditOptions(**options))
+    OPTIONS, RESULT = AuditOptions, AuditResult

@@ -135,7 +135,7 @@ def hit_rates(result: "AuditResult", part: Part[AuditRule], series: Array, strea
     rule = part.rule.in_detail()
     work = part.reports["series"]["steps"][series].sum() + len(series) * (rule.report.itemsize // 16)
     series = series[:: 1 + int(work) // _MOST_STEPS]
-    reports = result._again(part, series, rule)
+    reports = result._history.again(part.slot, part.positions[series], rule)
     tallies = np.concatenate(
         [reports[name][:, stream, test][list(_COUNTS)].reshape(len(series), -1) for name in ("tests", "conditions")], 1
     )

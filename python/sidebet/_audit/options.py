@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from itertools import count
 
 import polars as pl
 
@@ -12,14 +12,13 @@ from .. import features as built_in
 from .._checks import column_name, listed
 from .._core import InputError
 from .._layouts import ColumnMap, ForecastOptions
-from .._plan import Fitted, Options, Plan
+from .._plan import Labels, Options
 from .._read import Input, Kind, folded
-from .._tables import Table
 from ..features import Feature
 from .rule import AuditRule, Betting, check_feature_names
 
 _COLUMNS = "horizon quantile feature rejected_at driver hit_rate tie_rate condition direction effect"
-_NUMBERS = "alpha", "tolerance", "resolution", "missing"
+_NUMBERS = "alpha", "tolerance", "resolution", "missing", "run_length"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,43 +79,43 @@ class AuditOptions(Options, ForecastOptions, Betting):
                 )
         super().check(mapping, forecasts)
 
-    def fit(
-        self, table: Table, mapping: ColumnMap, horizons: Sequence[int], before: Plan[Self, AuditRule] | None
-    ) -> Fitted:
-        frame, forecasts = table.frame, mapping.forecasts
-        features = next(iter(before.rules.values())).features if before else self._resolve(frame, mapping)
-        sources = [_tables.numbers(frame[mapping.outcome], "the outcome")]
-        sources += [_tables.numbers(frame[name], "a forecast") for name in forecasts]
-        positions: dict[Feature, int | None] = {}
+    def rules(
+        self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]
+    ) -> Mapping[str | None, AuditRule]:
+        forecasts = mapping.forecasts
+        later = count(1 + len(forecasts))
+        positions = {one: next(later) if one.kind in ("calendar", "category", "number") else None for one in features}
+        exclude = None if self.exclude is None else next(later)
+
+        def rule(quantiles: Mapping[float, str]) -> AuditRule:
+            columns = {level: 1 + forecasts.index(name) for level, name in quantiles.items()}
+            return AuditRule(self, columns, steps, positions, exclude, mapping.slack)
+
+        return {model: rule(quantiles) for model, quantiles in mapping.models.items()}
+
+    def sources(
+        self, frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
+    ) -> tuple[list[_tables.Source], Labels]:
+        sources = [self.outcomes(frame, mapping)]
+        sources += [_tables.numbers(frame[name], "a forecast") for name in mapping.forecasts]
         labels = {}
         for feature in features:
-            name, position = feature.name, len(sources)
+            name = feature.name
             labels[name] = ["false", "true"] if feature.kind == "previous_hit" else ["low", "high"]
             if feature.kind == "calendar":
                 source, labels[name] = _tables.calendar(name, frame[mapping.time])
                 sources.append(source)
             elif feature.kind == "category":
-                labels[name] = _tables.labels_of(frame[name], before.labels[name] if before else [])
+                labels[name] = _tables.labels_of(frame[name], before.get(name, []))
                 sources.append(_tables.category(frame[name], labels[name]))
             elif feature.kind == "number":
                 if _tables.is_text(frame[name]):
                     raise InputError(f"feature {name!r} was numeric in the first update and is now text")
-                labels[name] = _tables.sides(frame[name], before.labels[name] if before else None)
-                sources.append(_tables.numbers(frame[name], "a feature"))
-            positions[feature] = position if len(sources) > position else None
-        exclude = None
-        if self.exclude is not None:
-            exclude = len(sources)
-            sources.append(_tables.flags(frame[self.exclude]))
+                source, labels[name] = _tables.sided(frame[name], before.get(name))
+                sources.append(source)
+        return sources + ([] if self.exclude is None else [_tables.flags(frame[self.exclude])]), labels
 
-        def rule(quantiles: Mapping[float, str]) -> AuditRule:
-            columns = {level: 1 + forecasts.index(name) for level, name in quantiles.items()}
-            return AuditRule(self, columns, horizons, positions, exclude, mapping.slack)
-
-        rules = before.rules if before else {model: rule(quantiles) for model, quantiles in mapping.models.items()}
-        return Fitted(rules, sources, labels)
-
-    def _resolve(self, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
+    def features_of(self, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
         if self._features is None:
             dated = frame[mapping.time].dtype in (pl.Date, pl.Datetime)
             level = [built_in.forecast_level()] if mapping.slack is None else []

@@ -67,6 +67,15 @@ class AuditResult(Result[AuditOptions, AuditRule]):
     def _findings(self, part: Part[AuditRule]) -> pl.DataFrame:
         return self._cached(("findings", part.model), lambda: findings.across_series(self, part))
 
+    def _causes(self, part: Part[AuditRule], series: Array) -> dict[str, Any]:
+        axes = self._axes(part.rule)["features"]
+        positions = np.unravel_index(series["cause"], [len(axis) for axis in axes])
+        return {
+            **{axis.name: axis[own] for axis, own in zip(axes, positions, strict=True)},
+            "condition": self._conditions(positions[-1], series["condition"]),
+            "direction": pl.Series(["too high", "too low"])[series["expert"] % 2],
+        }
+
     def _verdict(self, part: Part[AuditRule]) -> Iterator[str]:
         return verdict(self, part)
 

@@ -38,6 +38,7 @@ class Betting:
     tolerance: float = 0.0
     resolution: float | None = None
     missing: str = "tie"
+    run_length: float | None = None
 
     def encoded(self, features: Sequence[str], slack: float | None) -> dict[str, object]:
         skeptic = Portfolio() if self.skeptic is None else self.skeptic
@@ -52,6 +53,7 @@ class Betting:
             "sampled": slack is not None,
             "resolution": None if self.resolution is None else number("resolution", self.resolution),
             "missing": self.missing,
+            "run_length": None if self.run_length is None else number("run_length", self.run_length),
         }
 
 

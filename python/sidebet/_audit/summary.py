@@ -8,7 +8,6 @@ import polars as pl
 
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
-from .._tables import Table
 from .._words import percent, plural
 from . import findings
 from .rule import AuditRule
@@ -72,8 +71,7 @@ def advice(result: "AuditResult") -> Iterator[str]:
             yield f"The feature {name} had no usable value in any row audited."
     if options.missing == "skip":
         yield "Missing outcomes are skipped, which assumes that they are missing at random."
-    if isinstance(result._history, Table) and options.resolution is None:
-        frame = result._history.frame
+    if (frame := result._history.sample()).height and options.resolution is None:
         sample = frame.gather_every(1 + frame.height // _SAMPLE)
 
         def has_fractions(name: str) -> bool:

@@ -1,5 +1,6 @@
 """The `sidebet` command."""
 
-from .commands import main
+from . import commands, monitoring
+from .app import main
 
-__all__ = ["main"]
+__all__ = ["commands", "main", "monitoring"]

@@ -122,6 +122,7 @@ FORECASTS = (
 )
 TESTING = (
     Flag("alpha", "The error rate. The default is 0.05.", "SHARE", float),
+    Flag("run_length", "Also detect changes, with this many steps between false alarms on average.", "STEPS", float),
     Flag("threads", "The most threads for betting.", "N", int),
 )
 AUDITING = (
@@ -158,12 +159,29 @@ WRITING = (
     Flag("output", "Write results to a .json, .csv or .parquet file.", "PATH", also=["-o"], is_path=True),
     Flag("table", "The table for CSV and Parquet. The default is series.", "NAME"),
 )
+MONITORING = (
+    Flag("wait", "Hold rows until this many later outcomes have passed a missing one.", "STEPS", int),
+    Flag("flush", "Stop waiting, and play every row that is held.", "", bool),
+    Flag(
+        "horizons",
+        "Every horizon, if the first update may lack some.",
+        "STEPS",
+        MANY,
+        lambda values: [*map(_horizon, _items(values))],
+    ),
+    Flag("keep_paths", "Series whose rows are kept, for plots of their evidence.", "IDS", MANY, _items),
+    Flag("stale_after", "The feed is stale if its latest outcome is older, not if it brings no new one.", "36h|3d"),
+)
+STATE = Flag("state", "Where the monitor is kept.", "FOLDER", is_path=True)
+IDS = Flag("id", "A series. Repeat it for more, and put commas between the parts of a key.", "KEY", MANY)
+ALL = Flag("all", "Every series.", "", bool)
+ONE_MODEL = Flag("model", "Only this model.", "NAME")
 CONFIG = Flag("config", "A TOML file of options. Flags override it.", "PATH")
 #: The key of a TOML file that stands for the paths on the command line.
 DATA = Flag("forecasts", "", is_path=True)
 EVERY = {
     flag.name: flag
-    for group in (TABLES, KEYS, FORECASTS, TESTING, AUDITING, CONFIRMING, PRINTING, WRITING)
+    for group in (TABLES, KEYS, FORECASTS, TESTING, AUDITING, CONFIRMING, PRINTING, WRITING, MONITORING)
     for flag in group
 }
 
@@ -207,6 +225,8 @@ def in_terms_of_flags(message: str) -> str:
     """An error from the library names Python's options."""
     message = re.sub(r"quantiles=\{.*?\}", "--quantiles 0.9=q90,...", message).replace("runs=True", "--runs")
     message = re.sub(r"models=\[('.*?')\]", r"--models \1", message)
+
+    message = message.replace(", or pass overwrite=True to lose it", "")
 
     def flag(match: re.Match[str]) -> str:
         name, value = match[1], match[2]

@@ -15,6 +15,7 @@ import polars as pl
 from .. import _progress
 from .._core import InputError
 from .._output import at_home, replacing
+from .._read.files import files_behind
 from .._results import Result
 from .._words import printable
 
@@ -31,8 +32,10 @@ class Output:
     output: str | None = None
     table: str | None = None
 
-    def check(self, tables: Sequence[str], inputs: Sequence[Path]) -> None:
-        """Refuse before the work what would fail after it, or destroy an input."""
+    def check(self, tables: Sequence[str], given: Sequence[Any], state: Path | None = None) -> None:
+        """Refuse before the work what would fail after it, or destroy one of the `given` files or the state."""
+        patterns = (one for some in given if some for one in ([some] if isinstance(some, str) else some))
+        inputs = [file for pattern in patterns for file in files_behind(pattern)]
         if self.format not in ("text", "json", "csv"):
             raise InputError(f"--format must be text, json or csv, got {self.format!r}")
         if self.table is not None and self.table not in tables:
@@ -46,11 +49,13 @@ class Output:
         for path in (at_home(name) for name in (self.output, self.report) if name is not None):
             if not path.parent.is_dir() or path.is_dir():
                 raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
+            if state is not None and path.parent.resolve() == state.resolve():
+                raise InputError(f"cannot write {path}: that folder is for the state alone")
             if path.exists() and any(path.samefile(one) for one in inputs):
                 raise InputError(f"{path} is one of the inputs, and will not be overwritten")
 
-    def write(self, result: Result[Any, Any], extra: Mapping[str, Any] = {}) -> str:
-        """Write the files, and return what to print."""
+    def write(self, result: Result[Any, Any], extra: Mapping[str, Any] = {}, news: Sequence[str] = ()) -> str:
+        """Write the files, and return what to print. `extra` has more fields for JSON, and `news` goes first."""
         if self.output is not None:
             _progress.report(f"Writing {self.output}")
             with replacing(self.output) as path:
@@ -58,27 +63,33 @@ class Output:
                     case ".json":
                         path.write_text(self._json(result, extra), encoding="utf-8")
                     case ".csv":
-                        _for_spreadsheets(self._table(result)).write_csv(path)
+                        _for_spreadsheets(self._table(result, extra)).write_csv(path)
                     case _:
-                        self._table(result).write_parquet(path)
+                        self._table(result, extra).write_parquet(path)
         if self.report is not None:
             _progress.report(f"Writing {self.report}")
-            result.report(self.report)
+            result._page().with_news(news).write(self.report)
         if self.format == "csv":
-            return _for_spreadsheets(self._table(result)).write_csv().removesuffix("\n")
-        return self._json(result, extra) if self.format == "json" else result.summary()
+            return _for_spreadsheets(self._table(result, extra)).write_csv().removesuffix("\n")
+        return (
+            self._json(result, extra)
+            if self.format == "json"
+            else "\n".join([*news, *[""] * bool(news), result.summary()])
+        )
 
-    def _table(self, result: Result[Any, Any]) -> pl.DataFrame:
-        table: pl.DataFrame = getattr(result, self.table or "series")
+    def _table(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> pl.DataFrame:
+        name = self.table or "series"
+        table: pl.DataFrame = extra[name] if name in extra else getattr(result, name)
         return table
 
     def _json(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> str:
-        names = [
-            name for name in ("findings", "series", "skipped", "joins", self.table) if hasattr(type(result), name or "")
-        ]
+        # A daily job's output should not grow with the number of series.
+        wanted = ["findings", *["series"] * ("alarms" not in extra), "skipped", "joins", self.table]
+        wanted += ["changes"] * (result._plan.options.run_length is not None)
+        names = [name for name in result.TABLES if name in wanted]
         flagged = sum(int(part.flagged.sum()) for part in result._parts)
         facts = {"flagged": flagged, **extra, "summary": result.summary(), "mapping": dict(result.mapping.roles())}
-        return as_json(facts | {name: getattr(result, name) for name in names if name})
+        return as_json(facts | {name: getattr(result, name) for name in names})
 
 
 def as_json(fields: Mapping[str, Any]) -> str:

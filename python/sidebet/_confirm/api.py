@@ -1,13 +1,10 @@
 """The ways in: one batch, or a monitor."""
 
-from collections.abc import Sequence, Sized
-from typing import Any
+from collections.abc import Sequence
 
-import polars as pl
-
-from .._core import InputError
 from .._gather import gather
-from .._play import Monitor, batch
+from .._monitor import Monitor
+from .._play import batch
 from .._read import Tabular
 from ..corrections import Correction
 from ..sources import Source
@@ -30,6 +27,7 @@ def confirm(
     origin: str | None = None,
     runs: bool = False,
     alpha: float = 0.05,
+    run_length: float | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -52,11 +50,13 @@ def confirm(
         source: One of `sidebet.sources`. `corrections.Tilt` needs none.
         horizon: As in `sidebet.audit`, but 1 if it is not given and the table has no origin.
         alpha: The error rate of each boundary, and the false discovery rate of `flagged`.
+        run_length: Also run a change detector, with at least this many steps between false alarms on average.
         threads: The most threads that the core uses. The default is one per core.
 
     Raises:
         InputError: If the data or options cannot be used. The message names the place.
 
+    >>> import polars as pl
     >>> import sidebet as sb
     >>> data = pl.DataFrame({"t": range(7), "y": [1.2, 0.4, 1.9, 1.1, 0.8, 1.6, 0.3]})
     >>> options = dict(source=sb.sources.Normal(mean=0, sd=1), correction=sb.corrections.MeanShift(1))
@@ -72,18 +72,10 @@ def confirm(
 class ConfirmMonitor(Monitor[ConfirmResult]):
     """A confirmation that takes its rows in batches or one by one, in order of time.
 
-    It has the options of `confirm`, and `horizons=[...]` to declare horizons that the first batch may lack.
+    It has the options of `confirm`, and three more. `horizons=[...]` declares horizons that the first batch may lack.
+    `wait=2` holds rows until two later outcomes have passed a missing one. `keep_paths=[...]` names the series
+    whose rows are kept for `paths`. See `docs/monitor.md`.
     The next input may be chosen from the evidence so far.
     """
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(ConfirmResult, ConfirmOptions(**options))
-
-    def observe(self, **row: Any) -> float:
-        """Play one row, given as column names and values, and return its series' `log_e`."""
-        for name, value in row.items():
-            if isinstance(value, Sized) and not isinstance(value, str | bytes):
-                raise InputError(f"observe takes one plain value for {name!r}, got {value!r}; update takes many rows")
-        frame = pl.DataFrame({name: [value] for name, value in row.items()})
-        self.update(frame)
-        return float(self._state.report_of(frame)["series"]["log_e"])
+    OPTIONS, RESULT = ConfirmOptions, ConfirmResult

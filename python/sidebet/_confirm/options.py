@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -12,10 +11,10 @@ from .. import _core, _tables
 from .._core import InputError
 from .._engine import Column, Machine, Panel, Rule
 from .._layouts import ColumnMap
-from .._plan import Fitted, Options, Plan
+from .._plan import Labels, Options
 from .._read import Input, Kind, folded
-from .._tables import Table
 from ..corrections import Correction
+from ..features import Feature
 from ..sources import Categorical, Source
 from .rule import Comparison
 
@@ -31,7 +30,7 @@ class ConfirmOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.comparison.rule(self.alpha)
+        self.comparison.rule(self.alpha, run_length=self.run_length)
         if self.outcome is None:
             object.__setattr__(self, "outcome", self.comparison.given)
 
@@ -72,23 +71,27 @@ class ConfirmOptions(Options):
             )
         super().check(mapping, forecasts)
 
-    def fit(self, table: Table, mapping: ColumnMap, horizons: Sequence[int], before: Plan[Self, Rule] | None) -> Fitted:
-        frame = table.frame
+    def rules(self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]) -> Mapping[str | None, Rule]:
+        return {None: self.comparison.rule(self.alpha, steps, self.run_length)}
+
+    def outcomes(self, frame: pl.DataFrame, mapping: ColumnMap) -> _tables.Source:
         if isinstance(self.source, Categorical):
-            outcome = _classes(frame, mapping, self.source)
-        else:
-            outcome = _tables.numbers(frame[mapping.outcome], "the outcome")
-        rules: Mapping[str | None, Rule]
-        rules = before.rules if before else {None: self.comparison.rule(self.alpha, horizons)}
-        return Fitted(rules, [outcome, *inputs(frame, self.comparison)])
+            return _classes(frame, mapping, self.source)
+        return super().outcomes(frame, mapping)
+
+    def sources(
+        self, frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
+    ) -> tuple[list[_tables.Source], Labels]:
+        return [self.outcomes(frame, mapping), *inputs(frame, self.comparison)], {}
 
     def check_waiting(self, frame: pl.DataFrame, mapping: ColumnMap) -> None:
         if frame.height and self.comparison.given is None:
-            sources = [_tables.numbers(pl.zeros(frame.height, eager=True), ""), *inputs(frame, self.comparison)]
-            rule, columns = self.comparison.rule(self.alpha), [Column(one.convert(one.column)) for one in sources]
-            panel = Panel(np.array([0, frame.height], np.uintp), columns)
+            sources = self.sources(frame, mapping, (), {})[0]
+            outcomes, *others = (one.convert(one.column) for one in sources)
+            columns = [Column(one) for one in (np.where(np.isnan(outcomes), 0, outcomes), *others)]
+            rule, panel = self.comparison.rule(self.alpha), Panel(np.array([0, frame.height], np.uintp), columns)
             try:
-                rule.update(Machine.using(self.threads), panel, None, np.empty(1, rule.report))
+                rule.update(Machine.using(self.threads), panel, None, None)
             except _core.BadRow as fault:
                 raise _tables.bad_row(fault, sources, partial(mapping.keys.place, frame)) from None
 
@@ -106,7 +109,7 @@ def _classes(frame: pl.DataFrame, mapping: ColumnMap, source: Categorical) -> _t
             f"column {mapping.outcome!r} must be one of the source's labels {list(source.probabilities)}, "
             f"but {mapping.keys.place(frame, row)} has {outcomes[row]!r}"
         )
-    return _tables.Source(classes, lambda run: run.to_physical().cast(pl.Float32).to_numpy())
+    return _tables.category(classes, labels)
 
 
 def inputs(frame: pl.DataFrame, comparison: Comparison) -> list[_tables.Source]:

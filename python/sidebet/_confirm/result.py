@@ -99,6 +99,10 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
 
         return page(self)
 
+    def _causes(self, part: Part[Rule], series: Array) -> dict[str, Any]:
+        components = self._plan.options.comparison.components
+        return {"correction": pl.Series([str(one) for _, one in components])[series["cause"] % len(components)]}
+
     def _advice(self) -> Iterator[str]:
         if any(part.reports["series"]["missing_outcome"].any() for part in self._parts):
             yield "Missing outcomes are skipped, which assumes that they are missing at random."

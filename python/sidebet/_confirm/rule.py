@@ -56,7 +56,7 @@ class Comparison:
         positions |= {one.get(part) for one in self.encoded for part in ("log_tilt", "corrected", "source")}
         return [name for name, position in self._positions.items() if position in positions]
 
-    def rule(self, alpha: float, horizons: Sequence[int] = (1,)) -> Rule:
+    def rule(self, alpha: float, horizons: Sequence[int] = (1,), run_length: float | None = None) -> Rule:
         pairs = zip(self.components, self.encoded, strict=True)
         options = {
             "outcome": 0,
@@ -64,6 +64,7 @@ class Comparison:
             "components": [{"weight": weight, "correction": one} for (weight, _), one in pairs],
             "horizons": list(horizons),
             "alpha": number("alpha", alpha),
+            "run_length": None if run_length is None else number("run_length", run_length),
         }
         components = ("components", [("log_e", "f8")], (len(self.components),))
         report = np.dtype([("series", _SERIES), components, ("estimates", "f8", (sum(self.learned),))])

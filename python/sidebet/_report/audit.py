@@ -14,6 +14,7 @@ from .page import (
     Page,
     Picture,
     Section,
+    changes,
     closing,
     extent,
     paths_picture,
@@ -46,7 +47,13 @@ def page(result: AuditResult) -> Page:
         "A condition is a lead, not a proven cause. No evidence is not proof that forecasts are right.",
     ]
     subject = f"{summary.title(result)}. {extent(result)}."
-    return Page(verdict, bool(flagged), subject, [*leading, unjudged], [*details, mapping, Section("Method", method)])
+    return Page(
+        verdict,
+        bool(flagged),
+        subject,
+        [*leading, *changes(result), unjudged],
+        [*details, mapping, Section("Method", method)],
+    )
 
 
 def _cells(finding: Mapping[str, Any], rule: AuditRule) -> list[object]:

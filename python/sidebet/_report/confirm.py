@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._confirm.result import DECISIONS, ConfirmResult, decisions
-from .page import MOST_ROWS, Page, Section, closing, extent, paths_picture, shown_parts, titled, when
+from .page import MOST_ROWS, Page, Section, changes, closing, extent, paths_picture, shown_parts, titled, when
 
 _COLUMNS = "Series", "Decision", "Confirmed at", "Refuted at", "Rows"
 _PATHS = "Evidence for the correction over time. It is confirmed once a line reaches the upper boundary."
@@ -34,4 +34,10 @@ def page(result: ConfirmResult) -> Page:
     else:
         verdict = f"The correction is refuted in {refuted:,} of {total:,} series" if refuted else "No series is flagged"
     unjudged, mapping = closing(result, lambda part: (), result._advice())
-    return Page(verdict, bool(flagged), f"{result._title()}. {extent(result)}.", [*leading, unjudged], [mapping])
+    return Page(
+        verdict,
+        bool(flagged),
+        f"{result._title()}. {extent(result)}.",
+        [*leading, *changes(result), unjudged],
+        [mapping],
+    )

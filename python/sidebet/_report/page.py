@@ -1,16 +1,18 @@
 """What a report consists of, and the sections that every kind has."""
 
 import base64
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import jinja2
 import numpy as np
 
 from .._core import VERSION
 from .._engine import NEVER
+from .._output import replacing
 from .._part import FEW_ROWS, Part
 from .._results import Result
 from .._words import plural, shorten
@@ -70,8 +72,14 @@ class Page:
     leading: Sequence[Section]
     others: Sequence[Section] = field(default_factory=list)
 
-    def html(self) -> str:
-        return _templates().get_template("page.html").render(page=self, version=VERSION)
+    def with_news(self, lines: Sequence[str]) -> Self:
+        news = [Section("Since the last run", [line.strip() for line in lines])] if lines else []
+        return replace(self, leading=[*news, *self.leading])
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        text = _templates().get_template("page.html").render(page=self, version=VERSION)
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
 
     def fragment(self) -> str:
         return _templates().get_template("fragment.html").render(page=self, sections=self.leading, is_whole=False)
@@ -120,6 +128,19 @@ def paths_picture(result: Result[Any, Any], part: Part[Any], caption: str) -> li
 
     chosen = plots.worth_plotting(result, part)
     return [Picture(caption, lambda: plots.paths(result, part, chosen))] if len(chosen) else []
+
+
+def changes(result: Result[Any, Any]) -> Iterator[Section]:
+    """The latest alarms of the change detector, if there is one."""
+    for part, _ in shown_parts(result) if result._plan.options.run_length else ():
+        latest = (
+            result._changes(part).sort("last_alarm", "alarms", descending=True, maintain_order=True).head(MOST_ROWS)
+        )
+        rows = [
+            [str("" if cell is None else cell).removesuffix(" 00:00:00") for cell in row] for row in latest.iter_rows()
+        ]
+        columns = [name.replace("_", " ") for name in latest.columns]
+        yield Section(titled("Changes", part), list(result._change_lines(part)), columns, rows)
 
 
 def closing(

@@ -1,7 +1,9 @@
 """Turning columns into arrays that the engine reads, in place where their type and layout allow."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from datetime import date, datetime
+from functools import cache
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,6 +14,7 @@ from .keys import show
 _NATIVE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)
 #: Codes must be exact in single precision.
 _MOST_LABELS = 2**24
+_FLAG: dict[Any, float] = {False: 0.0, True: 1.0, None: float("nan")}
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = "January February March April May June July August September October November December"
 _CALENDAR = {"weekday": _WEEKDAYS, "month": _MONTHS.split(), "hour": [str(hour) for hour in range(24)]}
@@ -24,6 +27,8 @@ class Source(NamedTuple):
     convert: Callable[[pl.Series], Array]
     #: Whether converting needs no copy, provided the column is in one piece and has no nulls.
     native: bool = False
+    #: Converts one value, if it is no number as it is. It raises KeyError or TypeError for one that needs a table.
+    code: Callable[[Any], float] | None = None
 
     @property
     def copies(self) -> bool:
@@ -54,20 +59,25 @@ def numbers(column: pl.Series, role: str) -> Source:
     return Source(column, _to_numpy, native=column.dtype in _NATIVE)
 
 
-def sides(column: pl.Series, before: list[str] | None) -> list[str]:
-    """What to call a numeric feature below its mean and above it, given the names from earlier batches."""
-    if column.dtype == pl.Boolean:
-        return ["false", "true"]
-    is_flag = (
-        before in (None, ["0", "1"]) and column.dtype.is_integer() and {column.min(), column.max()} <= {0, 1, None}
-    )
-    return ["0", "1"] if is_flag else ["low", "high"]
+def sided(column: pl.Series, before: list[str] | None) -> tuple[Source, list[str]]:
+    """A numeric feature, and what to call it below its mean and above it, given the names from earlier batches."""
+    source = numbers(column, "a feature")
+    if column.null_count() == len(column) and before is not None:
+        sides = before
+    elif column.dtype == pl.Boolean:
+        sides = ["false", "true"]
+    else:
+        is_flag = (
+            before in (None, ["0", "1"]) and column.dtype.is_integer() and {column.min(), column.max()} <= {0, 1, None}
+        )
+        sides = ["0", "1"] if is_flag else ["low", "high"]
+    return source._replace(code=None if sides[0] == "low" else _FLAG.__getitem__), sides
 
 
 def flags(column: pl.Series) -> Source:
     if column.dtype not in (pl.Boolean, pl.Null):
         raise InputError(f"column {column.name!r} says which rows to exclude and must be boolean, not {column.dtype}")
-    return Source(column, _to_numpy)
+    return Source(column, _to_numpy, code=_FLAG.__getitem__)
 
 
 def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
@@ -75,7 +85,12 @@ def calendar(name: str, times: pl.Series) -> tuple[Source, list[str]]:
     if times.dtype not in ((pl.Datetime,) if name == "hour" else (pl.Date, pl.Datetime)):
         raise InputError(f"the feature {name}() cannot be read from column {times.name!r} of type {times.dtype}")
     first = 0 if name == "hour" else 1
-    return Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy()), _CALENDAR[name]
+
+    def code(time: datetime) -> int:
+        return date.weekday(time) if name == "weekday" else int(getattr(time, name)) - first
+
+    source = Source(times, lambda run: (getattr(run.dt, name)() - first).cast(pl.UInt8).to_numpy(), code=code)
+    return source, _CALENDAR[name]
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -96,8 +111,12 @@ def labels_of(column: pl.Series, known: list[str]) -> list[str]:
 
 
 def category(column: pl.Series, labels: list[str]) -> Source:
-    codes = pl.Enum(labels)
-    return Source(column, lambda run: as_text(run).cast(codes).to_physical().cast(pl.Float32).to_numpy())
+    codes, positions = pl.Enum(labels), cache(lambda: {label: at for at, label in enumerate(labels)})
+
+    def convert(run: pl.Series) -> Array:
+        return (run if run.dtype == codes else as_text(run).cast(codes)).to_physical().cast(pl.Float32).to_numpy()
+
+    return Source(column, convert, code=lambda label: positions()[str(label) if type(label) is int else label])
 
 
 def bad_row(fault: BadRow, sources: Sequence[Source], where: Callable[[int], str], start: int = 0) -> InputError:

@@ -34,6 +34,17 @@ class Lookup:
         ours, theirs = (one[time].unique().cast(dtype) for one in (frame, self.frame))
         return len(ours) > 1 and theirs.is_between(ours.min(), ours.max()).sum() > 3 * len(ours)
 
+    def typed_as(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Its rows whose keys can have the types that they have in a frame, with those types."""
+        rows = self.frame
+        for key in (key for key in self.on if rows[key].dtype != frame[key].dtype):
+            common = rows[key].cast(
+                common_type(frame[key], rows[key], f"column {key!r} of the table and of {self.name}")
+            )
+            own = common.cast(frame[key].dtype, strict=False)
+            rows = rows.with_columns(own).filter(own.cast(common.dtype) == common)
+        return rows
+
     def attach(self, frame: pl.DataFrame, keys: Keys) -> Joined:
         """Add the values to a frame, null where there are none."""
         name, on, other = self.name, list(self.on), self.frame

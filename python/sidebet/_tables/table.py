@@ -67,19 +67,38 @@ class Table:
         while first < len(self):
             start = int(self.offsets[first])
             last = min(len(self), max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES))
-            offsets, end = self.offsets[first : last + 1] - self.offsets[first], int(self.offsets[last])
             if whole is None or self.order is None:
-                yield slice(first, last), start, self._panel(offsets, slice(start, end))
+                yield slice(first, last), *self.slab(slice(first, last))
             else:
-                yield slice(first, last), 0, whole._replace(offsets=offsets, order=self.order[start:end])
+                offsets, order = (
+                    self.offsets[first : last + 1] - self.offsets[first],
+                    self.order[start : self.offsets[last]],
+                )
+                yield slice(first, last), 0, whole._replace(offsets=offsets, order=order)
             first = last
+
+    def slab(self, series: slice) -> tuple[int, Panel]:
+        """The first row and the panel of some consecutive series. The frame must have each series' rows together."""
+        offsets = self.offsets[series.start : series.stop + 1]
+        return int(offsets[0]), self._panel(offsets - offsets[0], slice(int(offsets[0]), int(offsets[-1])))
 
     def take(self, series: Array) -> Panel:
         """A panel of some series."""
-        rows = [np.arange(self.offsets[number], self.offsets[number + 1], dtype=np.int64) for number in series]
-        offsets = np.cumsum([0, *map(len, rows)], dtype=np.uintp)
-        flat = np.concatenate([np.empty(0, np.int64), *rows])
-        return self._panel(offsets, flat if self.order is None else self.order[flat])
+        return self._panel(*self._rows_of(series))
+
+    def regrouped(self, series: Array) -> Self:
+        """A table of these series in turn, with each one's rows together. It has no sources."""
+        offsets, rows = self._rows_of(series)
+        return type(self)(
+            self.frame[rows], self.keys, self.series[series] if self.series.width else self.series, offsets, None
+        )
+
+    def _rows_of(self, series: Array) -> tuple[Array, Array]:
+        """The offsets of some series among their own rows, and those rows."""
+        starts, ends = (self.offsets[series + shift].astype(np.int64) for shift in (0, 1))
+        offsets = np.concatenate([[0], np.cumsum(ends - starts)])
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
+        return offsets.astype(np.uintp), rows if self.order is None else self.order[rows]
 
     def times_only(self, times: Array) -> Panel:
         return Panel(self.offsets, [], self.order, times)

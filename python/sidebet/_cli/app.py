@@ -1,0 +1,105 @@
+"""How a function becomes a command: its flags, errors and exit code."""
+
+import inspect as introspection
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from enum import IntEnum
+from typing import Annotated, Any
+
+import typer
+
+from .._core import VERSION, InputError
+from . import flags
+from .flags import Flag
+from .output import Output, progress, show
+
+
+class Exit(IntEnum):
+    """1 is left to Python, for a failure that nobody foresaw."""
+
+    QUIET = 0
+    BAD_INPUT = 2
+    ALARM = 3
+    STALE = 4
+
+
+Settings = dict[str, Any]
+Command = Callable[[Settings, Output], tuple[str, Exit]]
+
+app = typer.Typer(
+    help="Watch forecasts as outcomes arrive and learn where they are wrong, however often you look.",
+    epilog="Exit codes: 0 quiet, 2 bad input, 3 alarm, 4 stale feed.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+_READING = {"Tables": (flags.CONFIG, *flags.TABLES), "Columns, if they are not recognised": flags.KEYS}
+AUDIT = {**_READING, "Forecasts": flags.FORECASTS, "The test": (*flags.AUDITING, *flags.TESTING)}
+CONFIRM = {**_READING, "The test": (*flags.CONFIRMING, *flags.TESTING)}
+OUTPUT = {"Output": (*flags.WRITING, *flags.PRINTING)}
+
+
+def command(panels: Mapping[str, Sequence[Flag]], *, reads: bool = True) -> Callable[[Command], Command]:
+    """Register a command with these flags. Typer learns them from a signature."""
+    own = [flag for group in panels.values() for flag in group]
+
+    def parameter(name: str, kind: Any, info: Any) -> introspection.Parameter:
+        default, kind = (False, bool) if kind is bool else (None, kind | None)
+        return introspection.Parameter(
+            name, introspection.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
+        )
+
+    paths = typer.Argument(metavar="FILES", help="Parquet, CSV, Arrow or xlsx files, folders or globs.")
+    parameters = [parameter(flags.DATA.name, flags.MANY, paths)] * reads
+    for title, group in panels.items():
+        for flag in group:
+            style: Any = {"help": flag.help, "metavar": flag.metavar, "rich_help_panel": title, "show_default": False}
+            parameters.append(parameter(flag.name, flag.type, typer.Option(flag.spelling, *flag.also, **style)))
+
+    def register(function: Command) -> Command:
+        def run(**given: Any) -> None:
+            try:
+                settings = flags.settings(
+                    own, given, [flag for flag in (*flags.WRITING, flags.STATE, *flags.MONITORING) if flag not in own]
+                )
+                output = Output(**{one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings})
+                with progress(always=output.progress):
+                    text, code = function(settings, output)
+            except InputError as error:
+                show(f"error: {flags.in_terms_of_flags(str(error))}", error=True)
+                raise typer.Exit(Exit.BAD_INPUT) from None
+            try:
+                show(text, is_data=output.format != "text")
+            except BrokenPipeError:  # Such as `| head`. The exit code still tells the result.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(code)
+
+        vars(run)["__signature__"] = introspection.Signature(parameters)
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        app.command(function.__name__, help=function.__doc__)(run)
+        return function
+
+    return register
+
+
+def tables_in(settings: Settings, *, may_be_empty: bool = False) -> list[Any]:
+    """Take the three tables out of the settings."""
+    paths, *others = (settings.pop(name, None) for name in ("forecasts", "actuals", "context"))
+    if not paths and not may_be_empty:
+        raise InputError("name the files to read, or give `forecasts` in a --config file")
+    return [paths[0] if paths and len(paths) == 1 else paths or None, *others]
+
+
+@app.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        show(f"sidebet {VERSION}")
+        raise typer.Exit
+
+
+def main() -> None:
+    app(prog_name="sidebet")

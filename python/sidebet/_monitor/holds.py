@@ -1,0 +1,36 @@
+"""Which rows `wait=` holds back, because an earlier one may yet come."""
+
+import numpy as np
+import polars as pl
+
+from .._engine import NEVER, Array
+from .recent import DEPTH, Recent
+
+#: A gap this many times a series' shortest has room for a missing step. Months and clock changes stay below it.
+_ROOMY = 1.5
+
+
+def held(recent: Recent, positions: Array, times: Array, is_known: Array, wait: int) -> Array:
+    """Whether each row lies at or after a hole that at most `wait` later outcomes have passed.
+
+    A hole is a forecast with no outcome, or room for a whole step. Until a series has more than `wait` gaps its
+    spacing is unknown, so there may be room anywhere.
+    """
+    rows = pl.DataFrame({"series": positions, "time": times, "known": is_known})
+    old = np.unique(positions[positions < len(recent.steps)])
+    past = pl.DataFrame(
+        {"series": old.repeat(DEPTH), "time": recent.times[old].ravel(), "before": recent.steps[old].repeat(DEPTH)}
+    )
+    past = past.filter(pl.col("time") != NEVER).with_columns(known=True)
+    steps = rows.group_by("series", "time").agg(pl.col("known").any())
+    steps = pl.concat([past, steps], how="diagonal_relaxed").sort("series", "time")
+
+    is_new, known, gap = pl.col("before").is_null(), pl.col("known"), pl.col("gap")
+    steps = steps.with_columns(
+        gap=pl.col("time").diff().over("series"), later=known.cum_sum(reverse=True).over("series")
+    )
+    is_young = (pl.col("before").max().fill_null(0) + (is_new & known).sum()).over("series") <= wait + 1
+    is_hole = ~known | is_young | (gap > _ROOMY * gap.min().over("series")).fill_null(True)
+    holes = steps.filter(is_new & is_hole & (pl.col("later") <= wait)).group_by("series").agg(hole=pl.min("time"))
+    joined = rows.join(holes, "series", "left", maintain_order="left")
+    return (joined["time"] >= joined["hole"]).fill_null(False).to_numpy()

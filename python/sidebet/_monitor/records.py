@@ -1,0 +1,131 @@
+"""The core's state for many series, in buckets that stay on disk if they are too many for memory."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from .. import _progress
+from .._engine import Array, Rule
+from .files import File
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+#: Small enough to stay in a processor's cache between the passes over it.
+_BUCKET_BYTES = 4 << 20
+#: A larger state is kept on disk.
+MOST_IN_MEMORY = 256 << 20
+#: A bucket has a multiple of this many series, so that it fills the lanes.
+_LANES = 16
+
+
+def in_parallel(work: Callable[[T], U], items: Iterable[T], threads: int | None, stage: str) -> list[U]:
+    items = list(items)
+    if len(items) < 2:
+        return [work(item) for item in items]
+    # More threads than cores, since some will be waiting for the disk.
+    pool, results = ThreadPoolExecutor(threads or min(2 * (os.cpu_count() or 1), 32)), list[U]()
+    try:
+        for result in pool.map(work, items):
+            _progress.report(stage, len(results) / len(items))
+            results.append(result)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The records of some consecutive series, in memory, in a file or both."""
+
+    rows: int
+    array: Array | None = None
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Records:
+    words: int
+    #: How many of the last words are counts. A file has them after the rest, in two bytes each if they all fit.
+    small: int
+    #: Series per bucket.
+    capacity: int
+    buckets: tuple[Bucket, ...] = ()
+
+    @classmethod
+    def of(cls, rule: Rule) -> Self:
+        words = rule.core.state_words()
+        return cls(words, rule.core.small_words(), _LANES * max(1, _BUCKET_BYTES // (4 * words * _LANES)))
+
+    def read(self, bucket: Bucket, rows: int | None = None) -> Array:
+        """A copy of a bucket's records, followed by fresh ones if more `rows` are wanted."""
+        array, wide = np.empty((rows or bucket.rows, self.words), "u4"), self.words - self.small
+        array[bucket.rows :] = 0
+        if bucket.array is not None:
+            array[: bucket.rows] = bucket.array
+        elif bucket.file is not None:
+            data, split = bucket.file.read(), 4 * wide * bucket.rows
+            counts = "<u4" if len(data) == 4 * self.words * bucket.rows else "<u2"
+            array[: bucket.rows, :wide] = np.frombuffer(data, "<u4", split // 4).reshape(bucket.rows, wide)
+            array[: bucket.rows, wide:] = np.frombuffer(data, counts, offset=split).reshape(bucket.rows, self.small)
+        return array
+
+    def written(self, array: Array, folder: Path) -> File:
+        wide, counts = np.hsplit(array, [self.words - self.small])
+        parts = (
+            np.ascontiguousarray(wide, "<u4"),
+            np.ascontiguousarray(counts, "<u2" if counts.max() < 2**16 else "<u4"),
+        )
+        return File.write(folder, ".bin", parts)
+
+    def take(self, positions: Array) -> Array:
+        taken, numbers = np.empty((len(positions), self.words), "u4"), positions // self.capacity
+        for number in np.unique(numbers):
+            bucket, chosen = self.buckets[number], numbers == number
+            taken[chosen] = (self.read(bucket) if bucket.array is None else bucket.array)[
+                positions[chosen] % self.capacity
+            ]
+        return taken
+
+    def changed(
+        self, positions: Array, work: Callable[[slice, Array], None], spill: Path | None, threads: int | None
+    ) -> Self:
+        """Let `work` change the records at these increasing positions, of which any new ones must follow on.
+
+        It is given a slice of `positions` at a time, with their records. The buckets go to `spill`, if given.
+        """
+        count = int(positions[-1]) // self.capacity + 1 if len(positions) else 0
+        buckets = [*self.buckets, *[Bucket(0)] * (count - len(self.buckets))]
+        starts = np.searchsorted(positions, np.arange(count + 1) * self.capacity).tolist()
+
+        def change(number: int) -> Bucket:
+            chosen = slice(starts[number], starts[number + 1])
+            own = positions[chosen] - number * self.capacity
+            array = self.read(buckets[number], max(buckets[number].rows, int(own[-1]) + 1))
+            records = array if len(own) == len(array) else array[own]
+            work(chosen, records)
+            if records is not array:
+                array[own] = records
+            return Bucket(len(array), array) if spill is None else Bucket(len(array), file=self.written(array, spill))
+
+        touched = [number for number in range(count) if starts[number] < starts[number + 1]]
+        for number, bucket in zip(touched, in_parallel(change, touched, threads, "Betting"), strict=True):
+            buckets[number] = bucket
+        return replace(self, buckets=tuple(buckets))
+
+    def within(self, folder: Path, threads: int | None) -> Self:
+        """With a file in this folder for every bucket."""
+
+        def saved(bucket: Bucket) -> Bucket:
+            file = bucket.file
+            if bucket.array is not None and (file is None or file.path.parent != folder or not file.path.exists()):
+                file = self.written(bucket.array, folder)
+            assert file is not None
+            return replace(bucket, file=file.within(folder))
+
+        return replace(self, buckets=tuple(in_parallel(saved, self.buckets, threads, "Saving")))

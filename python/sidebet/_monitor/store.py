@@ -1,0 +1,218 @@
+"""State on disk. The format is described in `docs/monitor.md`."""
+
+import io
+import json
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+import polars as pl
+import xxhash
+
+from .. import _codec
+from .._core import VERSION, InputError
+from .._plan import Options, Plan
+from .._receipt import Receipt
+from .._tables import Schedule
+from . import files
+from .files import File, damaged
+from .recent import Recent
+from .records import MOST_IN_MEMORY, Bucket, Records, in_parallel
+from .state import State
+
+FORMAT, FORMAT_VERSION = "sidebet state", 1
+MANIFEST, _LOCK = "manifest.json", "lock"
+#: Seconds to wait for another writer.
+_PATIENCE = 10.0
+Body = dict[str, Any]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only writer of a folder, which is made if need be. The lock ends with the process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        others = [path.name for path in folder.iterdir() if not _is_ours(path) and path.name[0] != "."]
+        if not (folder / MANIFEST).exists() and set(others) - {"lost+found"}:
+            raise InputError(
+                f"{folder} holds no state but has other files, such as {others[0]}; choose an empty folder"
+            )
+        with filelock.FileLock(folder.resolve() / _LOCK, timeout=_PATIENCE, is_singleton=True):
+            yield
+    except filelock.Timeout:
+        raise InputError(f"another writer has the state in {folder}; try again when it has finished") from None
+    except OSError as error:
+        raise InputError(f"cannot write state in {folder}: {error.strerror or error}") from None
+
+
+def _is_ours(path: Path) -> bool:
+    return path.name in (MANIFEST, _LOCK) or files.NAME.fullmatch(path.name) is not None
+
+
+def _rendered(body: Body) -> bytes:
+    checksum = xxhash.xxh3_64_hexdigest(json.dumps(body).encode())
+    return json.dumps(
+        {"format": FORMAT, "version": FORMAT_VERSION, "checksum": checksum, "body": body}, indent=1
+    ).encode()
+
+
+def manifest(folder: Path) -> Body:
+    """What a folder's manifest says. It is empty if nothing has been saved there."""
+    path = folder / MANIFEST
+    try:
+        text = path.read_bytes()
+    except FileNotFoundError:
+        if any(one.suffix != ".tmp" and files.NAME.fullmatch(one.name) for one in folder.glob("*")):
+            raise damaged(path, "it is missing") from None
+        return {}
+    except OSError as error:
+        raise InputError(f"cannot read state in {folder}: {error.strerror or error}") from None
+    try:
+        whole = json.loads(text)
+        form, version = whole["format"], whole["version"]
+        if form == FORMAT and version != FORMAT_VERSION:
+            raise InputError(
+                f"the state in {folder} has format version {version}, and sidebet {VERSION} reads only version "
+                f"{FORMAT_VERSION}; upgrade sidebet"
+            )
+        if text != _rendered(body := dict(whole["body"])):
+            raise damaged(path, "its checksum is wrong")
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise damaged(path, "it is not a whole manifest") from None
+    return body
+
+
+def _commit(folder: Path, body: Body, listed: Sequence[File]) -> None:
+    """Renaming the manifest is the one step that changes what the folder holds."""
+    draft = File.write(folder, ".tmp", [_rendered(body)])
+    files.flush(folder)
+    for file in listed:
+        file.keep()
+    draft.path.replace(folder / MANIFEST)
+    files.flush(folder)
+
+
+def save(folder: Path, options: Options, state: State | None, lineage: set[str], *, overwrite: bool) -> State | None:
+    """`lineage` has the commits that this state descends from, and gains the new one."""
+    with locked(folder):
+        folder, commit = folder.resolve(), secrets.token_hex(8)
+        if not overwrite and (found := manifest(folder).get("commit")) and found not in lineage:
+            raise InputError(
+                f"{folder} holds a state that this monitor did not come from, so another writer may have saved since. "
+                "Load it and update again, or pass overwrite=True to lose it"
+            )
+        if not (folder / MANIFEST).exists():
+            # So that files left by a first save that is killed are not taken for a state that has lost its manifest.
+            _commit(folder, {}, [])
+        body, listed = {"commit": commit, "options": _codec.encode(options)}, list[File]()
+        if state is not None:
+            records = {slot: one.within(folder, options.threads) for slot, one in state.records.items()}
+            state = replace(state, records=records, home=folder)
+            tables = {name: _written(frame, folder) for name, frame in _frames(state).items()}
+            listed = [*tables.values(), *_bucket_files(state.records.values())]
+            body |= _described(state, tables)
+        lineage.add(commit)
+        _commit(folder, body, listed)
+        wanted = {file.path for file in listed}
+        unwanted = (path for path in folder.iterdir() if files.NAME.fullmatch(path.name) and path not in wanted)
+        in_parallel(lambda path: path.unlink(missing_ok=True), unwanted, options.threads, "Saving")
+    return state
+
+
+def _bucket_files(records: Collection[Records]) -> list[File]:
+    return [bucket.file for one in records for bucket in one.buckets if bucket.file]
+
+
+def _frames(state: State) -> dict[str, pl.DataFrame]:
+    frames = {name: getattr(state, name) for name in ("series", "waiting", "history", "alarms")}
+    origins = {} if state.plan.schedule.recent is None else {"origins": state.plan.schedule.recent}
+    return {**frames, "recent": state.recent.to_frame(), **origins}
+
+
+def _written(frame: pl.DataFrame, folder: Path) -> File:
+    frame.rechunk().write_ipc(buffer := io.BytesIO())
+    return File.write(folder, ".arrow", [buffer.getbuffer()])
+
+
+def _described(state: State, tables: dict[str, File]) -> Body:
+    plan = state.plan
+    return {
+        "mapping": _codec.encode(plan.mapping),
+        "features": _codec.encode(plan.features),
+        "labels": plan.labels,
+        "steps": list(plan.schedule.steps.items()),
+        "receipt": vars(state.receipt),
+        "tables": {name: file.entry() for name, file in tables.items()},
+        "records": [
+            {
+                "model": slot,
+                **{name: getattr(records, name) for name in ("words", "small", "capacity")},
+                "buckets": [{"rows": one.rows, **one.file.entry()} for one in records.buckets if one.file],
+            }
+            for slot, records in state.records.items()
+        ],
+    }
+
+
+def load(folder: Path, changes: Any) -> tuple[Options, State | None, str]:
+    """The options, state and commit in a folder. `changes` may adjust the options, or refuse them."""
+    while True:
+        if not (body := manifest(folder)):
+            raise InputError(f"there is no saved state in {folder}")
+        try:
+            mapping = _codec.decode(body.get("mapping"))
+            options = changes(_codec.decode(body["options"]), mapping)
+            return options, mapping and _state(folder.resolve(), body, options, mapping), body["commit"]
+        except (InputError, FileNotFoundError) as error:
+            if manifest(folder) != body:  # A writer has just finished.
+                continue
+            if isinstance(error, InputError):
+                raise
+            raise damaged(Path(error.filename), "it is missing") from None
+        except OSError as error:
+            raise InputError(f"cannot read state in {folder}: {error.strerror or error}") from None
+        except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise damaged(folder / MANIFEST, f"it does not describe a state ({error!r})") from None
+
+
+def _state(folder: Path, body: Body, options: Options, mapping: Any) -> State:
+    tables = {name: File.listed(folder, entry) for name, entry in body["tables"].items()}
+    records = {
+        one["model"]: Records(
+            one["words"],
+            one["small"],
+            one["capacity"],
+            tuple(Bucket(entry["rows"], file=File.listed(folder, entry)) for entry in one["buckets"]),
+        )
+        for one in body["records"]
+    }
+    in_parallel(
+        File.verify, [*tables.values(), *_bucket_files(records.values())], options.threads, "Checking the state"
+    )
+    frames = {name: pl.read_ipc(file.read()) for name, file in tables.items()}
+    recent = Recent.from_frame(frames.pop("recent"))
+    if 4 * len(recent.steps) * sum(one.words for one in records.values()) <= MOST_IN_MEMORY:
+        records = {
+            slot: replace(one, buckets=tuple(replace(bucket, array=one.read(bucket)) for bucket in one.buckets))
+            for slot, one in records.items()
+        }
+    schedule, features = (
+        Schedule(dict(body["steps"]), frames.pop("origins", None)),
+        tuple(_codec.decode(body["features"])),
+    )
+    rules = options.rules(mapping, list(schedule.steps.values()), features)
+    plan: Plan[Any, Any] = Plan(
+        options, mapping, schedule, frames["waiting"][mapping.time].dtype, features, rules, body["labels"]
+    )
+    saved = body["receipt"]
+    receipt = Receipt(
+        Counter(saved["left_out"]), {name: (a, b) for name, (a, b) in saved["joins"].items()}, saved["notes"]
+    )
+    return State(plan=plan, recent=recent, records=records, receipt=receipt, home=folder, **frames)

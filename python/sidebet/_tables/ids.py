@@ -1,0 +1,49 @@
+"""The series that a user names."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .._core import InputError
+from .._engine import Array
+from .._read import FileOptions, open_table
+
+
+def keys_in(ids: Any, keys: pl.DataFrame) -> list[tuple[Any, ...]]:
+    """`ids` is a key, a list of them or a frame with the key columns. A key of several columns is a tuple."""
+    if not keys.width:
+        raise InputError(f"there is only one series, so it takes no ids, got {ids!r}")
+    if hasattr(ids, "columns"):
+        ids = open_table("ids", ids, FileOptions()).pick(dict.fromkeys(keys.columns, "label")).rows()
+    is_one_tuple = isinstance(ids, tuple) and keys.width > 1 and not any(map(_is_collection, ids))
+    many = ids if _is_collection(ids) and not is_one_tuple else [ids]
+    wanted = [tuple(key) if _is_collection(key) else (key,) for key in many]
+    for key in wanted:
+        if len(key) != keys.width or any(map(_is_collection, key)):
+            raise unknown(key, keys)
+    return list(dict.fromkeys(wanted))
+
+
+def among(keys: pl.DataFrame, ids: Any, *, strict: bool = False) -> Array:
+    """Which of these keys `ids` names, by value or as text. If `strict`, it may name no other."""
+    wanted = {tuple(map(str, key)): key for key in keys_in(ids, keys)}
+    # Only a few rows are likely to pass the first column, and the rest is done for those alone.
+    first, firsts = keys.to_series(), {key[0] for key in wanted}
+    likely = [value for value in first.unique() if str(value) in firsts]
+    rows = first.is_in(pl.Series(likely, dtype=first.dtype).implode()).arg_true().to_numpy()
+    texts = [tuple(map(str, key)) for key in keys[rows].iter_rows()]
+    for text in wanted.keys() - set(texts) if strict else ():
+        raise unknown(wanted[text], keys)
+    is_named = np.zeros(keys.height, bool)
+    is_named[rows] = [text in wanted for text in texts]
+    return is_named
+
+
+def unknown(key: tuple[Any, ...], keys: pl.DataFrame) -> InputError:
+    return InputError(f"no series has {keys.columns} equal to {key}; the first is {keys.row(0)}")
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
