@@ -22,6 +22,7 @@ lint: .venv/built .venv/test.group
 bench: .venv/built .venv/bench.group
 	POLARS_MAX_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
 	$(BIN)/python benches/detection.py
+	$(BIN)/python benches/changes.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

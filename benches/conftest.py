@@ -2,18 +2,25 @@
 
 import pytest
 
-RESULTS = {}
+RESULTS, REMARKS = {}, []
 
 
 @pytest.fixture
 def measure(benchmark):
-    def run(group, name, rows, work):
+    def run(group, name, rows, work, *, setup=None, rounds=None):
         benchmark.group, benchmark.name = group, name
-        benchmark.pedantic(work, rounds=20 if rows is None else 7 if rows > 10_000 else 500, warmup_rounds=1)
+        benchmark.pedantic(
+            work, setup=setup, rounds=rounds or (20 if rows is None else 7 if rows > 10_000 else 500), warmup_rounds=1
+        )
         if benchmark.stats:
             RESULTS.setdefault(group, []).append((name, rows, benchmark.stats.stats.median))
 
     return run
+
+
+@pytest.fixture
+def remark():
+    return REMARKS.append
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -23,3 +30,5 @@ def pytest_terminal_summary(terminalreporter):
         for name, rows, seconds in results:
             figure = f"{seconds * 1e3:9.1f} ms" if rows is None else f"{rows / seconds / 1e6:9.2f} million rows/s"
             terminalreporter.line(f"{name:36}{figure:24}{(rows or 1) / seconds / baseline:8.2f}x")
+    for remark in REMARKS:
+        terminalreporter.line(remark)

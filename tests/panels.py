@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import sidebet as sb
 from polars.testing import assert_frame_equal
-from sidebet._cli.commands import app
+from sidebet._cli.app import app
 from typer.testing import CliRunner
 
 KEYS = {"outcome": "y", "series": "id", "time": "t"}

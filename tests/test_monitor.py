@@ -28,7 +28,7 @@ def test_a_result_does_not_change_with_later_updates(monitor):
 def test_a_replayed_or_restated_row_is_never_a_second_bet(monitor):
     monitor.update(EARLY.with_columns(y=9.0))
     assert_same(monitor.result(), sb.audit(EARLY, **OPTIONS), TABLES)
-    assert skipped(monitor.result()) == {"already seen or late": EARLY.height}
+    assert skipped(monitor.result()) == {"restated after it was used": 3 * 8, "already seen or late": 3 * 22}
 
 
 @pytest.mark.parametrize("apart", [False, True])

@@ -1,0 +1,51 @@
+"""The monitors whose saved states are kept in `states`. Run this once to add those of a new format version."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import sidebet as sb
+from sidebet._monitor.store import FORMAT_VERSION
+
+STATES = Path(__file__).parent / "states"
+c = sb.corrections
+MONITORS = {
+    "audit": (
+        sb.AuditMonitor,
+        {"features": ["promo", sb.features.category("shelf", levels=3), sb.features.previous_hit()], "wait": 2},
+    ),
+    "ons": (sb.AuditMonitor, {"features": ["promo"], "skeptic": sb.skeptics.ONS(), "quantiles": [0.9]}),
+    "confirm": (
+        sb.ConfirmMonitor,
+        {"source": sb.sources.Normal(0, 1), "correction": c.Mixture([c.MeanShift(1), c.LearnedShift(along="promo")])},
+    ),
+}
+CUT = date(2024, 2, 20)
+
+
+def table():
+    """Made by arithmetic alone, so that it never changes."""
+    series, step, ahead = np.indices((2, 80, 2)).reshape(3, -1)
+    day = date(2024, 1, 1) + pl.duration(days=pl.Series(step))
+    columns = {"y": (step * 37 + series * 11) % 23 / 8 - 0.5, "promo": step % 5 == 0, "shelf": step % 4}
+    return pl.DataFrame(
+        {"unique_id": np.array(["007", "7"])[series], **columns, "q0.1": -0.4, "q0.9": 0.9}
+    ).with_columns(ds=day, cutoff=day - pl.duration(days=pl.Series(1 + ahead)))
+
+
+def begun(name):
+    """With rows settled, held and pending, and alarms announced."""
+    make, options = MONITORS[name]
+    monitor, ds = make(**options, run_length=40, keep_paths=["7"]), pl.col("ds")
+    is_known = (ds <= CUT) & (ds.dt.ordinal_day() != 50 if name == "audit" else True)
+    monitor.update(table().filter(pl.col("cutoff") <= CUT).with_columns(y=pl.when(is_known).then("y")))
+    monitor.announce()
+    monitor.acknowledge(["7"])
+    return monitor
+
+
+if __name__ == "__main__":
+    for name in MONITORS:
+        begun(name).save(STATES / f"version-{FORMAT_VERSION}" / name)
+        (STATES / f"version-{FORMAT_VERSION}" / name / "lock").unlink(missing_ok=True)

@@ -1,0 +1,263 @@
+"""State on disk is whole or refused, whatever goes wrong."""
+
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from datetime import date, timedelta
+from pathlib import Path
+
+import fixtures
+import numpy as np
+import polars as pl
+import pytest
+import sidebet as sb
+from panels import KEYS, SKEPTICS, assert_same, long, run
+from sidebet._monitor import records, state, store
+
+OPTIONS = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 2, "features": ["x"]}
+RNG = np.random.default_rng(0)
+FRAME = long(y=RNG.normal(0.5, size=(70, 20)), q=0.0, x=RNG.normal(size=(70, 20)))
+EARLY, LATE = FRAME.filter(pl.col("t") < 10), FRAME.filter(pl.col("t") >= 10)
+OLD, NEW = sb.audit(EARLY, **OPTIONS), sb.audit(FRAME, **OPTIONS)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "_BUCKET_BYTES", 1)
+    (monitor := sb.AuditMonitor(**OPTIONS)).update(EARLY)
+    monitor.save(tmp_path / "state")
+    LATE.write_parquet(tmp_path / "day.parquet")
+    return tmp_path / "state"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != "lock"}
+
+
+def which(folder):
+    result = sb.load(folder).result()
+    is_new = result.series["n"][0] == 20
+    assert_same(result, NEW if is_new else OLD, ["series", "tests", "features"])
+    return "new" if is_new else "old"
+
+
+@pytest.mark.parametrize("path", sorted(fixtures.STATES.glob("*/*")), ids=lambda path: "/".join(path.parts[-2:]))
+def test_states_of_every_version_open_and_go_on(path):
+    before, saved, fresh = contents(path), sb.load(path), fixtures.begun(path.name)
+    for rows in fixtures.table().clear(), fixtures.table():
+        for monitor in saved, fresh:
+            monitor.update(rows)
+        assert_same(saved.result(), fresh.result(), saved.result().TABLES)
+        assert saved.announce().equals(fresh.announce())
+        assert saved.result().paths(["7"]).equals(fresh.result().paths(["7"]))
+    assert saved.result().series["n"].to_list() == [160, 160]
+    assert contents(path) == before
+
+
+def test_the_present_version_has_states_kept():
+    assert {path.name for path in fixtures.STATES.glob(f"version-{store.FORMAT_VERSION}/*")} >= set(fixtures.MONITORS)
+
+
+def test_kills(folder, tmp_path):
+    copies = [shutil.copytree(folder, tmp_path / str(number)) for number in range(204)]
+    subprocess.run([sys.executable, Path(__file__).parent / "killer.py", tmp_path / "day.parquet", *copies], check=True)
+    files = len(contents(folder))
+    found = Counter((which(copy), len(contents(copy)) > files) for copy in copies[4:])
+    assert found["old", True] + found["new", True] > 0, "some kills should have come in the middle of a save"
+    for copy in [copy for copy in copies if len(contents(copy)) > files][:10]:
+        (monitor := sb.load(copy)).update(LATE)
+        monitor.save(copy)
+        assert (which(copy), len(contents(copy))) == ("new", files)
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_disk_that_fills_at_each_write_in_turn(folder, monkeypatch, on_disk):
+    for module in (state, store) if on_disk else ():
+        monkeypatch.setattr(module, "MOST_IN_MEMORY", 0)
+    fsync, outcomes, files = os.fsync, [], len(contents(folder))
+    while "new" not in outcomes:
+        room, monitor = iter(range(len(outcomes))), sb.load(folder)
+
+        def filling(descriptor, room=room):
+            if next(room, None) is None:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            fsync(descriptor)
+
+        monkeypatch.setattr(os, "fsync", filling)
+        with pytest.raises(sb.InputError, match="No space left"):  # noqa: PT012
+            monitor.update(LATE)
+            monitor.save(folder)
+        outcomes.append(which(folder))
+    assert len(outcomes) > files
+    monkeypatch.setattr(os, "fsync", fsync)
+    monitor.save(folder)
+    assert (which(folder), len(contents(folder))) == ("new", files)
+
+
+def test_a_second_writer_cannot_undo_the_first(folder):
+    first, second = sb.load(folder), sb.load(folder)
+    first.update(LATE)
+    first.save(folder)
+    for monitor in second, sb.AuditMonitor(**OPTIONS):
+        with pytest.raises(sb.InputError, match="another writer may have saved"):
+            monitor.save(folder)
+    assert which(folder) == "new"
+    second.save(folder, overwrite=True)
+    assert which(folder) == "old"
+
+
+def test_writers_take_turns(folder, tmp_path, monkeypatch):
+    for half in 0, 1:
+        LATE.filter(pl.col("id") % 2 == half).write_parquet(tmp_path / f"{half}.parquet")
+    with store.locked(folder):
+        commands = (
+            [sys.executable, "-m", "sidebet", "update", "--state", folder, tmp_path / f"{half}.parquet"]
+            for half in (0, 1)
+        )
+        writers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+        code = "from sidebet._cli import main, monitoring; monitoring.store._PATIENCE = 0; main()"
+        refused = subprocess.run(
+            [sys.executable, "-c", code, "update", "--flush", "--state", folder], capture_output=True, text=True
+        )
+        assert (refused.returncode, "another writer has the state" in refused.stderr, which(folder)) == (2, True, "old")
+    assert {writer.wait() for writer in writers} <= {0, 3}
+    assert which(folder) == "new"
+
+
+def test_damage_is_refused_and_left_alone(folder):
+    whole = contents(folder)
+    for name, data in whole.items():
+        positions = RNG.integers(len(data), size=200 if name == "manifest.json" else 3)
+        flips = [data[:at] + bytes([data[at] ^ 1 << RNG.integers(8)]) + data[at + 1 :] for at in positions]
+        for broken in None, b"", data[:-1], data + b"\n", *flips:
+            (folder / name).unlink() if broken is None else (folder / name).write_bytes(broken)
+            before = contents(folder)
+            with pytest.raises(sb.InputError, match=r"is damaged|has format version"):
+                sb.load(folder)
+            assert contents(folder) == before
+        (folder / name).write_bytes(data)
+    (folder / "manifest.json").unlink()
+    with pytest.raises(sb.InputError, match="it is missing"):
+        sb.AuditMonitor(**OPTIONS).save(folder)
+
+
+def test_an_unknown_version_and_changed_options(folder):
+    before = contents(folder)
+    sb.load(folder, **OPTIONS | {"series": ["id"], "threads": 1, "wait": 3})
+    for options, message in (
+        ({"alpha": 0.1}, "made with alpha=0.05, not 0.1"),
+        ({"features": []}, "features="),
+        ({"source": 1}, "no option"),
+    ):
+        with pytest.raises(sb.InputError, match=message):
+            sb.load(folder, **options)
+    assert contents(folder) == before
+    (folder / "manifest.json").write_bytes(before["manifest.json"].replace(b'"version": 1', b'"version": 99'))
+    for attempt in sb.load, sb.AuditMonitor(**OPTIONS).save:
+        with pytest.raises(sb.InputError, match="has format version 99"):
+            attempt(folder)
+
+
+def test_only_a_folder_of_its_own_is_written_to(folder):
+    for path, message in (folder.parent, "has other files"), (folder.parent / "day.parquet", "cannot write"):
+        with pytest.raises(sb.InputError, match=message):
+            sb.load(folder).save(path)
+    with pytest.raises(sb.InputError, match="no saved state"):
+        sb.load(folder / "absent")
+
+
+def test_a_large_state_can_be_saved_elsewhere(folder, tmp_path, monkeypatch):
+    for module in state, store:
+        monkeypatch.setattr(module, "MOST_IN_MEMORY", 0)
+    before, monitor = contents(folder), sb.load(folder)
+    monitor.update(LATE.filter(pl.col("id") < 20))
+    monitor.update(LATE.filter(pl.col("id") >= 20))
+    monitor.save(tmp_path / "other")
+    assert (which(tmp_path / "other"), contents(folder)) == ("new", before)
+
+
+def test_size_does_not_grow_with_history_and_long_counts_are_kept(tmp_path):
+    features = {f"x{number}": RNG.normal(size=70_000) for number in range(8)}
+    frame = long(y=RNG.normal(1, size=70_000), **{f"q{level}": 0 for level in (0.1, 0.5, 0.9)}, **features)
+    monitor, sizes = sb.AuditMonitor(horizon=1, features=list(features)), []
+    for rows in frame[:20], frame[20:5000], frame[5000:]:
+        monitor.update(rows)
+        monitor.save(tmp_path)
+        monitor = sb.load(tmp_path)
+        sizes.append(sum(len(data) for name, data in contents(tmp_path).items() if name != "manifest.json"))
+    assert sizes[0] == sizes[1] < sizes[2] < sizes[1] + 500
+    assert_same(monitor.result(), sb.audit(frame, horizon=1, features=list(features)))
+
+
+c = sb.corrections
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(
+            {"skeptic": skeptic, "features": ["promo", "price", sb.features.previous_error(lag=2)]}
+            for skeptic in SKEPTICS
+        ),
+        {"models": {"a": {np.float32(0.5): "q"}}, "horizons": np.arange(1, 3), "keep_paths": [(date(2024, 1, 1), 2)]},
+        {"source": sb.sources.Categorical({1: "p", "b": 0.5}), "correction": c.LabelShift({1: 2})},
+        {"source": sb.sources.Normal(0, 1), "correction": c.ExponentialTilt(np.ones(2), along=["a", None])},
+        {
+            "source": sb.sources.Poisson(1),
+            "correction": c.BeyondTolerance(tolerated=c.MeanShift(1), alarm=c.MeanShift(2)),
+        },
+    ],
+)
+def test_options_survive_in_a_monitor_with_no_rows(options, tmp_path):
+    make = sb.ConfirmMonitor if "source" in options else sb.AuditMonitor
+    make(**options).save(tmp_path)
+    assert isinstance(sb.load(tmp_path, **options), make)
+
+
+def test_a_daily_job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = long(y=np.array([[1], [0]]) * np.ones(60), **{"q0.5": 0}).with_columns(
+        t=date(2024, 1, 1) + pl.duration(days="t")
+    )
+    job = "update --state kept --horizon 1 --features '' --format json --report page.html"
+
+    def day(start, end, more=""):
+        frame.filter((pl.col("t").dt.ordinal_day() - 1).is_between(start, end)).write_csv("day.csv")
+        done = run(f"{job} day.csv {more}")
+        return done.exit_code, [
+            (one["id"], one["status"]) for one in json.loads(done.stdout or '{"alarms": []}')["alarms"]
+        ]
+
+    assert day(0, 3) == (0, [])
+    assert day(4, 30) == (3, [("0", "new")])
+    assert "id 0: flagged, first rejected at 2024-01-" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert day(31, 31) == (0, [("0", "open")])
+    assert day(31, 31) == (4, [("0", "open")])
+    before = contents(tmp_path / "kept")
+    assert day(32, 32, "--alpha 0.1") == day(32, 32, "--output kept/manifest.json") == (2, [])
+    assert "1 still open" in run("status --state kept").stdout
+    assert contents(tmp_path / "kept") == before
+    assert run("acknowledge --state kept --all").stdout == "Acknowledged 1 alarm.\n"
+    assert day(32, 32, "--stale-after 3d") == (4, [("0", "acknowledged")])
+    assert day(32, 32, f"--stale-after {(date.today() - date(2024, 1, 1) + timedelta(9)).days}d")[0] == 0
+    assert run("restart --state kept").exit_code == run("restart --state kept --id 5").exit_code == 2
+    assert run("restart --state kept --id 0").stdout == "Restarted 1 series.\n"
+    assert day(33, 34) == (0, [])
+    assert day(35, 59) == (3, [("0", "new")])
+
+
+def test_a_daily_confirmation_whose_outcomes_come_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FRAME.drop("y").write_parquet("forecasts.parquet")
+    FRAME["id", "t", "y"].write_csv("actuals.csv")
+    test = "--source 'Normal(mean=\"q\", sd=1)' --correction 'MeanShift(0.5)'"
+    assert run(f"update --state kept forecasts.parquet --actuals actuals.csv --features x {test}").exit_code == 2
+    FRAME["id", "t", "y"].clear().write_csv("none.csv")
+    assert run(f"update --state kept forecasts.parquet --actuals none.csv {test}").exit_code == 4
+    assert run("update --state kept --actuals actuals.csv -o series.parquet").exit_code == 3
+    expected = sb.confirm(FRAME, source=sb.sources.Normal("q", 1), correction=sb.corrections.MeanShift(0.5))
+    assert pl.read_parquet("series.parquet").equals(expected.series)
