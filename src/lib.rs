@@ -33,6 +33,6 @@ pub use engine::{Engine, Span, Stepper, settled};
 pub use error::Error;
 pub use fdr::e_bh;
 pub use ledger::{Changes, Evidence, Horizon, MAX_HORIZON};
-pub use panel::{Column, LeftOut, Panel, StepsAhead, Times, Values, offsets_of};
+pub use panel::{Calendar, Census, Column, Errand, LeftOut, Panel, StepsAhead, Times, Values, offsets_of};
 pub use procedure::{Procedure, Reports};
 pub use simd::InstructionSet;

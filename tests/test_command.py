@@ -151,4 +151,4 @@ def test_progress_shows_on_a_terminal_or_when_asked_for():
         env=os.environ | {"TERM": "xterm"},
     )
     assert (done.returncode, done.stdout.decode()) == (3, f"{EXPECTED}\n")
-    assert b"Betting" in os.read(screen, 1 << 16)
+    assert "━".encode() in os.read(screen, 1 << 16)

@@ -22,7 +22,7 @@ KINDS = {
         sb.audit,
         sb.AuditMonitor,
         {"quantiles": QUANTILES, "features": COLUMN_FEATURES + OWN_FEATURES[:1], "exclude": "closed"},
-        (*TABLES, "findings", "changes"),
+        (*TABLES, "changes"),
     ),
     "confirm": (
         sb.confirm,

@@ -16,10 +16,10 @@ _HOMES = {
     "ColumnMap": "_layouts",
     "load": "_load",
 }
-_MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptics", "sources"
+_MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptics", "sources", "spark"
 
 if TYPE_CHECKING:
-    from . import arrays, corrections, features, planning, simulate, skeptics, sources
+    from . import arrays, corrections, features, planning, simulate, skeptics, sources, spark
     from ._audit import AuditMonitor, AuditResult, audit
     from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct
     from ._inspect import Inspection, inspect
@@ -59,4 +59,5 @@ __all__ = [
     "simulate",
     "skeptics",
     "sources",
+    "spark",
 ]

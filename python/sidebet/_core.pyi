@@ -26,6 +26,9 @@ class Rule:
     def update(
         self, machine: Machine, panel: Panel, state: NDArray[np.uint32] | None, reports: NDArray[np.uint64] | None
     ) -> tuple[int, int, int]: ...
+    def survey(
+        self, machine: Machine, panel: Panel, state: NDArray[np.uint32] | None
+    ) -> tuple[NDArray[np.uintp], NDArray[np.int64]]: ...
     def recall(self, machine: Machine, state: NDArray[np.uint32], reports: NDArray[np.uint64]) -> None: ...
     def trace(
         self, panel: Panel, words: list[int]

@@ -26,6 +26,16 @@ class Column(NamedTuple):
     width: int = 1
 
 
+class Calendar(NamedTuple):
+    """See `Calendar` in the crate."""
+
+    members: NDArray[np.uint32]
+    offsets: NDArray[np.uintp]
+    times: NDArray[np.int64]
+    closing: NDArray[np.int64]
+    advice: NDArray[np.float32]
+
+
 class Panel(NamedTuple):
     """Rows of many series. See `Panel` in the crate."""
 
@@ -34,6 +44,7 @@ class Panel(NamedTuple):
     order: NDArray[np.uint32] | None = None
     time: Array | None = None
     horizon: NDArray[np.uint16] | None = None
+    calendar: Calendar | None = None
 
 
 class Machine(NamedTuple):

@@ -1,7 +1,8 @@
 """From the user's tables to one frame with a row per forecast, its outcome and its features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -29,29 +30,60 @@ class Gathered:
     complaint: str | None
 
 
+def opened(options: Options, data: Tabular, actuals: Tabular, context: Tabular) -> list[Input | None]:
+    """The three tables. A hub brings its own actuals."""
+    table = open_table("the table", data, options)
+    others = {"actuals": table.outcomes if actuals is None else actuals, "context": context}
+    return [table, *(None if one is None else open_table(name, one, options) for name, one in others.items())]
+
+
+class Outline(NamedTuple):
+    """What can be known of the three tables without reading a row."""
+
+    mapping: ColumnMap
+    tables: Sequence[Input | None]
+    #: For each: the columns in use, and what it calls the keys of a series if it has them all.
+    columns: list[dict[str, Kind]]
+    keys: list[list[str]]
+
+
+def outline(options: Options, tables: Sequence[Input | None], before: ColumnMap | None) -> Outline:
+    data, actuals, _ = tables
+    assert data is not None
+    mapping = _map(options, data, actuals, before)[0]
+    blanks = [None if table is None else table.sliced([], 0, 0) for table in tables]
+    gather(options, blanks[0], blanks[1], blanks[2], (mapping, None if before is None else pl.DataFrame()))
+    names = ({} if table is None else _layouts.counterparts(mapping, data, table) for table in tables)
+    keys = [[own[key] for key in mapping.series] if own.keys() >= set(mapping.series) else [] for own in names]
+    return Outline(mapping, tables, [{} if blank is None else blank.asked for blank in blanks], keys)
+
+
 def gather(
     options: Options,
     data: Tabular,
     actuals: Tabular,
     context: Tabular,
-    past: tuple[ColumnMap, pl.DataFrame] | None = None,
+    past: tuple[ColumnMap, pl.DataFrame | None] | None = None,
 ) -> Gathered:
     """Read the tables. After a first update, `past` has its mapping and the series so far, and `data` may be None."""
-    before, series = past or (None, pl.DataFrame())
+    before, known_series = past or (None, None)
+    series = pl.DataFrame() if known_series is None else known_series
     if data is None and before is not None:
         tables = open_table("the table", series, options), open_table("actuals", actuals, options)
         return Gathered(before, pl.DataFrame(), Receipt(), _actuals(options, before, *tables, [series]), None)
-    table, receipt = open_table("the table", data, options), Receipt()
-    if actuals is None and table.outcomes is not None:
-        actuals = table.outcomes
+    (table, outcomes, offered), receipt = opened(options, data, actuals, context), Receipt()
+    assert table is not None
+    if outcomes is not None and table.outcomes is not None and outcomes.name == str(table.outcomes):
         receipt.notes.append(f"Outcomes are from {table.outcomes.name}.")
-    outcomes = None if actuals is None else open_table("actuals", actuals, options)
-    offered = None if context is None else open_table("context", context, options)
     receipt.notes += [f"Note that {note}." for one in (table, outcomes, offered) if one for note in one.notes]
     mapping, form = _map(options, table, outcomes, before)
 
     inputs = {name: kind for name, kind in options.inputs.items() if name not in mapping.keys.columns}
-    borrowed = {name: kind for name, kind in inputs.items() if offered is not None and name in offered}
+    borrowed = {
+        name: kind
+        for name, kind in inputs.items()
+        if offered is not None and name in offered and name != mapping.outcome
+    }
     for name in [*borrowed, *([] if outcomes is None else [mapping.outcome])]:
         if name in table and name not in (form.kinds if form else ()):
             raise InputError(f"column {name!r} is in two of the tables; drop the one not to be used")
@@ -62,14 +94,15 @@ def gather(
         for name in names:
             if one is not None and name != mapping.outcome and one.are_one(name, mapping.outcome):
                 raise InputError(f"{name!r} is the outcome {mapping.outcome!r} in {one.name}, which is look-ahead")
-    own = {name: kind for name, kind in inputs.items() if name not in borrowed}
-    if outcomes is None:
+    own = {name: kind for name, kind in inputs.items() if name not in (*borrowed, mapping.outcome)}
+    # Later batches may be forecasts alone.
+    is_blank = outcomes is None and known_series is not None and mapping.outcome not in table
+    if outcomes is None and not is_blank:
         own[mapping.outcome] = options.outcome_kind
-    else:
-        own.pop(mapping.outcome, None)
 
     _progress.report(f"Reading {table.name}")
     mapping, frame = _forecasts(options, mapping, table, form, own, before, receipt)
+    frame = frame.with_columns(pl.lit(None).alias(mapping.outcome)) if is_blank else frame
     lookup, complaint = None, None
     if outcomes is not None:
         _progress.report(f"Joining {outcomes.name}")
@@ -89,7 +122,8 @@ def gather(
 def _map(
     options: Options, table: Input, actuals: Input | None, before: ColumnMap | None
 ) -> tuple[ColumnMap, Form | None]:
-    layout = None if options.is_named else _layouts.layout_of([one for one in table.names if one not in options.inputs])
+    inputs = options.inputs
+    layout = None if options.is_named else _layouts.layout_of([one for one in table.names if one not in inputs])
     forecasting = options.forecasting
     try:
         form, lacking = forecasting.form(table, layout, list(options.inputs)) if forecasting else None, []

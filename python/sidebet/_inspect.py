@@ -100,7 +100,7 @@ def inspect(forecasts: Tabular, actuals: Tabular = None, context: Tabular = None
 
 def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> Inspection:
     # The engine counts the odd rows, so let it play them with a skeptic that stakes nothing.
-    idle = batch(AuditResult, replace(options, skeptic=Fixed(0)), gathered)
+    idle = batch(AuditResult, replace(options, skeptic=Fixed(0), pool=False), gathered)
     plan: Plan[AuditOptions, Any] = Plan.of(
         options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None
     )[0]

@@ -2,7 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,3 +38,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def scratch(owner: object) -> tuple[Path, Callable[[], object]]:
+    """A temporary folder that other users cannot read, and what deletes it. It goes with its owner at the latest."""
+    folder, process = Path(tempfile.mkdtemp(prefix="sidebet-")), os.getpid()
+
+    def delete() -> None:
+        if os.getpid() == process:  # A forked child must leave its parent's folder alone.
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return folder, weakref.finalize(owner, delete)

@@ -1,7 +1,7 @@
 """Options of any procedure, and how they are fitted to each table it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -34,6 +34,9 @@ class Options(KeyOptions, FileOptions, ABC):
     #: Columns that results have of their own, and so cannot be keys.
     RESERVED: ClassVar[Sequence[str]] = "n", "log_e", "p_value", "flagged"
 
+    #: Whether series form fleets.
+    HAS_FLEETS: ClassVar[bool] = False
+
     alpha: float = 0.05
     run_length: float | None = None
     threads: int | None = None
@@ -56,6 +59,11 @@ class Options(KeyOptions, FileOptions, ABC):
     @abstractmethod
     def inputs(self) -> Mapping[str, Kind]:
         """The columns, known at the origin, that may be in the table or in its context."""
+
+    @property
+    def bet_on(self) -> Collection[str]:
+        """Those of `inputs` that bets depend on."""
+        return self.inputs
 
     @property
     def outcome_kind(self) -> Kind:
@@ -129,6 +137,31 @@ class Plan(Generic[O, R]):
         rules = before.rules if before else options.rules(mapping, list(schedule.steps.values()), features)
         plan = cls(options, mapping, schedule, frame[mapping.time].dtype, features, rules, labels)
         return plan, table.reading(horizon, sources)
+
+    @property
+    def has_fleets(self) -> bool:
+        return self.options.HAS_FLEETS and (bool(self.mapping.series) or self.is_pooled)
+
+    @property
+    def is_pooled(self) -> bool:
+        return getattr(self.options, "pool", False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The core's rules cannot be pickled, so they are made anew."""
+        return self.made, (self.options, self.mapping, self.schedule, self.time_type, self.features, self.labels)
+
+    @classmethod
+    def made(
+        cls,
+        options: O,
+        mapping: ColumnMap,
+        schedule: Schedule,
+        time_type: pl.DataType,
+        features: tuple[Feature, ...],
+        labels: Labels,
+    ) -> Self:
+        rules = options.rules(mapping, list(schedule.steps.values()), features)
+        return cls(options, mapping, schedule, time_type, features, rules, labels)
 
     def after(self, table: Table, settled: Array) -> Self:
         """The plan for the next update, given which rows are no later than their series has settled."""

@@ -1,8 +1,10 @@
 """From one frame to reports, for any procedure."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ import polars as pl
 from . import _core, _progress, _tables
 from ._core import InputError
 from ._engine import Array, Machine, Panel, Rule
+from ._fleet import Docket, Fleets, Surveyor, Traits, dates_in, keys_in
 from ._gather import Gathered
 from ._plan import Options, Plan
 from ._results import Result
@@ -28,47 +31,76 @@ def batch(result: type[T], options: Options, gathered: Gathered) -> T:
         raise InputError(gathered.complaint or f"the table has no rows{reasons}")
     plan: Plan[Options, Any]
     plan, table = Plan.of(options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None)
-    machine, left_out = Machine.using(options.threads), Counter(gathered.receipt.left_out)
+    replay, left_out = Replay(plan, table, Machine.using(options.threads)), Counter(gathered.receipt.left_out)
     reports = {model: np.empty(len(table), rule.report) for model, rule in plan.rules.items()}
+    if gathered.mapping.group or gathered.mapping.weight:
+        replay.traits()  # Their faults are to be found now, and not when the fleet is first looked at.
     for series, start, panel in table.slabs():
         _progress.report("Betting", series.start / len(table))
         for model, rule in plan.rules.items():
-            counts = played(rule, machine, table, start, panel, None, reports[model][series])
-        left_out += counts
-    return result(plan, table.series, reports, replace(gathered.receipt, left_out=left_out), Replay(table, machine))
+            advised = replay.advising(panel, series, model)
+            with placing_faults(table, start):
+                repeated, _, pending = rule.update(replay.machine, advised, None, reports[model][series])
+        left_out += {REPEATED: repeated, PENDING: pending}
+    return result(plan, table.series, reports, replace(gathered.receipt, left_out=left_out), replay)
 
 
-def played(
-    rule: Rule, machine: Machine, table: Table, start: int, panel: Panel, records: Array | None, reports: Array | None
-) -> Counter[str]:
-    """Play a panel that begins at row `start` of a table, and count the rows that it left out."""
+@contextmanager
+def placing_faults(table: Table, start: int) -> Iterator[None]:
+    """Name the place of a row that the core refuses, in a panel that begins at row `start` of a table."""
     try:
-        repeated, _, pending = rule.update(machine, panel, records, reports)
+        yield
     except _core.Conflict as conflict:
         first, second, source = conflict.args
         raise table.conflict(start + first, start + second, source) from None
     except _core.BadRow as fault:
         raise _tables.bad_row(fault, table.sources, partial(table.keys.place, table.frame), start) from None
-    return Counter({REPEATED: repeated, PENDING: pending})
 
 
 @dataclass(frozen=True)
 class Replay:
-    """The `History` of a batch."""
+    """The `History` of a batch. Its fleets are surveyed only when they are needed."""
 
+    plan: Plan[Any, Any]
     table: Table
     machine: Machine
 
     def has_rows(self, series: Array) -> Array:
         return np.ones(len(series), bool)
 
-    def rows(self, series: Array) -> Panel:
-        return self.table.take(series)
+    def rows(self, slot: str | None, series: Array) -> Panel:
+        return self.advising(self.table.take(series), series, slot)
 
     def again(self, slot: str | None, series: Array, rule: Rule) -> Array:
         reports = np.empty(len(series), rule.report)
-        rule.update(self.machine, self.rows(series), None, reports)
+        rule.update(self.machine, self.rows(slot, series), None, reports)
         return reports
 
     def sample(self) -> pl.DataFrame:
         return self.table.frame
+
+    def fleets(self) -> Fleets:
+        return self._docket.fleets if self.plan.has_fleets else self._admitted[0]
+
+    def traits(self) -> Traits:
+        return self._admitted[1]
+
+    def advising(self, panel: Panel, series: Array | slice, slot: str | None) -> Panel:
+        return self._docket.advising(panel, self.traits().members[series], slot) if self.plan.is_pooled else panel
+
+    @cached_property
+    def _admitted(self) -> tuple[Fleets, Traits]:
+        fleets, members = Fleets().admit(keys_in(self.table, self.plan.mapping))
+        return fleets, Traits.of(self.table, members, self.plan.mapping.weight)
+
+    @cached_property
+    def _docket(self) -> Docket:
+        table, (fleets, traits) = self.table, self._admitted
+        dates = dates_in(self.plan, table, traits.members)
+        surveyor = Surveyor(self.plan, docket := fleets.docket(self.plan, dates, 0))
+        for series, start, panel in table.slabs() if docket.is_on else ():
+            _progress.report("Surveying the fleet", series.start / len(table))
+            for slot in self.plan.rules:
+                with placing_faults(table, start):
+                    surveyor.survey(slot, self.machine, panel, traits.members[series], None)
+        return docket.close(self.plan, surveyor.census)

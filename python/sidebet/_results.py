@@ -11,6 +11,7 @@ import polars as pl
 
 from ._core import InputError
 from ._engine import Array, Panel, Rule
+from ._fleet import Fleets, Traits
 from ._layouts import ColumnMap
 from ._part import Part
 from ._plan import ByModel, O, Plan, R
@@ -28,7 +29,11 @@ class History(Protocol):
 
     def has_rows(self, series: Array) -> Array: ...
 
-    def rows(self, series: Array) -> Panel: ...
+    def rows(self, slot: str | None, series: Array) -> Panel: ...
+
+    def fleets(self) -> Fleets: ...
+
+    def traits(self) -> Traits: ...
 
     def again(self, slot: str | None, series: Array, rule: Rule) -> Array:
         """Their reports by a rule that has the same state as the plan's rule of this name."""
@@ -213,7 +218,7 @@ class Result(ABC, Generic[O, R]):
         return False
 
     def _replay(self, part: Part[R], series: Array) -> Panel:
-        return self._history.rows(part.positions[series])
+        return self._history.rows(part.slot, part.positions[series])
 
     def _lines(self, part: Part[R], series: int) -> tuple[pl.Series, dict[str, Array]]:
         """The times of a series, and the paths of `log_e` to plot."""

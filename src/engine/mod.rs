@@ -54,6 +54,8 @@ pub(crate) trait Rule: Sync + Sized {
 pub(crate) trait Block<R, L: Lanes>: Persist<L> {
     fn advance(&mut self, rule: &R, tile: &mut Tile<L>) -> Result<(), Error>;
     fn report(&mut self, rule: &R, place: Place, span: Span, report: &mut [u64]);
+    /// Called once a thread has played all its series of a panel.
+    fn finish(&mut self, _panel: &Panel) {}
 }
 
 /// How to run. Results depend on none of this.
@@ -199,7 +201,7 @@ impl Engine<'_> {
             jobs = rest;
         }
         let results = self.share(blocks.into_iter().enumerate(), numbers, |queue| {
-            let (mut alone, mut together) = (None, None);
+            let (mut alone, mut together) = (None::<Player<R, _>>, None::<Player<R, _>>);
             let stopped = || queue.is_stopped();
             while let Some((index, block)) = queue.next() {
                 match block.len() {
@@ -210,6 +212,8 @@ impl Engine<'_> {
                 }
                 .map_err(|error| (index, error))?;
             }
+            alone.iter_mut().for_each(|player| player.block.finish(panel));
+            together.iter_mut().for_each(|player| player.block.finish(panel));
             Ok(())
         })?;
         earliest_error(results).map(drop)

@@ -18,7 +18,7 @@ pub(super) struct Job<'a> {
 
 pub(super) struct Player<R: Rule, L: Lanes> {
     lanes: L,
-    block: R::Block<L>,
+    pub block: R::Block<L>,
     buffers: Buffers,
     pub image: Image,
     /// For a series that is played a step at a time: what it has settled, and how many steps since it was loaded.
@@ -43,7 +43,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
         self.image.load(&mut self.block, &begun);
 
         let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
-        let (mut step, mut taken) = (0, 0);
+        let (mut step, mut taken, is_kept) = (0, 0, !panel.calendar.is_some_and(|calendar| calendar.is_survey()));
         for (lane, job) in jobs.iter_mut().enumerate().rev() {
             if step < job.course.steps && lane + 1 < L::WIDTH {
                 self.buffers.blank();
@@ -60,7 +60,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
             if let Some(report) = &mut job.report {
                 self.block.report(rule, Place { lane, elapsed: step }, span, report);
             }
-            if let Some(state) = job.state.as_mut().filter(|_| step > 0) {
+            if let Some(state) = job.state.as_mut().filter(|_| step > 0 && is_kept) {
                 if taken < step {
                     self.image.take(&mut self.block, step);
                     taken = step;

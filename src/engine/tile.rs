@@ -1,6 +1,6 @@
 //! The next few steps of a few series, laid out one series per lane.
 
-use crate::panel::{Course, NO_ROW, Panel, Rows};
+use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows};
 use crate::simd::{Lanes, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
@@ -52,7 +52,9 @@ pub(crate) struct Tile<'a, L> {
     /// Steps that the block played before this tile.
     elapsed: usize,
     /// Lanes in use. They come first.
-    active: usize,
+    pub active: usize,
+    /// The series in each.
+    pub series: [usize; MAX_WIDTH],
     /// The rows of each lane, if there is just one stream.
     only: Option<[Rows<'a>; MAX_WIDTH]>,
     buffers: &'a mut Buffers,
@@ -87,7 +89,12 @@ impl<'a, L: Lanes> Tile<'a, L> {
                 }
             }
         }
-        Self { lanes, steps, panel, elapsed, active: cursors.len(), only, buffers }
+        let series = std::array::from_fn(|lane| cursors.get(lane).map_or(0, |cursor| cursor.course.series));
+        Self { lanes, steps, panel, elapsed, active: cursors.len(), series, only, buffers }
+    }
+
+    pub fn calendar(&self) -> Option<Calendar<'a>> {
+        self.panel.calendar
     }
 
     /// The time of a step, if the lane has a series.

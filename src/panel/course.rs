@@ -33,10 +33,12 @@ pub(crate) struct Course {
     pub len: usize,
     /// Distinct times.
     pub steps: usize,
+    pub series: usize,
 }
 
 impl Course {
-    /// Arranges the rows of `series` that are later than `settled` and no later than its last outcome.
+    /// Arranges the rows of `series` that are later than `settled` and no later than its last outcome,
+    /// or in a survey than its fleet's closing time.
     pub fn new(
         panel: &Panel,
         series: usize,
@@ -46,17 +48,18 @@ impl Course {
     ) -> Result<Self, Error> {
         let (given, len) = panel.rows_of(series);
         let mut course = match given {
-            Rows::From(first) if in_order(panel, first, len) => Self { sorted: None, first, len, steps: 0 },
+            Rows::From(first) if in_order(panel, first, len) => Self { sorted: None, first, len, steps: 0, series },
             _ => {
                 let sorted = sort(panel, given, len)?;
-                Self { len: sorted.len(), sorted: Some(sorted), first: 0, steps: 0 }
+                Self { len: sorted.len(), sorted: Some(sorted), first: 0, steps: 0, series }
             }
         };
         let (rows, distinct) = (course.rows(), course.len);
         let time = |index: usize| Some(panel.time.get(rows.get(index)));
         let start = (0..distinct).find(|&index| time(index) > settled).unwrap_or(distinct);
-        let has_outcome = |&index: &usize| !panel.columns[outcome].get(rows.get(index)).is_nan();
-        let end = match (start..distinct).rfind(has_outcome) {
+        let closing = panel.calendar.filter(|one| one.is_survey()).map(|one| one.closing[one.members[series] as usize]);
+        let is_due = |&index: &usize| !panel.columns[outcome].get(rows.get(index)).is_nan() || time(index) <= closing;
+        let end = match (start..distinct).rfind(is_due) {
             Some(last) => (last..distinct).find(|&index| time(index) > time(last)).unwrap_or(distinct),
             None => start,
         };

@@ -1,10 +1,12 @@
 //! The input: columns of many series, and the order in which their rows are played.
 
+mod calendar;
 mod column;
 mod course;
 mod origin;
 mod scan;
 
+pub use calendar::{Calendar, Census, Errand};
 pub use column::{Column, Times, Values};
 pub(crate) use column::{NO_ROW, Rows};
 pub(crate) use course::Course;
@@ -27,12 +29,14 @@ pub struct Panel<'a> {
     pub horizon: Option<&'a [u16]>,
     /// Outcomes, forecasts and features. Options refer to them by position.
     pub columns: Vec<Column<'a>>,
+    /// For an audit of series that form fleets.
+    pub calendar: Option<Calendar<'a>>,
 }
 
 impl<'a> Panel<'a> {
     /// A panel with one horizon, whose series are each in time order.
     pub fn new(offsets: &'a [usize], columns: Vec<Column<'a>>) -> Self {
-        Self { offsets, order: None, time: Times::Positions, horizon: None, columns }
+        Self { offsets, order: None, time: Times::Positions, horizon: None, columns, calendar: None }
     }
 
     /// The number of series.
@@ -58,6 +62,7 @@ impl<'a> Panel<'a> {
     /// Makes sure that every index is in range. Returns one more than the last row in use.
     pub(crate) fn check(&self, columns: usize, horizons: usize) -> Result<usize, Error> {
         require!(self.offsets.is_sorted(), "offsets must not decrease");
+        self.calendar.iter().try_for_each(|calendar| calendar.check(self.series()))?;
         let mut rows = self.offsets.last().copied().unwrap_or(0);
         if let Some(order) = self.order {
             require!(rows <= order.len(), "offsets reach {rows}, but the order lists {} rows", order.len());

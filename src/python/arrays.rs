@@ -3,7 +3,7 @@
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::{Column, Panel, Times, Values};
+use crate::{Calendar, Column, Errand, Panel, Times, Values};
 
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
@@ -56,6 +56,17 @@ pub(super) struct PanelArrays<'py> {
     time: Option<TimeArray<'py>>,
     horizon: Option<Array<'py, u16>>,
     columns: Vec<MatrixColumn<'py>>,
+    calendar: Option<CalendarArrays<'py>>,
+}
+
+/// The attributes of a `sidebet._engine.Calendar`.
+#[derive(FromPyObject)]
+struct CalendarArrays<'py> {
+    members: Array<'py, u32>,
+    offsets: Array<'py, usize>,
+    times: Array<'py, i64>,
+    closing: Array<'py, i64>,
+    advice: Array<'py, f32>,
 }
 
 impl PanelArrays<'_> {
@@ -66,6 +77,19 @@ impl PanelArrays<'_> {
             time: self.time.as_ref().map_or(Ok(Times::Positions), TimeArray::borrow)?,
             horizon: self.horizon.as_ref().map(Array::as_slice).transpose()?,
             columns: self.columns.iter().map(MatrixColumn::borrow).collect::<PyResult<_>>()?,
+            calendar: self.calendar.as_ref().map(CalendarArrays::borrow).transpose()?,
+        })
+    }
+}
+
+impl CalendarArrays<'_> {
+    fn borrow(&self) -> PyResult<Calendar<'_>> {
+        Ok(Calendar {
+            members: self.members.as_slice()?,
+            offsets: self.offsets.as_slice()?,
+            times: self.times.as_slice()?,
+            closing: self.closing.as_slice()?,
+            errand: Errand::Advise(self.advice.as_slice()?),
         })
     }
 }

@@ -15,6 +15,7 @@ mod stepper;
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::sync::{Mutex, PoisonError};
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::create_exception;
@@ -26,7 +27,7 @@ use arrays::{PanelArrays, TimeArray};
 
 use crate::correction::Confirmation;
 use crate::quantile::Audit;
-use crate::{Engine, Error, InstructionSet, Procedure, StepsAhead};
+use crate::{Engine, Errand, Error, InstructionSet, Procedure, StepsAhead};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -118,6 +119,23 @@ impl Rule {
         let left_out =
             machine.run(py, |engine| with!(Kind, &self.0, rule => engine.update(rule, &panel, state, reports)))?;
         Ok((left_out.repeated, left_out.late, left_out.pending))
+    }
+
+    /// The slots of the panel's calendar that have rows, and the sums of each in turn.
+    fn survey<'py>(
+        &self,
+        py: Python<'py>,
+        machine: Machine,
+        panel: PanelArrays,
+        mut state: Option<PyReadwriteArray1<u32>>,
+    ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>)> {
+        let (census, mut panel) = (Mutex::default(), panel.borrow()?);
+        panel.calendar.iter_mut().for_each(|calendar| calendar.errand = Errand::Survey(&census));
+        let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
+        machine.run(py, |engine| with!(Kind, &self.0, rule => engine.update(rule, &panel, state, None)))?;
+        let census = census.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().enumerate();
+        let (slots, sums): (Vec<_>, Vec<_>) = census.filter_map(|(slot, sums)| Some((slot, sums?))).unzip();
+        Ok((slots.into_pyarray(py), sums.concat().into_pyarray(py)))
     }
 
     /// The reports of series with this state.

@@ -2,14 +2,15 @@
 
 use super::Audit;
 use super::change::{self, EXPERTS};
+use super::commons::Commons;
 use super::desk::{Desk, Sheet};
 use super::dictionary::Encoding;
 use super::report::SeriesReport;
 use super::stream::Stream;
-use crate::Error;
 use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Changes, Detector, Watch, Wealth};
 use crate::simd::{Lanes, clear};
+use crate::{Error, Panel};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
@@ -17,7 +18,7 @@ pub(crate) struct Series<L: Lanes> {
     detector: Option<Detector<L, EXPERTS>>,
     /// The wealth after each step of a tile.
     total: Vec<L::Double>,
-    work: (Sheet<L>, Desk<L>),
+    work: (Sheet<L>, Desk<L>, Commons<L>),
     /// Working space for a report: the wealth behind the constant and each feature, over all tests.
     directions: Vec<Wealth>,
 }
@@ -32,7 +33,7 @@ impl Rule for Audit {
             watch: Watch::new(lanes, options.alpha),
             detector: options.run_length.map(|steps| change::detector(lanes, options, steps)),
             total: vec![lanes.double(0.0); L::STEPS],
-            work: (Sheet::new(lanes, options.quantiles.len()), Desk::new(lanes)),
+            work: (Sheet::new(lanes, options.quantiles.len()), Desk::new(lanes), Commons::new(lanes, options)),
             directions: vec![Wealth::ZERO; self.layout.directions],
         }
     }
@@ -61,7 +62,11 @@ impl Rule for Audit {
 impl<L: Lanes> Block<Audit, L> for Series<L> {
     fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) -> Result<(), Error> {
         clear(tile.lanes, &mut self.total[..tile.steps]);
-        let mut dials = Detector::shares(&mut self.detector, self.streams.len());
+        // A survey has no use for the detector.
+        let (mut idle, is_survey) = (None, tile.calendar().is_some_and(|calendar| calendar.is_survey()));
+        let detector = if is_survey { &mut idle } else { &mut self.detector };
+        let mut dials = Detector::shares(detector, self.streams.len());
+        self.work.2.open(tile);
         for (index, stream) in self.streams.iter_mut().enumerate() {
             stream.advance(
                 &audit.options,
@@ -72,10 +77,15 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
                 dials.next().unwrap_or_default(),
             );
         }
-        self.detector.iter_mut().for_each(|detector| detector.advance(tile));
+        self.work.2.close();
+        detector.iter_mut().for_each(|detector| detector.advance(tile));
         // Only now has every horizon and quantile of each date settled.
         self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
         Ok(())
+    }
+
+    fn finish(&mut self, panel: &Panel) {
+        panel.calendar.iter().for_each(|calendar| self.work.2.finish(calendar));
     }
 
     fn report(&mut self, audit: &Audit, place: Place, span: Span, report: &mut [u64]) {
@@ -115,5 +125,6 @@ impl<L: Lanes> Persist<L> for Series<L> {
         self.streams.visit(visitor);
         self.detector.as_mut_slice().visit(visitor);
         self.watch.visit(visitor);
+        self.work.2.visit(visitor);
     }
 }

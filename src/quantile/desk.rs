@@ -36,6 +36,7 @@ pub(super) struct Desk<L: Lanes> {
     pub live: Vec<L::Single>,
     pub scaling: Workspace<L>,
     pub bets: [Vec<L::Single>; 2],
+    pub pooled: Vec<L::Single>,
     pub wagers: Wagers<L>,
     /// The stream's part of the series' wealth after each step, summed so far.
     pub total: Vec<L::Double>,
@@ -45,6 +46,14 @@ impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L) -> Self {
         let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
         let (wagers, bets) = (Wagers::new(lanes), [singles.clone(), singles.clone()]);
-        Self { values: doubles.clone(), live: singles, scaling: Workspace::new(lanes), bets, wagers, total: doubles }
+        Self {
+            values: doubles.clone(),
+            pooled: singles.clone(),
+            live: singles,
+            scaling: Workspace::new(lanes),
+            bets,
+            wagers,
+            total: doubles,
+        }
     }
 }

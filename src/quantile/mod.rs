@@ -2,6 +2,7 @@
 
 mod block;
 mod change;
+mod commons;
 mod desk;
 mod dictionary;
 mod hits;

@@ -60,11 +60,11 @@ pub enum Feature {
 
 impl Feature {
     /// Whether its value differs from one quantile to the next.
-    pub(super) fn is_per_quantile(&self) -> bool {
+    fn is_per_quantile(&self) -> bool {
         self.column().is_none()
     }
 
-    fn column(&self) -> Option<usize> {
+    pub(super) fn column(&self) -> Option<usize> {
         match *self {
             Self::Number { column } | Self::Category { column, .. } => Some(column),
             _ => None,
@@ -121,6 +121,8 @@ pub struct Options {
     pub sampled: bool,
     /// Whether to report every side and level of each feature, and not just the worst. The state is the same.
     pub conditions: bool,
+    /// Whether each test has a bettor that follows the advice of a [`Calendar`](crate::Calendar).
+    pub pool: bool,
 }
 
 impl Options {
@@ -140,6 +142,7 @@ impl Options {
             exclude: None,
             sampled: false,
             conditions: false,
+            pool: false,
         }
     }
 
@@ -177,6 +180,11 @@ impl Options {
         );
         self.skeptic.check(&self.features)?;
         check_footprint(self.footprint())
+    }
+
+    /// All quantiles see the same features, unless some feature is their own.
+    pub(super) fn quantiles_per_dictionary(&self) -> usize {
+        if self.features.iter().any(Feature::is_per_quantile) { 1 } else { self.quantiles.len() }
     }
 
     pub(super) fn columns(&self) -> usize {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use super::Options;
 use super::change::{self, EXPERTS};
+use super::commons::Commons;
 use super::desk::{Desk, Sheet};
 use super::dictionary::{Dictionary, Own};
 use super::hits::{Rounding, settle};
@@ -11,9 +13,9 @@ use super::joint::{Joint, patterns};
 use super::report::Blanks;
 use super::skeptic::Shares;
 use super::test::{Common, Test};
-use super::{Feature, Options};
 use crate::engine::{Persist, Place, Strand, Tile, Visitor};
 use crate::ledger::{Allowance, Dial, Horizon, Standing, Wealth};
+use crate::panel::{Calendar, Errand};
 use crate::simd::{Lanes, clear};
 
 /// With many quantiles, the joint bettors hold nearly this share of a stream's wealth.
@@ -42,7 +44,7 @@ pub(super) struct Stream<L: Lanes> {
 impl<L: Lanes> Stream<L> {
     pub fn new(lanes: L, options: &Options, horizon: Horizon) -> Self {
         let Options { features, skeptic, quantiles, .. } = options;
-        let size = if features.iter().any(Feature::is_per_quantile) { 1 } else { quantiles.len() };
+        let size = options.quantiles_per_dictionary();
         let group = |first: usize| Group {
             quantiles: first..first + size,
             dictionary: Dictionary::new(lanes, features, skeptic.terms(), horizon),
@@ -77,37 +79,45 @@ impl<L: Lanes> Stream<L> {
         options: &Options,
         tile: &mut Tile<L>,
         stream: usize,
-        (sheet, desk): &mut (Sheet<L>, Desk<L>),
+        work: &mut (Sheet<L>, Desk<L>, Commons<L>),
         total: &mut Vec<L::Double>,
         dials: &mut [Dial<L, EXPERTS>],
     ) {
-        let (lanes, steps) = (tile.lanes, tile.steps);
+        let (lanes, steps, calendar) = (tile.lanes, tile.steps, tile.calendar());
         let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
         if strand.len > 0 {
-            self.intake.read(options, &mut strand, sheet, &mut desk.values);
+            self.intake.read(options, &mut strand, &mut work.0, &mut work.1.values);
         }
-        self.allowance.plan(&strand, &sheet.live, steps);
+        self.allowance.plan(&strand, &work.0.live, steps);
         if strand.len > 0 {
-            self.play(Rounding::new(options, strand.panel()), &mut strand, sheet, desk);
+            self.play((options, stream), calendar, &mut strand, work);
             for (quantile, dials) in dials.chunks_mut(1 + options.features.len()).enumerate() {
                 change::stake(&strand, &self.tests[quantile].score, self.dictionary(quantile), dials);
             }
         }
+        let (sheet, desk, _) = work;
         match &mut self.standing {
             Some(standing) => standing.spread(&strand, &sheet.live, &desk.total, &mut total[..steps]),
             None => std::mem::swap(total, &mut desk.total),
         }
     }
 
-    fn play(&mut self, rounding: Rounding, strand: &mut Strand<L>, sheet: &mut Sheet<L>, desk: &mut Desk<L>) {
-        let (lanes, steps) = (strand.lanes, strand.len);
+    fn play(
+        &mut self,
+        (options, stream): (&Options, usize),
+        calendar: Option<Calendar>,
+        strand: &mut Strand<L>,
+        (sheet, desk, commons): &mut (Sheet<L>, Desk<L>, Commons<L>),
+    ) {
+        let (lanes, steps, rounding) = (strand.lanes, strand.len, Rounding::new(options, strand.panel()));
+        let survey = calendar.filter(Calendar::is_survey);
         let (outcomes, live, allowance) =
             (&sheet.outcomes[..steps], &sheet.live[..steps], &self.allowance.risk[..steps]);
         clear(lanes, &mut desk.total[..steps]);
         for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
             settle(strand, rounding, outcomes, forecasts, hits, &mut test.score);
         }
-        for joint in &mut self.joints {
+        for joint in self.joints.iter_mut().filter(|_| survey.is_none()) {
             let scores = self.tests.iter().map(|test| &test.score);
             joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
             joint.play(strand, desk, live, allowance, self.joint_weight);
@@ -118,10 +128,26 @@ impl<L: Lanes> Stream<L> {
             let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
             let seen = if alone { own.live(lanes, &mut desk.live[..steps]) } else { live };
             dictionary.read(strand, &own, seen, &mut desk.values[..steps], &mut desk.scaling);
+            if let Some(calendar) = &calendar {
+                commons.seat(calendar, (options, stream), strand, dictionary, &mut desk.values[..steps]);
+            }
+            if let Some(calendar) = &survey {
+                commons.survey((calendar, stream), quantiles.clone(), dictionary, &sheet.hits);
+                continue;
+            }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
             let mut common = Common { dictionary, bettors, live, allowance, weight: self.test_weight };
             for (index, quantile) in quantiles.clone().enumerate() {
-                self.tests[quantile].play(strand, desk, &mut common, index, &sheet.hits[quantile][..steps]);
+                let (test, mut pooled) = (&mut self.tests[quantile], std::mem::take(&mut desk.pooled));
+                if options.pool {
+                    pooled[..steps].fill(lanes.single(0.0));
+                }
+                if let Some(Calendar { errand: Errand::Advise(advice), .. }) = calendar {
+                    commons.advise(advice, (stream, quantile), common.dictionary, test.score.shape, &mut pooled);
+                }
+                let bets = options.pool.then(|| &pooled[..steps]);
+                test.play(strand, desk, &mut common, index, &sheet.hits[quantile][..steps], bets);
+                desk.pooled = pooled;
             }
         }
     }

@@ -15,6 +15,9 @@ use crate::engine::{Persist, Place, Strand, Visitor};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
 use crate::simd::{Lanes, kernel};
 
+/// The share of a test that follows its fleet, if asked to.
+const POOLED_SHARE: f64 = 0.6;
+
 /// The constant's share of what is bet on one direction at a time: a fifth, unless an equal split gives it more.
 pub(super) fn constant_share(features: usize) -> f64 {
     (1.0 / (1 + features) as f64).max(0.2)
@@ -50,7 +53,7 @@ pub(super) struct Test<L: Lanes> {
     reserve: Reserve<L>,
     constant: Constant<L>,
     singles: Vec<Single<L>>,
-    /// With their weights, which sum to the safe share: the constant's, each feature's, then the skeptic's.
+    /// With their weights, which sum to the safe share: the constant's, each feature's, the skeptic's, the pooled.
     accounts: Vec<(f64, Account<L>)>,
     book: Book<L>,
     watch: Watch<L>,
@@ -77,6 +80,10 @@ impl<L: Lanes> Test<L> {
             shares.extend(vec![(rest - constant) / (singles.len() * accounts) as f64; accounts]);
         }
         shares.extend(bettors.iter().map(|(share, _)| share));
+        if options.pool {
+            shares.iter_mut().for_each(|share| *share *= 1.0 - POOLED_SHARE);
+            shares.push(POOLED_SHARE);
+        }
         let safe_share = horizon.safe_share();
         Self {
             level,
@@ -100,6 +107,7 @@ impl<L: Lanes> Test<L> {
         common: &mut Common<L>,
         index: usize,
         hits: &[Hits<L::Single>],
+        pooled: Option<&[L::Single]>,
     ) {
         let Self { score, reserve, book, .. } = self;
         let (lanes, steps, vectors) = (strand.lanes, strand.len, &common.dictionary.vectors);
@@ -134,6 +142,7 @@ impl<L: Lanes> Test<L> {
             bettor.bet(lanes, index, vectors, score, bets);
             settle(bets);
         }
+        pooled.into_iter().for_each(settle);
 
         let wealth = book.close(strand, common.live, common.weight, &mut desk.total);
         self.watch.observe(lanes, wealth, |lane, step| strand.time(lane, step));

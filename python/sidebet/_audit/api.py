@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._gather import gather
 from .._monitor import Monitor
-from .._play import batch
 from .._read import Tabular
 from ..features import Feature
 from ..skeptics import Skeptic
@@ -36,6 +34,9 @@ def audit(
     resolution: float | None = None,
     missing: str = "tie",
     exclude: str | None = None,
+    group: str | None = None,
+    pool: bool = False,
+    weight: str | None = None,
     run_length: float | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
@@ -80,6 +81,10 @@ def audit(
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         date_format: The spelling of dates in text, such as "%d/%m/%Y", if they can be read in two ways.
         decimal: "." or ",", if the numbers of a text file can be read in two ways.
+        group: A column, constant within a series, that divides the series into fleets with a verdict each.
+        pool: Let each series also bet with what its fleet has learned. That finds shared faults much sooner, and
+            assumes that the forecaster knew the whole fleet's past.
+        weight: A column, such as volume or cost, whose mean in each series weighs the size of its findings.
         run_length: Also run a change detector, with at least this many steps between false alarms on average.
         threads: The most threads that the core uses. The default is one per core.
 
@@ -92,10 +97,8 @@ def audit(
     >>> sb.audit(sales, quantiles={0.9: "blind_q0.9"}, **options).series["driver"].unique().to_list()
     ['promo']
     """
-    given = dict(locals())
-    tables = [given.pop(name) for name in ("forecasts", "actuals", "context")]
-    options = AuditOptions(**given)
-    return batch(AuditResult, options, gather(options, *tables))
+    options = dict(locals())
+    return AuditMonitor._batch(options.pop("forecasts"), options.pop("actuals"), options.pop("context"), options)
 
 
 class AuditMonitor(Monitor[AuditResult]):

@@ -10,13 +10,15 @@ import polars as pl
 from .._engine import Array
 from .._part import Part
 from .._words import percent
+from . import fleet
 from .intervals import with_intervals
 from .rule import MARGINAL, AuditRule, effect
 
 if TYPE_CHECKING:
     from .result import AuditResult
 
-_FAULT = "stream", "test", "direction", "code", "sign"
+_FAULT = "fleet", "stream", "test", "direction", "code", "sign"
+_COLUMNS = "forecast horizon quantile feature condition direction hit_rate low high n series size scope"
 _COUNTS = "n", "below", "at_most"
 #: Leads that may differ only in their quantile or horizon.
 _MOST_ALIKE = 2
@@ -27,18 +29,48 @@ _MOST_STEPS = 1 << 21
 
 
 def across_series(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
-    """The faults of the flagged series, merged."""
+    """The faults of the flagged series, merged, and those of the flagged fleets."""
     flagged = np.flatnonzero(part.flagged)
     slabs = np.array_split(flagged, 1 + len(flagged) * part.reports["features"][0].size // _SLAB)
-    merged = [_merge(_faults(part, series)) for series in slabs]
-    return _described(result, part, _merge(pl.concat(merged)))
+    own = _of_series(part, _merge(pl.concat(_merge(_faults(result, part, series)) for series in slabs)))
+    ledgers = fleet.ledgers(result, part)
+    cells = [fleet.cells(result, part, number, ledgers[number]) for number in fleet.flagged(part, ledgers)]
+    if not cells:
+        return _described(result, part, own)
+    shared = _of_fleets(result, part, pl.concat(cells).filter("is_fault"), len(ledgers))
+    # A fault is told through its series if they are few and account for it, and otherwise through the fleet.
+    both = own.join(shared, _FAULT, suffix="_fleet")
+    is_local = (2 * pl.col("series") <= pl.col("members")) & (2 * pl.col("excess") >= pl.col("excess_fleet"))
+    parts = own.join(both.filter(~is_local), _FAULT, "anti"), shared.join(both.filter(is_local), _FAULT, "anti")
+    return _described(result, part, pl.concat([parts[0], parts[1].select(own.columns)], how="vertical_relaxed"))
+
+
+def _of_series(part: Part[AuditRule], tallies: pl.DataFrame) -> pl.DataFrame:
+    tallies = with_intervals(tallies, part.rule, tallies["series"].to_numpy(), len(part))
+    return tallies.with_columns(rows="n", scope=pl.lit("series"))
+
+
+def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame, fleets: int) -> pl.DataFrame:
+    """Add the series in each fleet, those whose own worst condition and direction are the cell's, and its size."""
+    members, levels = fleet.members(result, part), part.rule.levels
+    sizes, leaning = np.bincount(members), np.zeros(cells.height, np.int64)
+    for (stream, test, direction, code, sign), some in cells.with_row_index().group_by(_FAULT[1:]):
+        own = part.reports["features"][:, stream, test, direction]
+        leans = (np.sign(effect(own, np.array(levels[test]))) == sign) & ((own["condition"] == code) | (direction == 0))
+        leaning[some["index"].to_numpy()] = np.bincount(members[leans], minlength=len(sizes))[some["fleet"].to_numpy()]
+    weights = np.bincount(members, result._history.traits().weights[part.positions]) / np.maximum(sizes, 1)
+    numbers = cells["fleet"].to_numpy()
+    cells = cells.with_columns(
+        series=leaning, members=sizes[numbers], size=cells["excess"] * weights[numbers], scope=pl.lit("fleet")
+    )
+    return with_intervals(cells, part.rule, np.ones(cells.height), fleets)
 
 
 def of_series(result: "AuditResult", part: Part[AuditRule], series: int) -> pl.DataFrame:
-    return _described(result, part, _faults(part, np.array([series])))
+    return _described(result, part, _of_series(part, _faults(result, part, np.array([series]))))
 
 
-def _faults(part: Part[AuditRule], series: Array) -> pl.DataFrame:
+def _faults(result: "AuditResult", part: Part[AuditRule], series: Array) -> pl.DataFrame:
     """A test speaks through its feature with the most evidence, and any other that adds much to the marginal."""
     features, boundary = part.reports["features"][series], -math.log(part.rule.alpha)
     log_e = features["log_e"]
@@ -48,6 +80,8 @@ def _faults(part: Part[AuditRule], series: Array) -> pl.DataFrame:
     tallies = features[where]
     # A condition that always holds, such as Saturday in weekly data, explains nothing.
     directions = np.where(tallies["n"] == features["n"][(*where[:3], 0)], 0, where[3])
+    sizes = np.nan_to_num(effect(tallies, np.array(part.rule.levels)[where[2]]))
+    traits, positions = result._history.traits(), part.positions[series][where[0]]
     faults = pl.DataFrame(
         {
             "member": where[0],
@@ -55,7 +89,10 @@ def _faults(part: Part[AuditRule], series: Array) -> pl.DataFrame:
             "test": where[2],
             "direction": directions,
             "code": np.where(directions, tallies["condition"], np.nan),
-            "sign": np.sign(np.nan_to_num(effect(tallies, np.array(part.rule.levels)[where[2]]))),
+            "sign": np.sign(sizes),
+            "fleet": traits.members[positions],
+            "excess": np.abs(sizes) * tallies["n"],
+            "size": np.abs(sizes) * tallies["n"] * traits.weights[positions],
             **{name: tallies[name].astype(np.int64) for name in _COUNTS},
         }
     ).filter(pl.col("sign") != 0)
@@ -66,13 +103,13 @@ def _faults(part: Part[AuditRule], series: Array) -> pl.DataFrame:
 
 
 def _merge(faults: pl.DataFrame) -> pl.DataFrame:
-    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS))
+    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS), pl.col("excess", "size").round(6).sum().round(3))
 
 
 def _labelled(result: "AuditResult", part: Part[AuditRule], tallies: pl.DataFrame) -> pl.DataFrame:
-    """Add intervals, and names for the positions of horizon, quantile, feature and condition."""
+    """Add names for the positions of horizon, quantile, feature and condition."""
     rule, directions = part.rule, tallies["direction"].to_numpy()
-    return with_intervals(tallies, rule, len(part)).with_columns(
+    return tallies.with_columns(
         horizon=pl.Series(list(result._plan.schedule.steps))[tallies["stream"]],
         quantile=pl.Series(rule.levels)[tallies["test"]],
         feature=pl.Series(rule.directions)[directions],
@@ -86,25 +123,13 @@ def _described(result: "AuditResult", part: Part[AuditRule], faults: pl.DataFram
     is_high, level = pl.col("sign") > 0, pl.col("quantile")
     rate = pl.when(is_high).then("below").otherwise("at_most") / pl.col("n")
     is_clear = (pl.col("low") > level) | (pl.col("high") < level)
-    return (
+    described = (
         _labelled(result, part, faults)
-        .with_columns(forecast=names[faults["test"]], hit_rate=rate)
-        .sort(~is_clear, -(rate - level).abs() * pl.col("n"), *_FAULT)
+        .with_columns(forecast=names[faults["test"]], hit_rate=rate, n="rows", size=pl.col("size").round(3))
+        .sort(~is_clear, -pl.col("size"), *_FAULT)
         .with_columns(direction=pl.when(is_high).then(pl.lit("too high")).otherwise(pl.lit("too low")))
-        .select(
-            "forecast",
-            "horizon",
-            "quantile",
-            "feature",
-            "condition",
-            "direction",
-            "hit_rate",
-            "low",
-            "high",
-            "n",
-            "series",
-        )
     )
+    return fleet.with_group(result, described.select("fleet", *_COLUMNS.split()))
 
 
 def leads(findings: pl.DataFrame) -> pl.DataFrame:
@@ -126,6 +151,23 @@ def sentence(finding: Mapping[str, Any], rule: AuditRule) -> tuple[str, str]:
     return f"{finding['forecast']} is {finding['direction']}{ahead}{when}", size
 
 
+def extent(result: "AuditResult", part: Part[AuditRule], finding: Mapping[str, Any]) -> str:
+    """Such as "in 412 of 1,115 series"."""
+    total, group = len(part), result.mapping.group
+    if group is not None:
+        total = int(
+            result._history.fleets()
+            .keys[group]
+            .eq_missing(finding[group])
+            .to_numpy()[fleet.members(result, part)]
+            .sum()
+        )
+    counted = f"{finding['series']:,} of {total:,} series" + (
+        "" if group is None else f" with {group} {finding[group]}"
+    )
+    return f"in {counted}" if finding["scope"] == "series" else f"across the fleet ({counted} lean that way)"
+
+
 def span(finding: Mapping[str, Any]) -> str:
     return " to ".join(percent(finding[end], finding["quantile"]) for end in ("low", "high")).replace("%", "", 1)
 
@@ -142,6 +184,14 @@ def hit_rates(result: "AuditResult", part: Part[AuditRule], series: Array, strea
     codes = np.column_stack([np.full(len(series), np.nan, "f4"), reports["conditions"]["condition"][:, stream, test]])
     directions = np.repeat(np.arange(len(rule.breadths)), rule.breadths)
     rows = pl.DataFrame({name: tallies[name].astype(np.int64).ravel() for name in _COUNTS}).with_columns(
-        stream=stream, test=test, direction=np.tile(directions, len(series)), code=codes.ravel(), sign=0, series=1
+        stream=stream,
+        test=test,
+        direction=np.tile(directions, len(series)),
+        code=codes.ravel(),
+        sign=0,
+        series=1,
+        fleet=0,
+        excess=0.0,
+        size=0.0,
     )
-    return _labelled(result, part, _merge(rows.filter(pl.col("n") > 0)).sort("direction", "code"))
+    return _labelled(result, part, _of_series(part, _merge(rows.filter(pl.col("n") > 0))).sort("direction", "code"))

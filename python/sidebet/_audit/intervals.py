@@ -22,14 +22,14 @@ def hit_rate_interval(n: Array, below: Array, at_most: Array, tracks: Array, sca
     return np.array([low, high]).clip(0, 1)
 
 
-def with_intervals(tallies: pl.DataFrame, rule: AuditRule, total: int) -> pl.DataFrame:
-    """Add `low` and `high` to counts of hits, each summed over `series` of a model's `total`.
+def with_intervals(tallies: pl.DataFrame, rule: AuditRule, units: Array, total: int) -> pl.DataFrame:
+    """Add `low` and `high` to counts of hits, each summed over some `units` (series or fleets) of a `total`.
 
     `stream` and `direction` give the positions of each row's horizon and feature.
     """
     steps, breadths = np.array(rule.steps), np.array(rule.breadths)
     scanned = float(total * len(rule.levels) * steps.sum() * len(breadths)) * breadths[tallies["direction"].to_numpy()]
-    tracks = tallies["series"].to_numpy() * steps[tallies["stream"].to_numpy()]
+    tracks = units * steps[tallies["stream"].to_numpy()]
     n, below, at_most = (tallies[name].to_numpy() for name in ("n", "below", "at_most"))
     low, high = hit_rate_interval(n, below, at_most, tracks, scanned, rule.alpha)
     return tallies.with_columns(low=low, high=high)

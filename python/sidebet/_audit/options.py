@@ -1,7 +1,7 @@
 """The options of an audit of tables, and the columns that they make the engine read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -18,20 +18,28 @@ from ..features import Feature
 from .rule import AuditRule, Betting, check_feature_names
 
 _COLUMNS = "horizon quantile feature rejected_at driver hit_rate tie_rate condition direction effect"
-_NUMBERS = "alpha", "tolerance", "resolution", "missing", "run_length"
+_FLEET_COLUMNS = "model series fleet forecast low high size scope"
+_NUMBERS = "alpha", "tolerance", "resolution", "missing", "run_length", "pool"
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(Options, ForecastOptions, Betting):
     RESERVED = (*Options.RESERVED, *_COLUMNS.split())
+    HAS_FLEETS = True
 
     features: Sequence[str | Feature] | None = None
     exclude: str | None = None
+    group: str | None = None
+    weight: str | None = None
 
     def __post_init__(self) -> None:
         Options.__post_init__(self)
         ForecastOptions.__post_init__(self)
         _ = self.inputs
+        if self.pool and self.keep_paths is not None:
+            raise InputError("keep_paths cannot go with pool=True, since a pooled series cannot be replayed alone")
+        if self.group in (*self.RESERVED, *_FLEET_COLUMNS.split()):
+            raise InputError(f"results have a column {self.group!r} of their own, so rename the group column")
         # The core checks the numbers. Have it do so before any table is read.
         AuditRule(Betting(**{name: getattr(self, name) for name in _NUMBERS}), {0.5: 1}, [1], {}, None)
 
@@ -48,7 +56,11 @@ class AuditOptions(Options, ForecastOptions, Betting):
     def inputs(self) -> Mapping[str, Kind]:
         kinds: dict[str, Kind] = {"column": "feature", "category": "label"}
         columns = {feature.name: kinds[feature.kind] for feature in self._features or () if feature.kind in kinds}
-        return columns if self.exclude is None else columns | {column_name("exclude", self.exclude): "flag"}
+        roles: dict[str, Kind] = {"group": "label", "weight": "number", "exclude": "flag"}
+        others = {
+            column_name(role, name): kind for role, kind in roles.items() if (name := getattr(self, role)) is not None
+        }
+        return others | columns
 
     @property
     def skips_missing(self) -> bool:
@@ -67,10 +79,19 @@ class AuditOptions(Options, ForecastOptions, Betting):
                 "file is one forecast run. It is never assumed, because forecasts further ahead overlap, and treating "
                 "them as one step ahead rejects perfect forecasters"
             )
-        return mapping
+        return replace(mapping, group=self.group, weight=self.weight) if self.group or self.weight else mapping
+
+    @property
+    def bet_on(self) -> list[str]:
+        """A weight only ranks findings, so it may be the outcome."""
+        return [name for name in self.inputs if name != self.weight or name in (self.group, self.exclude, *self._names)]
+
+    @property
+    def _names(self) -> list[str]:
+        return [feature.name for feature in self._features or ()]
 
     def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
-        roles = {"a forecast": forecasts, "a feature or as exclude=": self.inputs, "a key": mapping.keys.columns}
+        roles = {"a forecast": forecasts, "a feature, a group or exclude=": self.bet_on, "a key": mapping.keys.columns}
         for role, columns in roles.items():
             for outcome in {mapping.outcome, *mapping.variables}.intersection(columns):
                 raise InputError(
@@ -109,8 +130,11 @@ class AuditOptions(Options, ForecastOptions, Betting):
                 labels[name] = _tables.labels_of(frame[name], before.get(name, []))
                 sources.append(_tables.category(frame[name], labels[name]))
             elif feature.kind == "number":
-                if _tables.is_text(frame[name]):
-                    raise InputError(f"feature {name!r} was numeric in the first update and is now text")
+                if _tables.is_text(frame[name]) and frame[name].null_count() < frame.height:
+                    raise InputError(
+                        f"feature {name!r} was numeric or blank in the first update and is now text; if it holds "
+                        f"labels, start a monitor with the feature category({name!r})"
+                    )
                 source, labels[name] = _tables.sided(frame[name], before.get(name))
                 sources.append(source)
         return sources + ([] if self.exclude is None else [_tables.flags(frame[self.exclude])]), labels

@@ -9,7 +9,7 @@ import polars as pl
 from .._engine import NEVER, Array
 from .._part import Part
 from .._results import Result
-from . import findings
+from . import findings, fleet
 from .options import AuditOptions
 from .rule import AuditRule, effect, rate
 from .summary import summarise, verdict
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class AuditResult(Result[AuditOptions, AuditRule]):
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
 
-    TABLES = (*Result.TABLES, "tests", "features", "findings")
+    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -41,8 +41,13 @@ class AuditResult(Result[AuditOptions, AuditRule]):
 
     @property
     def findings(self) -> pl.DataFrame:
-        """The faults of flagged series, merged across series and largest first, with anytime-valid intervals."""
+        """The faults of flagged series and fleets, largest first, with anytime-valid intervals."""
         return pl.concat(part.named(self._findings(part)) for part in self._parts)
+
+    @property
+    def fleet(self) -> pl.DataFrame:
+        """One row per model and group: the verdict on all its series together, however they depend on each other."""
+        return self._cached("fleet", lambda: pl.concat(fleet.table(self, part) for part in self._parts))
 
     def summary(self) -> str:
         return summarise(self)

@@ -39,11 +39,14 @@ class Betting:
     resolution: float | None = None
     missing: str = "tie"
     run_length: float | None = None
+    pool: bool = False
 
     def encoded(self, features: Sequence[str], slack: float | None) -> dict[str, object]:
         skeptic = Portfolio() if self.skeptic is None else self.skeptic
         if not isinstance(skeptic, Skeptic):
             raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
+        if not isinstance(self.pool, bool):
+            raise InputError(f"pool must be True or False, got {self.pool!r}")
         if self.missing not in ("tie", "skip"):
             raise InputError(f"missing must be 'tie' or 'skip', got {self.missing!r}")
         return {
@@ -53,6 +56,7 @@ class Betting:
             "sampled": slack is not None,
             "resolution": None if self.resolution is None else number("resolution", self.resolution),
             "missing": self.missing,
+            "pool": self.pool,
             "run_length": None if self.run_length is None else number("run_length", self.run_length),
         }
 
@@ -90,6 +94,10 @@ class AuditRule(Rule):
         self.directions = [MARGINAL, *(feature.name for feature in features)]
         #: How many sides or levels each direction has.
         self.breadths = [1, *(feature.levels or 2 for feature in features)]
+        self.cells, self.tolerance = sum(self.breadths), number("tolerance", betting.tolerance) + (slack or 0)
+        #: With pooling: the length of the vector that it fits, and how many versions of it the quantiles have.
+        self.width = (betting.pool is True) * (1 + sum(not feature.levels for feature in features))
+        self.dictionaries = len(quantiles) if None in features.values() else 1
         #: Makes the same rule, whose reports also list every side and level.
         self.in_detail = partial(AuditRule, betting, quantiles, horizons, features, exclude, slack, conditions=True)
         options = {

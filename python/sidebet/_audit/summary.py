@@ -9,7 +9,7 @@ import polars as pl
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
 from .._words import percent, plural
-from . import findings
+from . import findings, fleet
 from .rule import AuditRule
 
 if TYPE_CHECKING:
@@ -34,13 +34,13 @@ def title(result: "AuditResult") -> str:
 
 
 def verdict(result: "AuditResult", part: Part[AuditRule]) -> Iterator[str]:
-    if part.flagged.any():
-        yield f"{part.headline} (false discovery rate at most {100 * part.rule.alpha:g}%)."
-        for lead in findings.leads(result._findings(part)).head(_MOST_LEADS).iter_rows(named=True):
-            fault, size = findings.sentence(lead, part.rule)
-            yield f"  {fault}: {size}, in {lead['series']:,} of {len(part):,} series"
-    else:
-        yield f"{part.headline}."
+    yield part.headline + (
+        f" (false discovery rate at most {100 * part.rule.alpha:g}%)." if part.flagged.any() else "."
+    )
+    for lead in findings.leads(result._findings(part)).head(_MOST_LEADS).iter_rows(named=True):
+        fault, size = findings.sentence(lead, part.rule)
+        yield f"  {fault}: {size}, {findings.extent(result, part, lead)}"
+    yield from fleet.verdict(result, part)
     yield from the_rest(part)
 
 

@@ -141,6 +141,9 @@ AUDITING = (
         str,
         lambda text: build(text, skeptics),
     ),
+    Flag("group", "Divides the series into fleets, each with a verdict."),
+    Flag("pool", "Let each series also bet with what its fleet has learned.", "", bool),
+    Flag("weight", "Volume or cost, by which findings are ranked."),
     Flag("tolerance", "How far a hit rate may be from its level.", "SHARE", float),
     Flag("resolution", "The step between possible outcomes, such as 1 for counts.", "STEP", float),
     Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip"),
@@ -174,6 +177,7 @@ MONITORING = (
 )
 STATE = Flag("state", "Where the monitor is kept.", "FOLDER", is_path=True)
 IDS = Flag("id", "A series. Repeat it for more, and put commas between the parts of a key.", "KEY", MANY)
+FORGET = Flag("forget", "Also forget how far they had got, so that earlier rows are taken again.", "", bool)
 ALL = Flag("all", "Every series.", "", bool)
 ONE_MODEL = Flag("model", "Only this model.", "NAME")
 CONFIG = Flag("config", "A TOML file of options. Flags override it.", "PATH")

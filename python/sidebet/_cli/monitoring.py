@@ -43,6 +43,8 @@ def update(settings: Settings, output: Output) -> tuple[str, Exit]:
         before = _outcomes_so_far(monitor)
         if any(tables):
             monitor.update(*tables)
+        if monitor._state is None:
+            return "Stale feed: there has been no row yet.", Exit.STALE
         if is_final:
             monitor.flush()
         standing, staleness = monitor.announce(), _staleness(monitor, None if is_final else before, patience)
@@ -117,14 +119,14 @@ def status(settings: Settings, output: Output) -> tuple[str, Exit]:
     return output.write(monitor.result(), {"alarms": standing}, _listed(standing)), Exit.QUIET
 
 
-def _changed(settings: Settings, method: str) -> int:
+def _changed(settings: Settings, method: str, **more: bool) -> int:
     folder, texts = _folder(settings), settings.get("id")
     if (texts is None) != settings.get("all", False):
         raise InputError("name the series with --id, or pass --all")
     monitor = load(folder)
     is_composite = len(monitor._begun.plan.mapping.series) > 1
     ids = texts and [tuple(text.split(",")) if is_composite else text for text in texts]
-    count: int = getattr(monitor, method)(ids, model=settings.get("model"))
+    count: int = getattr(monitor, method)(ids, model=settings.get("model"), **more)
     monitor.save(folder)
     return count
 
@@ -135,7 +137,8 @@ def acknowledge(settings: Settings, output: Output) -> tuple[str, Exit]:
     return f"Acknowledged {plural(_changed(settings, 'acknowledge'), 'alarm')}.", Exit.QUIET
 
 
-@command(_CHOICE, reads=False)
+@command({"State": (*_CHOICE["State"], flags.FORGET)}, reads=False)
 def restart(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Begin a new test of some series after their model has changed. Their evidence is dropped."""
-    return f"Restarted {_changed(settings, 'restart'):,} series.", Exit.QUIET
+    count = _changed(settings, "restart", forget=settings.get("forget", False))
+    return f"Restarted {count:,} series.", Exit.QUIET

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._gather import gather
 from .._monitor import Monitor
-from .._play import batch
 from .._read import Tabular
 from ..corrections import Correction
 from ..sources import Source
@@ -63,10 +61,8 @@ def confirm(
     >>> sb.confirm(data, outcome="y", time="t", **options).series.select("decision", "confirmed_at").row(0)
     ('confirmed', 5)
     """
-    given = dict(locals())
-    tables = [given.pop(name) for name in ("data", "actuals", "context")]
-    options = ConfirmOptions(**given)
-    return batch(ConfirmResult, options, gather(options, *tables))
+    options = dict(locals())
+    return ConfirmMonitor._batch(options.pop("data"), options.pop("actuals"), options.pop("context"), options)
 
 
 class ConfirmMonitor(Monitor[ConfirmResult]):

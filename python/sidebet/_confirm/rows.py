@@ -61,7 +61,7 @@ def table_of(data: Tabular, columns: Sequence[str], name: str = "the table") -> 
     """Some columns of a table, and its number of rows even if they are none."""
     table = open_table(name, data, FileOptions())
     frame = table.pick(dict.fromkeys(columns, "number"))
-    return frame, frame.height if columns else table.height()
+    return frame, frame.height if columns else sum(table.heights())
 
 
 def parameters(frame: pl.DataFrame, height: int, source: Any) -> Parameters:

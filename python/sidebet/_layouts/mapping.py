@@ -27,6 +27,9 @@ class ColumnMap:
     series: tuple[str, ...] = ()
     #: The column that says which model made each row.
     model: str | None = None
+    #: The column that divides series into fleets, and the one that weighs their findings.
+    group: str | None = None
+    weight: str | None = None
     horizon: int | str | None = None
     #: The horizon that means one step ahead.
     first: int = 1
@@ -67,6 +70,7 @@ class ColumnMap:
             yield "horizon", f"{self.horizon}" + (", where 0 is one step ahead" if self.first == 0 else "")
         if self.model:
             yield "model", self.model
+        yield from ((role, name) for role, name in (("group", self.group), ("weight", self.weight)) if name)
         for model, columns in self.models.items():
             named = [f"{level:g}" + (f" = {name}" if name != f"q{level:g}" else "") for level, name in columns.items()]
             more = [f"and {len(named) - _MOST_SHOWN} more"] if len(named) > _MOST_SHOWN + 1 else named[_MOST_SHOWN:]

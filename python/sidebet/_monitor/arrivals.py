@@ -12,7 +12,7 @@ def with_waiting(gathered: Gathered, waiting: pl.DataFrame, options: Options) ->
     """A batch with its keys typed as in the first, followed by the waiting rows that it does not bring again."""
     keys, outcome = gathered.mapping.keys, gathered.mapping.outcome
     batch = gathered.frame if gathered.frame.width else waiting.clear()
-    batch = batch.with_columns(retyped(batch[name], waiting[name]) for name in keys.columns)
+    batch = batch.with_columns(_tables.retyped(batch[name], waiting[name]) for name in keys.columns)
     if waiting.is_empty():
         return batch
     if gathered.outcomes is not None:
@@ -20,16 +20,28 @@ def with_waiting(gathered: Gathered, waiting: pl.DataFrame, options: Options) ->
         waiting = waiting.with_columns(pl.Series.fill_null(*_alike(arrived, waiting[outcome])))
     if batch.is_empty():
         return waiting
-    parts = [_alike(batch[name], waiting[name]) for name in batch.columns]
-    batch, waiting = (pl.DataFrame([pair[index] for pair in parts]) for index in (0, 1))
+    batch, waiting = alike(batch, waiting)
     # An outcome on any row settles every forecast of that time, and the latest word wins. A payoff is its row's alone.
     for name, on in ({outcome: keys.of_outcomes} | dict.fromkeys(options.worked_out, keys.columns)).items():
         waiting = waiting.update(batch.select(*on, name).drop_nulls().unique(on, keep="first"), on=on)
-        if batch[name].has_nulls():
-            known = waiting.select(*on, name).drop_nulls().unique(on)
-            earlier = batch[on].join(known, on, "left", maintain_order="left")[name]
-            batch = batch.with_columns(batch[name].fill_null(earlier))
+        batch = _filled(batch, waiting, name, on)
+    for name in (name for name in batch.columns if name not in (*keys.columns, outcome, *options.worked_out)):
+        batch, waiting = _filled(batch, waiting, name, keys.columns), _filled(waiting, batch, name, keys.columns)
     return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)])
+
+
+def _filled(frame: pl.DataFrame, other: pl.DataFrame, name: str, on: list[str]) -> pl.DataFrame:
+    """With the gaps of one column filled from the rows of another frame that have the same keys."""
+    if not frame[name].has_nulls():
+        return frame
+    known = other.select(*on, name).drop_nulls().unique(on)
+    return frame.with_columns(frame[name].fill_null(frame[on].join(known, on, "left", maintain_order="left")[name]))
+
+
+def alike(new: pl.DataFrame, kept: pl.DataFrame) -> list[pl.DataFrame]:
+    """Two frames with the same types."""
+    pairs = [_alike(new[name], kept[name]) for name in new.columns]
+    return [pl.DataFrame([pair[index] for pair in pairs]) for index in (0, 1)]
 
 
 def _alike(new: pl.Series, waiting: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -47,15 +59,3 @@ def _alike(new: pl.Series, waiting: pl.Series) -> tuple[pl.Series, pl.Series]:
         raise InputError(f"column {new.name!r} is {new.dtype} in this batch and {waiting.dtype} in rows still waiting")
     dtype = _tables.common_type(new, waiting, f"column {new.name!r} of this batch and of rows still waiting")
     return new.cast(dtype), waiting.cast(dtype)
-
-
-def retyped(column: pl.Series, first: pl.Series) -> pl.Series:
-    if column.dtype == first.dtype:
-        return column
-    dtype = _tables.common_type(column, first, f"column {column.name!r} of this batch and the first")
-    retyped = column.cast(dtype).cast(first.dtype, strict=False)
-    if not retyped.cast(dtype).equals(column.cast(dtype)):
-        raise InputError(
-            f"column {column.name!r} has values that do not fit {first.dtype}, its type in the first batch"
-        )
-    return retyped

@@ -25,7 +25,9 @@ _EPOCH = datetime(1970, 1, 1)
 def suits(state: State) -> bool:
     plan, mapping = state.plan, state.plan.mapping
     is_plain = isinstance(mapping.horizon, int) and mapping.keys.origin is None and len(plan.schedule.steps) == 1
-    is_played_at_once = not plan.options.wait and not plan.options.keep_paths
+    is_played_at_once = (
+        not plan.options.wait and not plan.options.keep_paths and not plan.is_pooled and not mapping.weight
+    )
     return is_plain and is_played_at_once and len(plan.rules) == 1 and _clock(plan.time_type) is not False
 
 
@@ -102,5 +104,5 @@ class Feed:
         steps = self._state.recent.steps.copy()
         steps[positions] += np.maximum(after[:, 0] - before[:, 0], DEPTH) - DEPTH
         recent = replace(self._state.recent, steps=steps).after(len(steps), owners, times, outcomes)
-        state = self._state.changed(self._slot, positions, lambda chosen, records: np.copyto(records, after[chosen]))
+        state = self._state.replaced(self._slot, positions, after)
         return replace(state, recent=recent)

@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
+from contextlib import closing
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,17 +13,19 @@ import polars as pl
 from .. import _tables
 from .._core import InputError
 from .._engine import Array
-from .._gather import Gathered, gather
+from .._gather import Gathered, gather, opened
 from .._output import at_home
 from .._plan import Options
-from .._play import PENDING
-from .._read import Tabular
+from .._play import PENDING, batch
+from .._read import Input, Tabular
 from .._receipt import Receipt
 from .._results import Result
 from . import alarms, feed
-from .arrivals import retyped
 from .state import State
 from .update import HELD, update
+
+if TYPE_CHECKING:
+    from .._parts import Parts
 
 T = TypeVar("T", bound=Result[Any, Any])
 
@@ -62,8 +65,49 @@ class Monitor(Generic[T]):
         options, state, self._latest = self._options, self._state, None
         if data is None and (state is None or actuals is None):
             raise InputError("pass forecasts, or actuals for forecasts that were passed before")
+        if data is not None:
+            data, actuals, context = tables = opened(options, data, actuals, context)
+            if (parts := self._parts_of(tables)) is not None:
+                return self._update_in_parts(parts)
         before = None if state is None else (state.plan.mapping, state.series)
         self._held = update(state, options, gather(options, data, actuals, context, before), wait=options.wait)
+        return None
+
+    def _parts_of(self, tables: Sequence[Input | None]) -> "Parts | None":
+        """The tables in parts, if they are files too large for memory."""
+        if tables[0] is None or not tables[0].pieces[0].is_scanned:
+            return None
+        from .._parts import LocalParts
+
+        return LocalParts.if_large(self._options, tables, None if self._state is None else self._state.plan.mapping)
+
+    def _update_in_parts(self, parts: "Parts") -> None:
+        from .._parts import update_in_parts
+
+        self._latest = None
+        with closing(parts):
+            self._held = update_in_parts(self._state, self._options, parts, wait=self._options.wait)
+
+    def _once(self, parts_for: "Callable[[Self], Parts]") -> T:
+        """The result of a batch that comes in parts."""
+        self._update_in_parts(parts_for(self))
+        if self._state is None:
+            raise InputError("the table has no rows")
+        for name, (matched, _) in self._begun.receipt.joins.items():
+            if not matched:
+                raise InputError(
+                    f"{name} has no value for any row; compare the keys {self._begun.plan.mapping.keys.of_outcomes}"
+                )
+        return self.result()
+
+    @classmethod
+    def _batch(cls, data: Tabular, actuals: Tabular, context: Tabular, options: dict[str, Any]) -> T:
+        """One update of a new monitor. If the tables fit in memory, no state is kept."""
+        monitor = cls(**options)
+        tables = opened(monitor._options, data, actuals, context)
+        if (parts := monitor._parts_of(tables)) is not None:
+            return monitor._once(lambda _: parts)
+        return batch(monitor.RESULT, monitor._options, gather(monitor._options, tables[0], tables[1], tables[2]))
 
     def flush(self) -> None:
         """Stop waiting for late outcomes, and play every row that `wait=` is holding."""
@@ -93,7 +137,7 @@ class Monitor(Generic[T]):
                 raise InputError(f"observe takes one plain value for {name!r}, got {value!r}; update takes many rows")
         self.update(frame := pl.DataFrame({name: [value] for name, value in row.items()}))
         state = self._begun
-        position = state.find(pl.DataFrame([retyped(frame[key.name], key) for key in state.series]))
+        position = state.find(pl.DataFrame([_tables.retyped(frame[key.name], key) for key in state.series]))
         found = {
             slot: float(state.again(slot, position, rule)["series"]["log_e"][0])
             for slot, rule in state.plan.rules.items()
@@ -131,10 +175,12 @@ class Monitor(Generic[T]):
         self._held = replace(state, alarms=state.alarms.with_columns(status=status))
         return state.alarms.filter(is_chosen).height
 
-    def restart(self, ids: Any = None, *, model: str | None = None) -> int:
+    def restart(self, ids: Any = None, *, model: str | None = None, forget: bool = False) -> int:
         """Begin a new test of these series, or of all, after their model has changed. Return how many they are.
 
         Their evidence, alarms and waiting forecasts are dropped. Each new test may err with probability `alpha` again.
+        A fleet begins again if all its series do. With `forget`, rows no later than those settled are taken again,
+        which is the way back from a mistyped date.
         """
         state, (positions, slots) = self._begun, self._chosen(ids, model)
         mapping, is_whole = state.plan.mapping, len(slots) == len(state.records)
@@ -148,12 +194,21 @@ class Monitor(Generic[T]):
             own = {name for slot in slots for name in mapping.models[slot].values()}
             return rows.with_columns(pl.when(pl.Series(~is_chosen)).then(name) for name in own)
 
+        if forget and not is_whole:
+            raise InputError("forget=True cannot go with one of several models that share their rows")
         waiting, left_out = without(state.waiting), Counter(state.receipt.left_out)
         left_out["dropped by a restart"] += state.waiting.height - waiting.height
         left_out[HELD] = int(_tables.known(waiting[mapping.outcome]).sum())
         left_out[PENDING] = waiting.height - left_out[HELD]
         self._held = replace(
             state,
+            recent=state.recent.without(positions) if forget else state.recent,
+            fleet=state.fleet.restarted(
+                state.plan,
+                slots,
+                np.setdiff1d(state.trait.members, np.delete(state.trait.members, positions)),
+                forget=forget,
+            ),
             waiting=waiting,
             history=without(state.history),
             alarms=state.alarms.filter(~alarms.among(positions, slots)),
@@ -173,7 +228,7 @@ class Monitor(Generic[T]):
                 if mapping.model is None
                 else state.series[mapping.model].cast(pl.String)
             )
-            if model not in names:
+            if not isinstance(model, str) or model not in names:
                 raise InputError(f"model must be one of {names.unique().sort().to_list()}, got {model!r}")
             if mapping.model is None:
                 slots = [model]

@@ -50,6 +50,12 @@ class Recent:
         new.times[where], new.outcomes[where] = times[kept], fingerprints(outcomes[kept])
         return new
 
+    def without(self, positions: Array) -> Self:
+        """As if these series had settled nothing."""
+        new = type(self)(*(array.copy() for array in vars(self).values()))
+        new.steps[positions], new.times[positions], new.outcomes[positions] = 0, NEVER, np.nan
+        return new
+
     def sort_out(
         self, positions: Array, times: Array, outcomes: Array, *, all_count: bool
     ) -> tuple[Self, Counter[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -95,15 +95,30 @@ class Records:
     def changed(
         self, positions: Array, work: Callable[[slice, Array], None], spill: Path | None, threads: int | None
     ) -> Self:
-        """Let `work` change the records at these increasing positions, of which any new ones must follow on.
+        """Like `visit`, but keeping what `work` does to the records. The buckets go to `spill`, if given."""
 
-        It is given a slice of `positions` at a time, with their records. The buckets go to `spill`, if given.
+        def kept(array: Array) -> Bucket:
+            return Bucket(len(array), array) if spill is None else Bucket(len(array), file=self.written(array, spill))
+
+        buckets = dict(enumerate(self.buckets)) | self.visit(positions, work, threads, kept)
+        return replace(self, buckets=tuple(buckets.values()))
+
+    def visit(
+        self,
+        positions: Array,
+        work: Callable[[slice, Array], None],
+        threads: int | None,
+        then: Callable[[Array], Any] = len,
+    ) -> dict[int, Any]:
+        """Show `work` copies of the records at these increasing positions, of which any new ones must follow on.
+
+        It is given a slice of `positions` at a time. Return what `then` makes of each bucket afterwards.
         """
         count = int(positions[-1]) // self.capacity + 1 if len(positions) else 0
         buckets = [*self.buckets, *[Bucket(0)] * (count - len(self.buckets))]
         starts = np.searchsorted(positions, np.arange(count + 1) * self.capacity).tolist()
 
-        def change(number: int) -> Bucket:
+        def one(number: int) -> Any:
             chosen = slice(starts[number], starts[number + 1])
             own = positions[chosen] - number * self.capacity
             array = self.read(buckets[number], max(buckets[number].rows, int(own[-1]) + 1))
@@ -111,12 +126,10 @@ class Records:
             work(chosen, records)
             if records is not array:
                 array[own] = records
-            return Bucket(len(array), array) if spill is None else Bucket(len(array), file=self.written(array, spill))
+            return then(array)
 
         touched = [number for number in range(count) if starts[number] < starts[number + 1]]
-        for number, bucket in zip(touched, in_parallel(change, touched, threads, "Betting"), strict=True):
-            buckets[number] = bucket
-        return replace(self, buckets=tuple(buckets))
+        return dict(zip(touched, in_parallel(one, touched, threads, "Betting"), strict=True))
 
     def within(self, folder: Path, threads: int | None) -> Self:
         """With a file in this folder for every bucket."""

@@ -1,9 +1,8 @@
 """What a monitor remembers between updates. It is never changed in place, so an update is all or nothing."""
 
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +11,8 @@ import polars as pl
 
 from .._core import InputError
 from .._engine import Array, Machine, Panel, Rule
+from .._fleet import Fleets, Traits
+from .._output import scratch
 from .._plan import ByModel, Plan
 from .._receipt import Receipt
 from .._tables import Schedule, Table
@@ -22,6 +23,12 @@ ALARMS = pl.Schema(
     {"position": pl.Int64, "slot": pl.String, "alarm": pl.String, "count": pl.Int64, "status": pl.String}
 )
 _POSITION = "(position)"
+
+
+@cache
+def _homeless() -> Path:
+    """Where large states go before they are first saved."""
+    return scratch(State)[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +47,25 @@ class State:
     receipt: Receipt
     #: Those that have been announced.
     alarms: pl.DataFrame = field(default_factory=ALARMS.to_frame)
+    fleet: Fleets = field(default_factory=Fleets)
+    trait: Traits
     #: The folder that it was loaded from or saved to.
     home: Path | None = None
+
+    @classmethod
+    def empty(cls, plan: Plan[Any, Any], frame: pl.DataFrame, home: Path | None) -> Self:
+        """With no series yet, for rows like these."""
+        return cls(
+            plan=plan,
+            series=frame[list(plan.mapping.keys.series)].clear(),
+            recent=Recent.empty(),
+            records={slot: Records.of(rule) for slot, rule in plan.rules.items()},
+            waiting=frame.clear(),
+            history=frame.clear(),
+            receipt=Receipt(),
+            trait=Traits.from_frame(pl.DataFrame(), 0),
+            home=home,
+        )
 
     def __len__(self) -> int:
         return len(self.recent.steps)
@@ -65,9 +89,12 @@ class State:
         """See `Records.changed`."""
         series = max(len(self), int(positions.max(initial=-1)) + 1)
         is_large = 4 * series * sum(records.words for records in self.records.values()) > MOST_IN_MEMORY
-        spill = (self.home or Path(tempfile.gettempdir())) if is_large else None
+        spill = (self.home or _homeless()) if is_large else None
         records = self.records[slot].changed(positions, work, spill, self.plan.options.threads)
         return replace(self, records={**self.records, slot: records})
+
+    def replaced(self, slot: str | None, positions: Array, records: Array) -> Self:
+        return self.changed(slot, positions, lambda chosen, own: np.copyto(own, records[chosen]))
 
     def reports(self) -> ByModel:
         return {slot: self._reports(self.records[slot], rule) for slot, rule in self.plan.rules.items()}
@@ -100,16 +127,24 @@ class State:
     def has_rows(self, series: Array) -> Array:
         return np.isin(series, list(self._kept[1]))
 
-    def rows(self, series: Array) -> Panel:
+    def rows(self, slot: str | None, series: Array) -> Panel:
         table, numbers = self._kept
         if table is None or not self.has_rows(series).all():
-            raise InputError("a monitor keeps no history to replay, except for the series in keep_paths=")
+            raise InputError(
+                "there is no history to replay: only a table in memory has one, and a monitor's series in keep_paths="
+            )
         return table.take(np.array([numbers[position] for position in series.tolist()], np.int64))
 
     def again(self, slot: str | None, series: Array, rule: Rule) -> Array:
         reports = np.empty(len(series), rule.report)
         rule.recall(self.machine(1), self.records[slot].take(series), reports)
         return reports
+
+    def fleets(self) -> Fleets:
+        return self.fleet
+
+    def traits(self) -> Traits:
+        return self.trait
 
     def sample(self) -> pl.DataFrame:
         return self.history

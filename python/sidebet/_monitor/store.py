@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import xxhash
 
 from .. import _codec
 from .._core import VERSION, InputError
+from .._fleet import Fleets, Ledger, Traits
 from .._plan import Options, Plan
 from .._receipt import Receipt
 from .._tables import Schedule
@@ -29,6 +30,9 @@ FORMAT, FORMAT_VERSION = "sidebet state", 1
 MANIFEST, _LOCK = "manifest.json", "lock"
 #: Seconds to wait for another writer.
 _PATIENCE = 10.0
+_LEDGER = {
+    one.name: pl.List(pl.Float64 if one.name in ("edges", "log_e", "standing") else pl.Int64) for one in fields(Ledger)
+}
 Body = dict[str, Any]
 
 
@@ -133,7 +137,42 @@ def _bucket_files(records: Collection[Records]) -> list[File]:
 def _frames(state: State) -> dict[str, pl.DataFrame]:
     frames = {name: getattr(state, name) for name in ("series", "waiting", "history", "alarms")}
     origins = {} if state.plan.schedule.recent is None else {"origins": state.plan.schedule.recent}
-    return {**frames, "recent": state.recent.to_frame(), **origins}
+    return {
+        **frames,
+        "recent": state.recent.to_frame(),
+        "traits": state.trait.to_frame(),
+        **origins,
+        **_fleet_frames(state.fleet),
+    }
+
+
+def _fleet_frames(fleets: Fleets) -> dict[str, pl.DataFrame]:
+    """A ledger is a row, and each of its arrays a list of numbers."""
+    rows = [
+        {"model": slot, **{name: [array.ravel()] for name, array in vars(ledger).items()}}
+        for slot, ledgers in (fleets.ledgers or {}).items()
+        for ledger in ledgers
+    ]
+    ledgers = pl.concat(pl.DataFrame(row, {"model": pl.String, **_LEDGER}) for row in rows) if rows else pl.DataFrame()
+    return {"fleets": fleets.keys} | ({} if fleets.ledgers is None else {"ledgers": ledgers})
+
+
+def _fleets(keys: pl.DataFrame, rows: pl.DataFrame | None, plan: Plan[Any, Any]) -> Fleets:
+    if rows is None:
+        return Fleets(keys, None)
+    ledgers: dict[str | None, tuple[Ledger, ...]] = {}
+    for slot, rule in plan.rules.items() if rows.height else ():
+        own, shapes = rows.filter(pl.col("model").eq_missing(slot)), vars(Ledger.empty(rule))
+        ledgers[slot] = tuple(
+            Ledger(
+                **{
+                    name: own[name][at].to_numpy().reshape(like.shape if len(like) else (-1, *like.shape[1:]))
+                    for name, like in shapes.items()
+                }
+            )
+            for at in range(own.height)
+        )
+    return Fleets(keys, ledgers)
 
 
 def _written(frame: pl.DataFrame, folder: Path) -> File:
@@ -207,12 +246,17 @@ def _state(folder: Path, body: Body, options: Options, mapping: Any) -> State:
         Schedule(dict(body["steps"]), frames.pop("origins", None)),
         tuple(_codec.decode(body["features"])),
     )
-    rules = options.rules(mapping, list(schedule.steps.values()), features)
-    plan: Plan[Any, Any] = Plan(
-        options, mapping, schedule, frames["waiting"][mapping.time].dtype, features, rules, body["labels"]
+    plan: Plan[Any, Any] = Plan.made(
+        options, mapping, schedule, frames["waiting"][mapping.time].dtype, features, body["labels"]
+    )
+    fleet, trait = (
+        _fleets(frames.pop("fleets"), frames.pop("ledgers", None), plan),
+        Traits.from_frame(frames.pop("traits"), len(recent.steps)),
     )
     saved = body["receipt"]
     receipt = Receipt(
         Counter(saved["left_out"]), {name: (a, b) for name, (a, b) in saved["joins"].items()}, saved["notes"]
     )
-    return State(plan=plan, recent=recent, records=records, receipt=receipt, home=folder, **frames)
+    return State(
+        plan=plan, recent=recent, records=records, receipt=receipt, fleet=fleet, trait=trait, home=folder, **frames
+    )

@@ -1,7 +1,8 @@
 """One update: from a state and a batch to the next state."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,14 @@ import polars as pl
 
 from .. import _core, _tables
 from .._engine import NEVER, Array
+from .._fleet import Docket, Surveyor, Traits, dates_in, keys_in
 from .._gather import Gathered
 from .._plan import Options, Plan
-from .._play import PENDING, REPEATED, played
+from .._play import PENDING, REPEATED, placing_faults
 from .._receipt import Receipt
 from .._tables import Table
-from .arrivals import with_waiting
+from .arrivals import alike, with_waiting
 from .holds import held
-from .recent import Recent
-from .records import Records
 from .state import State
 
 HELD = "held for late outcomes"
@@ -25,13 +25,31 @@ HELD = "held for late outcomes"
 
 def update(state: State | None, options: Options, gathered: Gathered, *, wait: int) -> State | None:
     """None until there has been a row."""
-    frame, left_out = gathered.frame, Counter(gathered.receipt.left_out)
+    begun = begin(state, options, gathered, wait=wait)
+    if not isinstance(begun, Update):
+        return begun
+    plan = begun.state.plan
+    if not plan.has_fleets:
+        return begun.settled(None, None)
+    surveyor = Surveyor(plan, docket := begun.state.fleet.docket(plan, begun.dates(), wait))
+    if plan.is_pooled:
+        begun.survey(surveyor)
+        docket = docket.close(plan, surveyor.census)
+        return replace(begun.settled(docket, None), fleet=docket.fleets)
+    after = begun.settled(None, surveyor)
+    return replace(after, fleet=docket.close(plan, surveyor.census).fleets)
+
+
+def begin(
+    state: State | None, options: Options, gathered: Gathered, *, wait: int, afresh: bool = True
+) -> "Update | State | None":
+    """The rows to play, or the next state if there are none. Unless `afresh`, a state's plan is always kept."""
+    frame, left_out = gathered.frame, gathered.receipt.left_out + carried(state)
     home = None if state is None else state.home
     if state is not None:
         frame = with_waiting(gathered, state.waiting, options)
-        left_out += {reason: rows for reason, rows in state.receipt.left_out.items() if reason not in (PENDING, HELD)}
     receipt = replace(gathered.receipt, left_out=left_out)
-    if state is not None and not state.recent.steps.any() and frame.height:
+    if state is not None and afresh and not state.recent.steps.any() and frame.height:
         # Every row is still here, and may yet show other horizons, so start afresh.
         state = None
     if frame.is_empty():
@@ -48,19 +66,16 @@ def update(state: State | None, options: Options, gathered: Gathered, *, wait: i
     table, positions = _in_order(table, positions)
     plan: Plan[Any, Any]
     plan, table = Plan.of(options, gathered.mapping, table, None if state is None else state.plan)
-    if state is None:
-        records, none = {slot: Records.of(rule) for slot, rule in plan.rules.items()}, table.frame.clear()
-        state = State(
-            plan=plan,
-            series=series,
-            recent=Recent.empty(),
-            records=records,
-            waiting=none,
-            history=none,
-            receipt=receipt,
-            home=home,
-        )
-    return _settled(replace(state, plan=plan, series=series, receipt=receipt), table, positions, wait)
+    state = State.empty(plan, table.frame, home) if state is None else state
+    fleet, members = state.fleet.admit(keys_in(table, plan.mapping))
+    state = replace(state, plan=plan, series=series, receipt=receipt, fleet=fleet)
+    return Update.holding(state, table, positions, np.broadcast_to(members, len(table)), wait)
+
+
+def carried(state: State | None) -> Counter[str]:
+    """The counts of rows that the next update adds to, as against those that it works out anew."""
+    counts = {} if state is None else state.receipt.left_out
+    return Counter({reason: rows for reason, rows in counts.items() if reason not in (PENDING, HELD)})
 
 
 def _positions(state: State | None, table: Table) -> tuple[Array, pl.DataFrame]:
@@ -125,43 +140,82 @@ def _in_order(table: Table, positions: Array) -> tuple[Table, Array]:
     return table.regrouped(order := np.argsort(positions)), positions[order]
 
 
-def _settled(state: State, table: Table, positions: Array, wait: int) -> State:
-    """Play the rows that can be, and keep the others waiting. `state` has the new plan and series."""
-    plan, frame, keys = state.plan, table.frame, table.keys
-    owners, times = table.spread(positions), _tables.ticks(frame[keys.time])
-    outcome, *others = table.sources
-    is_known = _tables.known(outcome.column).to_numpy()
-    is_held = held(state.recent, owners, times, is_known, wait) & is_known if wait else np.zeros(len(owners), bool)
-    if is_held.any():
-        hidden = outcome.column.to_frame().select(pl.when(pl.Series(~is_held)).then(pl.first())).to_series()
-        table = table.reading(table.horizon, [outcome._replace(column=hidden), *others])
+@dataclass(frozen=True)
+class Update:
+    #: It has the new plan and series, and is otherwise as before.
+    state: State
+    #: Its series are in the order of their records, and outcomes that are held are hidden from its sources.
+    table: Table
+    positions: Array
+    members: Array
 
-    last, repeated = np.full(len(positions), NEVER), np.zeros(len(positions), np.int64)
-    for slot, rule in plan.rules.items():
-        machine = state.machine(len({int(end) // state.records[slot].capacity for end in positions[[0, -1]]}))
+    @classmethod
+    def holding(cls, state: State, table: Table, positions: Array, members: Array, wait: int) -> "Update":
+        if wait:
+            (outcome, *others), times = table.sources, _tables.ticks(table.frame[table.keys.time])
+            is_held = held(state.recent, table.spread(positions), times, _tables.known(outcome.column).to_numpy(), wait)
+            hidden = outcome.column.to_frame().select(pl.when(pl.Series(~is_held)).then(pl.first())).to_series()
+            table = table.reading(table.horizon, [outcome._replace(column=hidden), *others])
+        return cls(state, table, positions, members)
 
-        def play(chosen: slice, records: Array, rule: Any = rule, machine: Any = machine) -> None:
-            start, panel = table.slab(chosen)
-            repeated[chosen.start] = played(rule, machine, table, start, panel, records, None)[REPEATED]
-            last[chosen] = _core.settled(records)
+    def dates(self) -> pl.DataFrame | None:
+        return dates_in(self.state.plan, self.table, self.members)
 
-        repeated[:] = 0
-        state = state.changed(slot, positions, play)
+    def survey(self, surveyor: Surveyor) -> None:
+        for slot, records in self.state.records.items():
+            records.visit(
+                self.positions, partial(self._play, slot, None, surveyor, None), self.state.plan.options.threads
+            )
 
-    is_settled = times <= table.spread(last)
-    waiting = frame.filter(~is_settled).unique(keys.columns, keep="last", maintain_order=True)
-    plan.options.check_waiting(waiting, plan.mapping)
-    holding = int(_tables.known(waiting[plan.mapping.outcome]).sum())
-    counts = Counter({REPEATED: int(repeated.sum()), PENDING: waiting.height - holding, HELD: holding})
-    outcomes = outcome.convert(outcome.column.filter(is_settled))
-    return replace(
-        state,
-        plan=plan.after(table, is_settled),
-        recent=state.recent.after(max(state.series.height, 1), owners[is_settled], times[is_settled], outcomes),
-        waiting=waiting,
-        history=_with_history(state, table, is_settled),
-        receipt=_counting(state.receipt, counts),
-    )
+    def _play(
+        self,
+        slot: str | None,
+        docket: Docket | None,
+        surveyor: Surveyor | None,
+        notes: Array | None,
+        chosen: slice,
+        records: Array,
+    ) -> None:
+        """Survey some series, if there is a surveyor. Play them, if there are `notes` to take of the rows repeated and
+        the last time settled."""
+        start, panel = self.table.slab(chosen)
+        machine = self.state.machine(1 if chosen == slice(0, len(self.positions)) else 2)
+        with placing_faults(self.table, start):
+            if surveyor is not None:
+                surveyor.survey(slot, machine, panel, self.members[chosen], records)
+            if notes is not None:
+                panel = panel if docket is None else docket.advising(panel, self.members[chosen], slot)
+                notes[0, chosen] = 0
+                notes[0, chosen.start] = self.state.plan.rules[slot].update(machine, panel, records, None)[0]
+                notes[1, chosen] = _core.settled(records)
+
+    def settled(self, docket: Docket | None, surveyor: Surveyor | None) -> State:
+        """Play the rows that can be, with a closed docket's advice or a survey on the way. The others wait."""
+        state, table, positions = self.state, self.table, self.positions
+        plan, frame, keys = state.plan, table.frame, table.keys
+        repeated, last = notes = np.empty((2, len(positions)), np.int64)
+        for slot in plan.rules:
+            state = state.changed(slot, positions, partial(self._play, slot, docket, surveyor, notes))
+
+        times = _tables.ticks(frame[keys.time])
+        is_settled = times <= table.spread(last)
+        waiting = frame.filter(~is_settled).unique(keys.columns, keep="last", maintain_order=True)
+        plan.options.check_waiting(waiting, plan.mapping)
+        holding = int(_tables.known(waiting[plan.mapping.outcome]).sum())
+        counts = Counter({REPEATED: int(repeated.sum()), PENDING: waiting.height - holding, HELD: holding})
+        outcome, rows = table.sources[0], slice(None) if waiting.is_empty() else is_settled
+        latest = table.spread(positions)[rows], times[rows], outcome.convert(outcome.column)[rows]
+        return replace(
+            state,
+            plan=plan.after(table, is_settled),
+            recent=state.recent.after(max(state.series.height, 1), *latest),
+            waiting=waiting,
+            history=_with_history(state, table, is_settled),
+            receipt=_counting(state.receipt, counts),
+            trait=state.trait.updated(
+                positions, Traits.of(table, self.members, plan.mapping.weight, is_settled), state.series
+            ),
+        )
 
 
 def _with_history(state: State, table: Table, is_settled: Array) -> pl.DataFrame:
@@ -171,4 +225,4 @@ def _with_history(state: State, table: Table, is_settled: Array) -> pl.DataFrame
     names = list(state.plan.mapping.series)
     is_kept = np.ones(len(table), bool) if wanted is True else _tables.among(table.series[names], wanted)
     rows = table.frame.filter(is_settled & table.spread(is_kept))
-    return pl.concat([state.history, rows], how="vertical_relaxed", rechunk=True) if state.history.height else rows
+    return pl.concat(alike(rows, state.history)[::-1], rechunk=True) if state.history.height else rows

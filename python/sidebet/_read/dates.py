@@ -28,6 +28,8 @@ def read_times(columns: Sequence[pl.Series], cells: "Cells") -> dict[str, pl.Ser
     if not columns:
         return {}
     texts = pl.concat(column.unique(maintain_order=True) for column in columns).unique(maintain_order=True).drop_nulls()
+    if texts.is_empty():
+        return {column.name: pl.Series([None] * len(column)) for column in columns}
     times = _read(texts, columns, cells)
     return {column.name: column.replace_strict(texts, times, return_dtype=times.dtype) for column in columns}
 
@@ -38,8 +40,6 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
         return cells.refuse(column, column == text, rule, advice)
 
     given, numbers = cells.options.date_format, texts.str.strip_suffix(".0").cast(pl.Int64, strict=False)
-    if texts.is_empty():
-        return pl.Series(dtype=pl.Null)
     is_padded = given is None and texts.str.contains(r"^0\d{5}").any()
     if not numbers.has_nulls() and given in (None, "number", "excel") and not is_padded:
         if given is None and numbers.is_between(*_SERIALS).all():

@@ -28,11 +28,13 @@ def _parquet(path: Path, options: FileOptions) -> Piece:
     # An absolute path, since Polars reads some others as URLs.
     whole = path.absolute()
     index = index_in(pl.read_parquet_metadata(whole))
-    return Piece.of(str(path), pl.scan_parquet(whole, glob=False, hive_partitioning=False), index=index)
+    return Piece.of(
+        str(path), pl.scan_parquet(whole, glob=False, hive_partitioning=False), index=index, is_scanned=True
+    )
 
 
 def _arrow(path: Path, options: FileOptions) -> Piece:
-    return Piece.of(str(path), pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False))
+    return Piece.of(str(path), pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False), is_scanned=True)
 
 
 def _arrow_stream(path: Path, options: FileOptions) -> Piece:

@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -32,6 +34,8 @@ class Input:
     outcomes: Path | None = None
     #: The column that holds the keys of a dict of tables.
     model: str | None = None
+    #: Every column that has been picked.
+    asked: dict[str, Kind] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -64,6 +68,7 @@ class Input:
         """Just these columns, with no copy of a Polars frame's. Those `required` may have no empty cell in a file."""
         if not kinds:
             return pl.DataFrame()
+        self.asked.update(kinds)
         parts = []
         for are_cells in False, True:
             group = {run: piece for run, piece in enumerate(self.pieces) if (piece.lines is not None) == are_cells}
@@ -73,9 +78,29 @@ class Input:
                 parts.append(cells.typed(without_periods(self._stack(frames)), kinds, required))
         return self._stack(parts)
 
-    def height(self) -> int:
+    def heights(self) -> list[int]:
+        """The rows of each piece."""
         frames = (piece.take(list(piece.columns[:1])).lazy().select(pl.len()) for piece in self.pieces)
-        return sum(frame.item() for frame in self._collect(list(frames)))
+        return [frame.item() for frame in self._collect(list(frames))]
+
+    def sliced(self, heights: Sequence[int], start: int, end: int) -> Self:
+        """Some of the rows, given the `heights` of the pieces."""
+
+        def cut(piece: Piece, first: int, count: int) -> Piece:
+            lines = None if piece.lines is None else piece.lines.slice(first, count)
+            return replace(piece, take=lambda columns: piece.take(columns).slice(first, count), lines=lines)
+
+        spans = zip(self.pieces, accumulate(heights, initial=0), heights, strict=False)
+        pieces = [
+            cut(piece, max(start - top, 0), min(end - top, height) - max(start - top, 0))
+            for piece, top, height in spans
+            if max(start, top) < min(end, top + height)
+        ]
+        return replace(self, pieces=pieces or [cut(self.pieces[0], 0, 0)], asked={})
+
+    def like(self, frames: Sequence[pl.DataFrame]) -> Self:
+        """The same table, with other rows that were picked from it."""
+        return replace(self, pieces=[Piece.of(self.name, self._stack(list(frames)), index=self.index)], asked={})
 
     def _collect(self, frames: list[pl.DataFrame | pl.LazyFrame]) -> list[pl.DataFrame]:
         lazy = [frame for frame in frames if isinstance(frame, pl.LazyFrame)]
@@ -108,6 +133,8 @@ def _columns(piece: Piece, run: int, kinds: Mapping[str, Kind]) -> pl.DataFrame 
 
 def open_table(name: str, table: Tabular, options: FileOptions) -> Input:
     refuse_if_forked()
+    if isinstance(table, Input):
+        return table
     pieces = _pieces(name, table, options)
     if not pieces:
         raise InputError(f"{name} is an empty list")

@@ -42,6 +42,8 @@ class Piece:
     index: Sequence[str] = ()
     #: A file's columns are found whatever their letter case.
     is_file: bool = False
+    #: Whether any run of its rows can be read without the rest.
+    is_scanned: bool = False
     #: If its cells are text that is yet to be typed: the line of each row.
     lines: pl.Series | None = None
     #: Whether the file's form says that a point is the decimal mark.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._audit import findings, summary
+from .._audit import findings, fleet, summary
 from .._audit.result import AuditResult
 from .._audit.rule import AuditRule
 from .._part import Part
@@ -29,27 +29,31 @@ _SCALE = "Share of outcomes below the forecast"
 def page(result: AuditResult) -> Page:
     parts, alpha = shown_parts(result), result._plan.options.alpha
     flagged = [part for part in result._parts if part.flagged.any()]
-    if not flagged:
+    is_shared = any(fleet.flagged(part, fleet.ledgers(result, part)) for part in result._parts)
+    if not flagged and is_shared:
+        verdict = "Forecasts are wrong across the fleet, though no one series shows it"
+    elif not flagged:
         verdict = "No evidence that the forecasts are wrong"
     elif len(result._parts) == 1:
         verdict = f"Forecasts are wrong in {flagged[0].flagged.sum():,} of {len(flagged[0]):,} series"
     else:
         verdict = f"Forecasts are wrong for {len(flagged):,} of {len(result._parts):,} models"
-    leading = [_wrong(result, part) for part, _ in parts if part.flagged.any()]
+    leading = [_wrong(result, part) for part, _ in parts if result._findings(part).height]
     unjudged, mapping = closing(result, summary.the_rest, summary.advice(result))
     details = [section for part, is_plotted in parts if is_plotted for section in _details(result, part)]
     method = [
         f"Each series was tested by betting against its forecasts. On average at most {100 * alpha:g}% of the series "
         "flagged are false alarms, and that holds whenever you choose to look.",
-        f"The intervals hold all at once with probability {100 - 100 * alpha:g}%, however often you look and although "
-        "the worst cases were picked for display. That makes them wide. One that still includes its target means "
-        "that the series is wrong, but that the size of this particular fault is not yet known.",
+        f"The intervals for series hold all at once with probability {100 - 100 * alpha:g}%, as do those for whole "
+        "fleets, however often you look and although the worst cases were picked for display. That makes them wide. "
+        "One that still includes its target means that something is wrong, but that the size of this particular fault "
+        "is not yet known.",
         "A condition is a lead, not a proven cause. No evidence is not proof that forecasts are right.",
     ]
     subject = f"{summary.title(result)}. {extent(result)}."
     return Page(
         verdict,
-        bool(flagged),
+        bool(flagged) or is_shared,
         subject,
         [*leading, *changes(result), unjudged],
         [*details, mapping, Section("Method", method)],
@@ -64,11 +68,12 @@ def _cells(finding: Mapping[str, Any], rule: AuditRule) -> list[object]:
 def _wrong(result: AuditResult, part: Part[AuditRule]) -> Section:
     every = result._findings(part)
     leads = findings.leads(every).head(MOST_ROWS // 2 if len(result._parts) > 1 else MOST_ROWS * 2 // 3)
-    rows = [[*_cells(lead, part.rule), f"{lead['series']:,} of {len(part):,}"] for lead in leads.iter_rows(named=True)]
+    rows = [[*_cells(lead, part.rule), findings.extent(result, part, lead)] for lead in leads.iter_rows(named=True)]
     more = f" {every.height - leads.height:,} more findings are smaller or alike." * (every.height > leads.height)
     text = [f"{part.flagged.sum():,} of {len(part):,} series are flagged."] * (len(result._parts) > 1)
+    text += fleet.verdict(result, part)
     legend = "The dot is the share seen, the bar its interval, and the black line what it should be." + more
-    return Section(titled("What is wrong", part), text, ["Fault", _SCALE, "Series"], rows, legend)
+    return Section(titled("What is wrong", part), text, ["Fault", _SCALE, "Where"], rows, legend)
 
 
 def _details(result: AuditResult, part: Part[AuditRule]) -> Iterator[Section]:

@@ -4,7 +4,7 @@ from .columns import Source, as_text, bad_row, calendar, category, flags, is_tex
 from .horizons import Schedule
 from .ids import among, keys_in, unknown
 from .join import Lookup
-from .keys import Keys, check_times, common_type, restore_times, show, ticks
+from .keys import Keys, check_times, common_type, restore_times, retyped, show, ticks
 from .table import Table
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "labels_of",
     "numbers",
     "restore_times",
+    "retyped",
     "show",
     "sided",
     "ticks",

@@ -52,6 +52,8 @@ def _to_numpy(column: pl.Series) -> Array:
 
 
 def numbers(column: pl.Series, role: str) -> Source:
+    if is_text(column) and len(column) == column.null_count():
+        column = pl.Series(column.name, dtype=pl.Float64).extend_constant(None, len(column))
     # Half precision is refused because widening it would hide ties.
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)) or column.dtype == pl.Float16:
         kinds = "numbers, booleans or text" if role == "a feature" else "numbers"

@@ -102,6 +102,8 @@ def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | Non
 
     (unexpected, too_long, *_), steps = min(((complexity(way), way) for way in ways), key=lambda pair: pair[0])
     if keys.horizon is None and unexpected and not too_long:
+        if len(expected) == 1:  # A young series' calendar has yet to fill, and more steps are always safe.
+            return np.full_like(steps, longest)
         return _parked(steps, table.frame, keys, outcomes, sorted(expected))
     return steps
 

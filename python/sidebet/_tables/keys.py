@@ -112,3 +112,16 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
             fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
             return pl.Datetime("ns" if fine else "us", zones[0])
     raise InputError(f"{tables} have types {first.dtype} and {second.dtype}, which cannot be matched; cast one")
+
+
+def retyped(column: pl.Series, first: pl.Series) -> pl.Series:
+    """A later batch's key column in the type of the first's."""
+    if column.dtype == first.dtype:
+        return column
+    dtype = common_type(column, first, f"column {column.name!r} of this batch and the first")
+    retyped = column.cast(dtype).cast(first.dtype, strict=False)
+    if not retyped.cast(dtype).equals(column.cast(dtype)):
+        raise InputError(
+            f"column {column.name!r} has values that do not fit {first.dtype}, its type in the first batch"
+        )
+    return retyped

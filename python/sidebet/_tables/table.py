@@ -19,6 +19,8 @@ from .keys import Keys, check_times, ticks
 _SLAB_VALUES = 1 << 23
 #: ... but of enough series to fill the lanes of a few threads.
 _SLAB_SERIES = 64
+#: The core surveys fewer than 2²¹ series at once.
+_MOST_SERIES = 1 << 20
 #: Any other large table is played in about this many slabs, so that progress can be shown.
 _SLABS = 16
 #: Rows that are looked at first, to see quickly that a frame is not grouped by series.
@@ -66,7 +68,11 @@ class Table:
         first, rows = 0, _SLAB_VALUES // copied if copied and not whole else max(_SLAB_VALUES, len(times) // _SLABS)
         while first < len(self):
             start = int(self.offsets[first])
-            last = min(len(self), max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES))
+            last = min(
+                len(self),
+                first + _MOST_SERIES,
+                max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES),
+            )
             if whole is None or self.order is None:
                 yield slice(first, last), *self.slab(slice(first, last))
             else:

@@ -1,0 +1,62 @@
+//! The dates that the series of a fleet have in common, and what is to be done with them.
+
+use std::sync::Mutex;
+
+use crate::error::{Error, require};
+
+/// Counts are packed three to a word, so fewer series than this can share a date in one call.
+const MAX_SURVEYED: usize = 1 << 21;
+
+/// Sums for each slot that has rows. They are whole numbers, so the order of adding does not matter.
+pub type Census = Vec<Option<Box<[i64]>>>;
+
+/// What an audit does with a [`Calendar`]. `src/quantile/commons.rs` gives the layout of a slot's numbers.
+#[derive(Clone, Copy, Debug)]
+pub enum Errand<'a> {
+    /// Add up the hits of each date. No bet is placed, and no state changes.
+    Survey(&'a Mutex<Census>),
+    /// Let the pooled bettor follow these coefficients, which are given for each slot in turn.
+    Advise(&'a [f32]),
+}
+
+/// A *slot* is one date of one fleet.
+#[derive(Clone, Copy, Debug)]
+pub struct Calendar<'a> {
+    /// The fleet of each series.
+    pub members: &'a [u32],
+    /// Fleet `i` has the slots `offsets[i]..offsets[i + 1]`.
+    pub offsets: &'a [usize],
+    /// The time of each slot, increasing within a fleet. `i64::MIN` stands for dates before the first.
+    pub times: &'a [i64],
+    /// For each fleet, the time up to which a survey takes pending rows too, as missing outcomes.
+    pub closing: &'a [i64],
+    /// See [`Errand`].
+    pub errand: Errand<'a>,
+}
+
+impl Calendar<'_> {
+    pub(crate) fn check(&self, series: usize) -> Result<(), Error> {
+        let fleets = self.closing.len();
+        let fits =
+            self.offsets.len() == fleets + 1 && self.offsets.is_sorted() && self.offsets[fleets] == self.times.len();
+        require!(fits, "the calendar's offsets must divide its times among {fleets} fleets");
+        let is_member = |&fleet: &u32| (fleet as usize) < fleets;
+        require!(self.members.len() == series && self.members.iter().all(is_member), "each series needs a fleet");
+        require!(series < MAX_SURVEYED, "a call with a calendar takes fewer than {MAX_SURVEYED} series");
+        Ok(())
+    }
+
+    pub(crate) fn is_survey(&self) -> bool {
+        matches!(self.errand, Errand::Survey(_))
+    }
+
+    /// The first slot of a series' fleet, and the slot of this time if it has one. `guess` is tried first.
+    pub(crate) fn slot(&self, series: usize, time: i64, guess: usize) -> (usize, Option<usize>) {
+        let fleet = self.members[series] as usize;
+        let own = self.offsets[fleet]..self.offsets[fleet + 1];
+        if own.contains(&guess) && self.times[guess] == time {
+            return (own.start, Some(guess));
+        }
+        (own.start, self.times[own.clone()].binary_search(&time).ok().map(|index| own.start + index))
+    }
+}
