@@ -19,7 +19,7 @@ def test_a_lead_gives_place_direction_and_size():
     text = summary(frame, 0.9, features=["promo"])
     assert "3 of 3 series flagged" in text
     assert (
-        "q is too low when promo is true: it covers 50% of outcomes there (28 to 72%), not 90%, in 3 of 3 series"
+        "q is too low when promo is true: it covers 50% of outcomes there (28 to 72%), not 90%, across the fleet (3 of 3"
         in text
     )
 

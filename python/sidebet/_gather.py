@@ -45,6 +45,8 @@ class Outline(NamedTuple):
     #: For each: the columns in use, and what it calls the keys of a series if it has them all.
     columns: list[dict[str, Kind]]
     keys: list[list[str]]
+    #: What gathering them gives, with no rows.
+    blank: pl.DataFrame
 
 
 def outline(options: Options, tables: Sequence[Input | None], before: ColumnMap | None) -> Outline:
@@ -52,10 +54,12 @@ def outline(options: Options, tables: Sequence[Input | None], before: ColumnMap 
     assert data is not None
     mapping = _map(options, data, actuals, before)[0]
     blanks = [None if table is None else table.sliced([], 0, 0) for table in tables]
-    gather(options, blanks[0], blanks[1], blanks[2], (mapping, None if before is None else pl.DataFrame()))
+    frame = gather(
+        options, blanks[0], blanks[1], blanks[2], (mapping, None if before is None else pl.DataFrame())
+    ).frame
     names = ({} if table is None else _layouts.counterparts(mapping, data, table) for table in tables)
     keys = [[own[key] for key in mapping.series] if own.keys() >= set(mapping.series) else [] for own in names]
-    return Outline(mapping, tables, [{} if blank is None else blank.asked for blank in blanks], keys)
+    return Outline(mapping, tables, [{} if blank is None else blank.asked for blank in blanks], keys, frame)
 
 
 def gather(

@@ -99,6 +99,9 @@ class Options(KeyOptions, FileOptions, ABC):
         """The features, once the types of the columns are known."""
         return ()
 
+    def with_features(self, features: Sequence[Feature]) -> Self:
+        return self
+
     @abstractmethod
     def rules(self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]) -> Mapping[str | None, Any]:
         """A rule for each model, which reads the columns that `sources` gives."""

@@ -73,7 +73,7 @@ class _SparkParts:
             for name, table in zip(_TABLES, tables, strict=True)
         ]
         found = outline(options, inputs, None if state is None else state.plan.mapping)
-        self.mapping, self._keys = found.mapping, found.keys[0]
+        self.mapping, self.blank, self._keys = found.mapping, found.blank, found.keys[0]
         if not self._keys:
             raise InputError("there is only one series, which Spark cannot divide; pass series=, or use sidebet.audit")
         if count is None:

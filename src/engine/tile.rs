@@ -100,7 +100,14 @@ impl<'a, L: Lanes> Tile<'a, L> {
     /// The time of a step, if the lane has a series.
     pub fn time(&self, lane: usize, step: usize) -> Option<i64> {
         let listed = || self.buffers.times[lane * L::STEPS + step] as usize;
-        (lane < self.active).then(|| self.panel.time.get(self.only.map_or_else(listed, |only| only[lane].get(step))))
+        (lane < self.active)
+            .then(|| self.panel.time.get(self.only.as_ref().map_or_else(listed, |only| only[lane].get(step))))
+    }
+
+    /// Appends the time of each step of a lane that has a series.
+    pub fn times_of(&self, lane: usize, out: &mut Vec<i64>) {
+        let rows = self.only.as_ref().map_or(Rows::Listed(&self.buffers.times[lane * L::STEPS..]), |only| only[lane]);
+        out.extend((0..self.steps).map(|step| self.panel.time.get(rows.get(step))));
     }
 
     /// The steps at which a stream has a row in some lane, or an earlier row falls due.
@@ -148,6 +155,10 @@ pub(crate) struct Strand<'t, 'a, L> {
 impl<L: Lanes> Strand<'_, '_, L> {
     pub fn panel(&self) -> &Panel<'_> {
         self.tile.panel
+    }
+
+    pub fn series(&self, lane: usize) -> usize {
+        self.tile.series[lane]
     }
 
     /// Which steps of the tile these are.

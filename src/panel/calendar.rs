@@ -1,5 +1,6 @@
 //! The dates that the series of a fleet have in common, and what is to be done with them.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::error::{Error, require};
@@ -40,6 +41,7 @@ impl Calendar<'_> {
         let fits =
             self.offsets.len() == fleets + 1 && self.offsets.is_sorted() && self.offsets[fleets] == self.times.len();
         require!(fits, "the calendar's offsets must divide its times among {fleets} fleets");
+        require!(self.times.len() <= 1 << f32::MANTISSA_DIGITS, "a calendar has at most 2^24 slots");
         let is_member = |&fleet: &u32| (fleet as usize) < fleets;
         require!(self.members.len() == series && self.members.iter().all(is_member), "each series needs a fleet");
         require!(series < MAX_SURVEYED, "a call with a calendar takes fewer than {MAX_SURVEYED} series");
@@ -50,13 +52,19 @@ impl Calendar<'_> {
         matches!(self.errand, Errand::Survey(_))
     }
 
-    /// The first slot of a series' fleet, and the slot of this time if it has one. `guess` is tried first.
-    pub(crate) fn slot(&self, series: usize, time: i64, guess: usize) -> (usize, Option<usize>) {
+    pub(crate) fn slots_of(&self, series: usize) -> Range<usize> {
         let fleet = self.members[series] as usize;
-        let own = self.offsets[fleet]..self.offsets[fleet + 1];
-        if own.contains(&guess) && self.times[guess] == time {
-            return (own.start, Some(guess));
-        }
-        (own.start, self.times[own.clone()].binary_search(&time).ok().map(|index| own.start + index))
+        self.offsets[fleet]..self.offsets[fleet + 1]
+    }
+
+    /// Lists the slot of each of a series' times, or `usize::MAX` if it has none.
+    pub(crate) fn find(&self, series: usize, times: &[i64], slots: &mut Vec<usize>) {
+        let range = self.slots_of(series);
+        let (own, mut next) = (&self.times[range.clone()], 0);
+        slots.extend(times.iter().map(|time| {
+            let found = if own.get(next) == Some(time) { Ok(next) } else { own.binary_search(time) };
+            next = found.map_or_else(|later| later, |index| index + 1);
+            found.map_or(usize::MAX, |index| range.start + index)
+        }));
     }
 }

@@ -77,7 +77,6 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
                 dials.next().unwrap_or_default(),
             );
         }
-        self.work.2.close();
         detector.iter_mut().for_each(|detector| detector.advance(tile));
         // Only now has every horizon and quantile of each date settled.
         self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));

@@ -19,10 +19,13 @@ use super::score::Shape;
 use super::tally::Hits;
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::panel::{Calendar, Census, Errand};
-use crate::simd::{Lanes, MAX_WIDTH, Real, kernel};
+use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
 
-const NOWHERE: usize = usize::MAX;
-const DIGIT: i64 = 1 << 21;
+const DIGIT: usize = 21;
+/// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
+const ROUNDER: f32 = (3 << 22) as f32;
+/// The most that a thread's baskets take. Slots beyond that share them.
+const BASKET_BYTES: usize = 8 << 20;
 const EIGHTHS: f32 = 8.0;
 
 /// The sizes of a stream's part of a slot.
@@ -51,97 +54,116 @@ impl Extent {
         self.quantiles * (self.cells + 3 * self.width) + self.dictionaries * self.width * self.width
     }
 
+    fn sums(self, census: &mut Census, slot: usize, stream: usize) -> &mut [i64] {
+        let sums = census[slot].get_or_insert_with(|| vec![0; self.streams * self.census()].into());
+        &mut sums[stream * self.census()..][..self.census()]
+    }
+
     fn advice(self) -> usize {
         self.quantiles * 2 * (self.width + self.cells)
     }
 }
 
-/// A row that takes part.
-#[derive(Clone, Copy)]
-struct Seat {
-    index: usize,
-    lane: usize,
+/// Counts that are still apart by lane, for one stream of one slot.
+struct Basket<L: Lanes> {
     slot: usize,
+    stream: usize,
+    /// Additions since it was emptied, which bound each count.
+    additions: usize,
+    /// By cell and quantile.
+    hits: Vec<Hits<L::Single>>,
 }
 
 pub(super) struct Commons<L: Lanes> {
+    lanes: L,
     extent: Extent,
-    /// The times of as many steps before the tile as the longest horizon, and then of the tile's.
-    times: Vec<[i64; MAX_WIDTH]>,
-    remembered: usize,
-    /// For each step of the tile and lane: its fleet's first slot, and its own.
-    slots: Vec<[(usize, usize); MAX_WIDTH]>,
-    seats: Vec<Seat>,
-    /// For each direction and step of the strand: the row's cell, or a negative number.
-    cells: Vec<Vec<L::Single>>,
+    /// The times of as many steps before the tile as the longest horizon.
+    past: Vec<[i64; MAX_WIDTH]>,
+    /// By lane: those times and then the tile's, and the slot of each of the tile's.
+    times: Vec<Vec<i64>>,
+    slots: Vec<Vec<usize>>,
+    /// For each step of the strand: the slot of a row that takes part, or a negative number.
+    seats: Vec<L::Single>,
+    /// For each direction: its cells, and the cell of each step of the strand or a negative number.
+    cells: Vec<(Range<usize>, Vec<L::Single>)>,
+    baskets: Vec<Option<Basket<L>>>,
     census: Census,
 }
 
 impl<L: Lanes> Commons<L> {
     pub fn new(lanes: L, options: &Options) -> Self {
         let remembered = options.horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
+        let (blank, mut end) = (vec![lanes.single(0.0); L::STEPS], 0);
+        let counts = [1].into_iter().chain(options.features.iter().map(|feature| feature.levels().unwrap_or(2)));
+        let direction = |count| {
+            end += count;
+            (end - count..end, blank.clone())
+        };
         Self {
+            lanes,
             extent: Extent::of(options),
-            times: vec![[i64::MIN; MAX_WIDTH]; remembered],
-            remembered,
-            slots: Vec::new(),
-            seats: Vec::new(),
-            cells: vec![vec![lanes.single(0.0); L::STEPS]; 1 + options.features.len()],
+            past: vec![[i64::MIN; MAX_WIDTH]; remembered],
+            times: vec![Vec::new(); L::WIDTH],
+            slots: vec![Vec::new(); L::WIDTH],
+            cells: counts.map(direction).collect(),
+            seats: blank,
+            baskets: Vec::new(),
             census: Vec::new(),
         }
     }
 
-    /// Notes the times of a tile. With no calendar only the last few are needed.
+    /// Notes the times of a tile, and finds their slots if there is a calendar.
     pub fn open(&mut self, tile: &Tile<L>) {
-        let calendar = tile.calendar();
-        let first = if calendar.is_some() { 0 } else { tile.steps.saturating_sub(self.remembered) };
-        let mut slots = [(0, NOWHERE); MAX_WIDTH];
-        self.slots.clear();
-        for step in first..tile.steps {
-            let mut times = [i64::MIN; MAX_WIDTH];
-            for (lane, (time, slot)) in times.iter_mut().zip(&mut slots).enumerate().take(tile.active) {
-                *time = tile.time(lane, step).unwrap_or(i64::MIN);
-                if let Some(calendar) = calendar {
-                    let (start, found) = calendar.slot(tile.series[lane], *time, slot.1.wrapping_add(1));
-                    *slot = (start, found.unwrap_or(NOWHERE));
-                }
+        self.slots.iter_mut().for_each(Vec::clear);
+        if let Some(calendar) = tile.calendar() {
+            for (lane, (times, slots)) in self.times.iter_mut().zip(&mut self.slots).enumerate().take(tile.active) {
+                times.clear();
+                times.extend(self.past.iter().map(|past| past[lane]));
+                tile.times_of(lane, times);
+                calendar.find(tile.series[lane], &times[self.past.len()..], slots);
             }
-            self.times.push(times);
-            self.slots.extend(calendar.map(|_| slots));
+        }
+        let (kept, new) = (self.past.len().saturating_sub(tile.steps), self.past.len().min(tile.steps));
+        self.past.rotate_left(new);
+        for (past, step) in self.past[kept..].iter_mut().zip(tile.steps - new..) {
+            past.iter_mut()
+                .enumerate()
+                .take(tile.active)
+                .for_each(|(lane, time)| *time = tile.time(lane, step).unwrap_or(i64::MIN));
         }
     }
 
-    pub fn close(&mut self) {
-        self.times.drain(..self.times.len() - self.remembered);
+    /// Finds the rows of a strand that may take part.
+    pub fn seat(&mut self, calendar: &Calendar, strand: &Strand<L>, horizon: usize) {
+        let seats = &mut self.seats[..strand.len];
+        seats.fill(strand.lanes.single(-1.0));
+        for (lane, (times, slots)) in
+            self.times.iter().zip(&self.slots).enumerate().filter(|(_, (_, slots))| !slots.is_empty())
+        {
+            let (origins, least) =
+                (&times[self.past.len() - horizon..], calendar.slots_of(strand.series(lane)).start + horizon);
+            for (seat, &step) in seats.iter_mut().zip(strand.steps()) {
+                let slot = slots[step];
+                if (least..calendar.times.len()).contains(&slot) && calendar.times[slot - horizon] <= origins[step] {
+                    seat.set_lane(lane, slot as i32 as f32);
+                }
+            }
+        }
     }
 
-    /// Finds the rows of a strand that take part, and their cells. `values` is working space.
-    pub fn seat(
+    /// Finds the cells of a strand's rows. `values` is working space.
+    pub fn sort(
         &mut self,
-        calendar: &Calendar,
-        (options, stream): (&Options, usize),
+        options: &Options,
         strand: &mut Strand<L>,
         dictionary: &Dictionary<L>,
         values: &mut [L::Double],
     ) {
-        let (lanes, horizon) = (strand.lanes, options.horizons[stream].0);
-        let (vectors, width) = (dictionary.vectors.now(strand.len), dictionary.vectors.width());
-        self.seats.clear();
-        for (index, &step) in strand.steps().iter().enumerate() {
-            let origins = &self.times[self.remembered + step - horizon];
-            for (lane, &(start, slot)) in self.slots[step][..L::WIDTH].iter().enumerate() {
-                let is_known =
-                    slot != NOWHERE && slot >= start + horizon && calendar.times[slot - horizon] <= origins[lane];
-                if is_known && vectors[index * width].lane(lane) > 0.0 {
-                    self.seats.push(Seat { index, lane, slot });
-                }
-            }
-        }
-        let mut first = 1;
-        for ((feature, encoding), cells) in
+        let (lanes, vectors, width) = (strand.lanes, dictionary.vectors.now(strand.len), dictionary.vectors.width());
+        for ((feature, encoding), (own, cells)) in
             options.features.iter().zip(dictionary.encodings()).zip(&mut self.cells[1..])
         {
-            let (count, cells) = (feature.levels().unwrap_or(2), &mut cells[..strand.len]);
+            let (first, count, cells) = (own.start, own.len(), &mut cells[..strand.len]);
             if let (Some(column), Encoding::Category(_)) = (feature.column(), encoding) {
                 strand.load(column, values);
             }
@@ -158,7 +180,6 @@ impl<L: Lanes> Commons<L> {
                     };
                 }
             });
-            first += count;
         }
     }
 
@@ -166,37 +187,77 @@ impl<L: Lanes> Commons<L> {
     pub fn survey(
         &mut self,
         (calendar, stream): (&Calendar, usize),
+        strand: &Strand<L>,
         quantiles: Range<usize>,
         dictionary: &Dictionary<L>,
         hits: &[Vec<Hits<L::Single>>],
     ) {
-        let (extent, width) = (self.extent, self.extent.width);
-        let (mut packed, mut vector) = (vec![0; quantiles.len()], vec![0; width]);
+        let (lanes, extent, own) = (strand.lanes, self.extent, &hits[quantiles.clone()]);
+        let room = (BASKET_BYTES / (extent.cells * extent.quantiles * size_of::<L::Single>())).max(1);
+        self.baskets.resize_with(room.min(calendar.times.len() * extent.streams), || None);
         self.census.resize(calendar.times.len(), None);
-        for &Seat { index, lane, slot } in &self.seats {
-            let sums = self.census[slot].get_or_insert_with(|| vec![0; extent.streams * extent.census()].into());
-            let (counts, moments) = sums[stream * extent.census()..].split_at_mut(extent.quantiles * extent.cells);
-            for (packed, hits) in packed.iter_mut().zip(&hits[quantiles.clone()]) {
-                let [rows, below, at_most] = hits[index].of_lane(lane);
-                *packed = rows + (below + at_most * DIGIT) * DIGIT;
-            }
-            for cell in self.cells.iter().map(|cells| cells[index].lane(lane) as i32).filter(|&cell| cell >= 0) {
-                add(&mut counts[cell as usize * extent.quantiles + quantiles.start..], &packed, 1);
-            }
-            if width > 0 {
-                let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
-                vector
-                    .iter_mut()
-                    .zip(given)
-                    .for_each(|(out, value)| *out = (value.lane(lane) * EIGHTHS).round_ties_even() as i64);
-                let (sides, squares) = moments.split_at_mut(extent.quantiles * 3 * width);
-                for quantile in quantiles.clone() {
-                    let sides = sides[quantile * 3 * width..].chunks_mut(width);
-                    sides.zip(hits[quantile][index].of_lane(lane)).for_each(|(sums, count)| add(sums, &vector, count));
+        let (Self { seats, cells, baskets, census, .. }, first) = (&mut *self, quantiles.start);
+        kernel!(lanes, {
+            let zero = lanes.single(0.0);
+            for (index, mut waiting) in seats[..strand.len].iter().copied().enumerate() {
+                // Lanes mostly share a date, and are then added at once.
+                while zero.le(waiting).any() {
+                    let slot = (0..L::WIDTH).map(|lane| waiting.lane(lane)).find(|&slot| slot >= 0.0).unwrap_or(0.0);
+                    let here = waiting.eq(zero + slot);
+                    waiting = (zero - 1.0).where_else(here, waiting);
+                    let (slot, room) = (slot as usize, baskets.len());
+                    let basket = baskets[(slot * extent.streams + stream) % room].get_or_insert_with(|| Basket {
+                        slot,
+                        stream,
+                        additions: 0,
+                        hits: vec![Hits::none(zero); extent.cells * extent.quantiles],
+                    });
+                    if (basket.slot, basket.stream) != (slot, stream) || basket.additions == Hits::<L::Single>::MOST {
+                        basket.empty(lanes, extent, census);
+                        (basket.slot, basket.stream) = (slot, stream);
+                    }
+                    basket.additions += 1;
+                    for (range, cells) in cells.iter() {
+                        for cell in range.clone() {
+                            let inside = here & cells[index].eq(zero + cell as i32 as f32);
+                            if range.len() <= 2 || inside.any() {
+                                for (sum, hits) in basket.hits[cell * extent.quantiles + first..].iter_mut().zip(own) {
+                                    sum.add_where(inside, hits[index]);
+                                }
+                            }
+                        }
+                    }
                 }
-                let squares = squares[quantiles.start / quantiles.len() * width * width..].chunks_mut(width);
-                squares.zip(&vector).for_each(|(sums, &value)| add(sums, &vector, value));
             }
+        });
+        if extent.width > 0 {
+            self.moments(stream, strand.len, quantiles, dictionary, hits);
+        }
+    }
+
+    /// Adds what pooling needs besides the counts.
+    fn moments(
+        &mut self,
+        stream: usize,
+        steps: usize,
+        quantiles: Range<usize>,
+        dictionary: &Dictionary<L>,
+        hits: &[Vec<Hits<L::Single>>],
+    ) {
+        let (extent, width, mut vector) = (self.extent, self.extent.width, vec![0; self.extent.width]);
+        for (index, lane, slot) in seated::<L>(&self.seats[..steps]) {
+            let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
+            for (out, value) in vector.iter_mut().zip(given) {
+                *out = ((value.lane(lane) * EIGHTHS + ROUNDER) - ROUNDER) as i64;
+            }
+            let moments = &mut extent.sums(&mut self.census, slot, stream)[extent.quantiles * extent.cells..];
+            let (sides, squares) = moments.split_at_mut(extent.quantiles * 3 * width);
+            for quantile in quantiles.clone() {
+                let sides = sides[quantile * 3 * width..].chunks_mut(width);
+                sides.zip(hits[quantile][index].of_lane(lane)).for_each(|(sums, count)| add(sums, &vector, count));
+            }
+            let squares = squares[quantiles.start / quantiles.len() * width * width..].chunks_mut(width);
+            squares.zip(&vector).for_each(|(sums, &value)| add(sums, &vector, value));
         }
     }
 
@@ -210,14 +271,15 @@ impl<L: Lanes> Commons<L> {
         bets: &mut [L::Single],
     ) {
         let (extent, each) = (self.extent, self.extent.width + self.extent.cells);
-        for &Seat { index, lane, slot } in &self.seats {
+        for (index, lane, slot) in seated::<L>(&self.seats[..bets.len()]) {
             let start = (slot * extent.streams + stream) * extent.advice() + quantile * 2 * each;
             let Some(both) = advice.get(start..start + 2 * each) else { continue };
             let vector = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
             let [up, down] = [&both[..each], &both[each..]].map(|one| {
                 let (slopes, terms) = one.split_at(extent.width);
                 let linear: f32 = slopes.iter().zip(vector).map(|(slope, value)| slope * value.lane(lane)).sum();
-                let cells = self.cells.iter().map(|cells| cells[index].lane(lane) as i32).filter(|&cell| cell >= 0);
+                let cells =
+                    self.cells.iter().map(|(_, cells)| cells[index].lane(lane) as i32).filter(|&cell| cell >= 0);
                 linear + cells.map(|cell| terms[cell as usize]).sum::<f32>()
             });
             bets[index].set_lane(lane, (up.max(0.0) + down.min(0.0)) / shape.variance);
@@ -227,6 +289,9 @@ impl<L: Lanes> Commons<L> {
     /// Hands in what has been surveyed.
     pub fn finish(&mut self, calendar: &Calendar) {
         let Errand::Survey(total) = calendar.errand else { return };
+        for mut basket in self.baskets.drain(..).flatten() {
+            basket.empty(self.lanes, self.extent, &mut self.census);
+        }
         let mut total = total.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         total.resize(calendar.times.len(), None);
         for (total, own) in total.iter_mut().zip(self.census.drain(..)) {
@@ -238,6 +303,33 @@ impl<L: Lanes> Commons<L> {
     }
 }
 
+impl<L: Lanes> Basket<L> {
+    #[inline(always)]
+    fn empty(&mut self, lanes: L, extent: Extent, census: &mut Census) {
+        let (sums, all) = (extent.sums(census, self.slot, self.stream), &mut self.hits);
+        kernel!(lanes, {
+            for (sum, hits) in sums.iter_mut().zip(all) {
+                for (place, counts) in hits.counts().iter().enumerate() {
+                    let total: i32 =
+                        (0..L::WIDTH).map(|lane| (counts.lane(lane) + ROUNDER).to_bits() as i32 & 0xffff).sum();
+                    *sum += i64::from(total) << (DIGIT * place);
+                }
+                *hits = Hits::none(lanes.single(0.0));
+            }
+        });
+        self.additions = 0;
+    }
+}
+
+/// The step, lane and slot of each row that takes part.
+fn seated<L: Lanes>(seats: &[L::Single]) -> impl Iterator<Item = (usize, usize, usize)> {
+    let all = seats
+        .iter()
+        .enumerate()
+        .flat_map(|(index, seats)| (0..L::WIDTH).map(move |lane| (index, lane, seats.lane(lane))));
+    all.filter(|seat| seat.2 >= 0.0).map(|(index, lane, slot)| (index, lane, slot as usize))
+}
+
 #[inline(always)]
 fn add(sums: &mut [i64], values: &[i64], times: i64) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * times);
@@ -245,6 +337,6 @@ fn add(sums: &mut [i64], values: &[i64], times: i64) {
 
 impl<L: Lanes> Persist<L> for Commons<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.times.iter_mut().for_each(|time| visitor.time(time));
+        self.past.iter_mut().for_each(|time| visitor.time(time));
     }
 }

@@ -122,17 +122,18 @@ impl<L: Lanes> Stream<L> {
             joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
             joint.play(strand, desk, live, allowance, self.joint_weight);
         }
+        calendar.iter().for_each(|calendar| commons.seat(calendar, strand, options.horizons[stream].0));
         let alone = self.groups.len() > 1;
         for Group { quantiles, dictionary, bettors } in &mut self.groups {
             let first = quantiles.start;
             let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
             let seen = if alone { own.live(lanes, &mut desk.live[..steps]) } else { live };
             dictionary.read(strand, &own, seen, &mut desk.values[..steps], &mut desk.scaling);
-            if let Some(calendar) = &calendar {
-                commons.seat(calendar, (options, stream), strand, dictionary, &mut desk.values[..steps]);
+            if calendar.is_some() {
+                commons.sort(options, strand, dictionary, &mut desk.values[..steps]);
             }
             if let Some(calendar) = &survey {
-                commons.survey((calendar, stream), quantiles.clone(), dictionary, &sheet.hits);
+                commons.survey((calendar, stream), strand, quantiles.clone(), dictionary, &sheet.hits);
                 continue;
             }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
@@ -143,7 +144,13 @@ impl<L: Lanes> Stream<L> {
                     pooled[..steps].fill(lanes.single(0.0));
                 }
                 if let Some(Calendar { errand: Errand::Advise(advice), .. }) = calendar {
-                    commons.advise(advice, (stream, quantile), common.dictionary, test.score.shape, &mut pooled);
+                    commons.advise(
+                        advice,
+                        (stream, quantile),
+                        common.dictionary,
+                        test.score.shape,
+                        &mut pooled[..steps],
+                    );
                 }
                 let bets = options.pool.then(|| &pooled[..steps]);
                 test.play(strand, desk, &mut common, index, &sheet.hits[quantile][..steps], bets);

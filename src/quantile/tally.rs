@@ -12,6 +12,9 @@ const BASE: f32 = 256.0;
 pub(super) struct Hits<F>(F);
 
 impl<F: Real<f32>> Hits<F> {
+    /// The most rows that it can count.
+    pub const MOST: usize = BASE as usize - 1;
+
     #[inline(always)]
     pub fn new(rows: F, below: F, at_most: F) -> Self {
         Self(rows + below * BASE + at_most * (BASE * BASE))

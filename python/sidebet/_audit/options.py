@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
+from typing import Self
 
 import polars as pl
 
@@ -138,6 +139,9 @@ class AuditOptions(Options, ForecastOptions, Betting):
                 source, labels[name] = _tables.sided(frame[name], before.get(name))
                 sources.append(source)
         return sources + ([] if self.exclude is None else [_tables.flags(frame[self.exclude])]), labels
+
+    def with_features(self, features: Sequence[Feature]) -> Self:
+        return replace(self, features=features, skeptic=None)
 
     def features_of(self, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
         if self._features is None:

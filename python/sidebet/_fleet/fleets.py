@@ -50,7 +50,11 @@ def dates_in(plan: Plan[Any, Any], table: Table, members: Array) -> pl.DataFrame
     rows = pl.DataFrame({"time": _tables.ticks(table.frame[table.keys.time])})
     rows = rows.with_columns(fleet=pl.Series(table.spread(members)) if members.any() else pl.lit(0, pl.UInt32))
     if is_known.all():
-        dates = rows.unique() if members.any() else rows.select(pl.col("time").unique(), pl.first("fleet"))
+        dates = (
+            rows.unique()
+            if members.any()
+            else rows.select(pl.col("time").unique(maintain_order=True), pl.first("fleet"))
+        )
         return dates.cast({"time": pl.Int64}).with_columns(some=True, all=True)
     known = pl.col("known")
     return (
@@ -62,7 +66,7 @@ def dates_in(plan: Plan[Any, Any], table: Table, members: Array) -> pl.DataFrame
 
 
 def _is_too_large(plan: Plan[Any, Any], dates: int) -> bool:
-    return dates * sum(map(census_words, plan.rules.values())) > _MOST_WORDS
+    return dates * (1 + sum(map(census_words, plan.rules.values()))) > _MOST_WORDS
 
 
 @dataclass(frozen=True)

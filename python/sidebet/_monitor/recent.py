@@ -39,15 +39,16 @@ class Recent:
         more = self.empty(series - len(self.steps))
         new = type(self)(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(more).values(), strict=True)))
         if not ((positions[1:] > positions[:-1]) | (times[1:] > times[:-1])).all():
-            rows = pl.DataFrame({"position": positions, "time": times, "outcome": outcomes})
-            steps = rows.group_by("position", "time").agg(pl.max("outcome")).sort("position", "time")
+            frame = pl.DataFrame({"position": positions, "time": times, "outcome": outcomes})
+            steps = frame.group_by("position", "time").agg(pl.max("outcome")).sort("position", "time")
             positions, times, outcomes = (column.to_numpy() for column in steps)
-        counts = np.bincount(positions, minlength=series)
-        new.steps[:] += counts.astype("u4")
-        ages = np.cumsum(counts)[positions] - np.arange(len(positions))
-        kept = ages <= DEPTH
-        where = positions[kept], (new.steps[positions[kept]] - ages[kept]) % DEPTH
-        new.times[where], new.outcomes[where] = times[kept], fingerprints(outcomes[kept])
+        ends = np.flatnonzero(np.append(positions[1:] != positions[:-1], True)[: len(positions)])
+        counts = np.diff(ends, prepend=-1)
+        new.steps[positions[ends]] += counts.astype("u4")
+        for age in range(min(DEPTH, counts.max(initial=0))):
+            rows = ends[counts > age] - age
+            where = positions[rows], (new.steps[positions[rows]] - 1 - age) % DEPTH
+            new.times[where], new.outcomes[where] = times[rows], fingerprints(outcomes[rows])
         return new
 
     def without(self, positions: Array) -> Self:

@@ -30,7 +30,7 @@ PART_VALUES = 1 << 25
 
 class LocalParts:
     def __init__(self, found: Outline, *, has_state: bool) -> None:
-        self.mapping, self._found = found.mapping, found
+        self.mapping, self.blank, self._found = found.mapping, found.blank, found
         data = found.tables[0]
         self._rows = max(1, PART_VALUES // sum(map(len, found.columns)))
         self._heights = [[] if table is None else table.heights() for table in found.tables]
@@ -112,7 +112,7 @@ class LocalParts:
 
         for start in range(0, sum(heights), self._rows):
             _progress.report(f"Dividing {table.name} by series", start / sum(heights))
-            frame = table.sliced(heights, start, start + self._rows).pick(columns)
+            frame = table.sliced(heights, start, start + self._rows).pick(columns).rechunk()
             numbers = self.part_of(frame[self._found.keys[at]])
             frame, counts = (
                 frame[np.argsort(numbers.astype(np.min_scalar_type(self._count)), kind="stable")],
@@ -126,10 +126,14 @@ class LocalParts:
                     sizes[number].append(file.write(buffer.getbuffer()))
 
         def read(number: int) -> Input:
-            frames = []
-            if sizes[number]:
+            def take(wanted: list[str]) -> pl.DataFrame:
+                if not sizes[number]:
+                    return blank[wanted]
                 with path(number).open("rb") as file:
-                    frames = [pl.read_ipc(file.read(size)) for size in sizes[number]]
-            return table.like(frames or [blank])
+                    return table.stack(
+                        [pl.read_ipc(file.read(size), columns=wanted) for size in sizes[number]]
+                    ).rechunk()[wanted]
+
+            return table.like(blank, take)
 
         return read

@@ -29,6 +29,8 @@ Tables = Sequence[Tabular]
 class Parts(Protocol):
     #: The roles of the columns, before any row has been read.
     mapping: ColumnMap
+    #: The columns in use, with no rows.
+    blank: pl.DataFrame
 
     def close(self) -> object:
         """Let go of any temporary files."""
@@ -62,6 +64,8 @@ class Brief:
     docket: Docket | None = None
     #: Whether the parts keep what their states have settled.
     goes_on: bool = False
+    #: For a glance at a first batch: options without the numeric features, which need no agreeing on.
+    lighter: Options | None = None
 
     def _begin(self, tables: Tables, state: State | None, options: Options) -> Update | State | None:
         data, actuals, context = tables
@@ -75,7 +79,7 @@ class Brief:
         return begin(state, options, gathered, wait=self.wait, afresh=False)
 
     def glance(self, tables: Tables, state: State | None) -> Glance | None:
-        begun = self._begin(tables, state, self.options)
+        begun = self._begin(tables, state, self.lighter or self.options)
         if not isinstance(begun, Update):
             return None
         plan = replace(begun.state.plan, schedule=Schedule(begun.state.plan.schedule.steps))
@@ -104,7 +108,9 @@ def update_in_parts(state: State | None, options: Options, parts: Parts, *, wait
     """The same as `update` on all the rows at once."""
     state_of = None if state is None else split(state, parts.part_of(state.series[list(parts.mapping.series)]))
     goes_on = state is not None and bool(state.recent.steps.any())
-    brief = Brief(options, parts.mapping, wait, goes_on=goes_on)
+    features = options.features_of(parts.blank, parts.mapping) if state is None else ()
+    lighter = options.with_features([one for one in features if one.kind != "number"]) if features else None
+    brief = Brief(options, parts.mapping, wait, goes_on=goes_on, lighter=lighter)
     glances = [one for one in parts.run("Looking", brief.glance, state_of) if one is not None]
     if not glances and state is None:
         return None
@@ -112,6 +118,10 @@ def update_in_parts(state: State | None, options: Options, parts: Parts, *, wait
     docket = None
     if glances:
         plan, rows = _agreed([one.plan for one in glances], state.plan if state and goes_on else None), glances[0].rows
+        if lighter is not None:
+            rows = rows.with_columns(parts.blank[one.name] for one in features if one.kind == "number")
+            labels = {**options.sources(rows, plan.mapping, features, {})[1], **plan.labels}
+            plan = Plan.made(options, plan.mapping, plan.schedule, plan.time_type, features, labels)
         fleets, dates = _dates(fleets, glances)
         docket = fleets.docket(plan, dates, wait) if plan.has_fleets else None
     elif state is not None:
@@ -125,15 +135,19 @@ def update_in_parts(state: State | None, options: Options, parts: Parts, *, wait
             _add(census, some)
         brief = replace(brief, docket=(docket := docket.close(plan, census)))
 
+    found = [plan.labels]
+
     def played() -> Iterator[State]:
         for after, some in parts.run("Betting", brief.play, state_of):
             _add(census, some)
-            yield from [after] if after is not None else []
+            if after is not None:
+                found.append(after.plan.labels)
+                yield after
 
     after = joined(replace(blank, home=None if state is None else state.home), played(), state)
     if docket is not None:
         fleets = (docket if plan.is_pooled else docket.close(plan, census)).fleets
-    return replace(after, fleet=fleets)
+    return replace(after, plan=replace(after.plan, labels=_labels(plan, found, plan.labels)), fleet=fleets)
 
 
 def _add(census: Census, more: Census) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -75,8 +75,8 @@ class Input:
             if group:
                 frames = self._collect([_columns(piece, run, kinds) for run, piece in group.items()])
                 cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options)
-                parts.append(cells.typed(without_periods(self._stack(frames)), kinds, required))
-        return self._stack(parts)
+                parts.append(cells.typed(without_periods(self.stack(frames)), kinds, required))
+        return self.stack(parts)
 
     def heights(self) -> list[int]:
         """The rows of each piece."""
@@ -98,9 +98,9 @@ class Input:
         ]
         return replace(self, pieces=pieces or [cut(self.pieces[0], 0, 0)], asked={})
 
-    def like(self, frames: Sequence[pl.DataFrame]) -> Self:
-        """The same table, with other rows that were picked from it."""
-        return replace(self, pieces=[Piece.of(self.name, self._stack(list(frames)), index=self.index)], asked={})
+    def like(self, blank: pl.DataFrame, take: Callable[[list[str]], pl.DataFrame]) -> Self:
+        """The same table, with other rows that were picked from it and have the columns of `blank`."""
+        return replace(self, pieces=[Piece.of(self.name, blank, index=self.index, take=take)], asked={})
 
     def _collect(self, frames: list[pl.DataFrame | pl.LazyFrame]) -> list[pl.DataFrame]:
         lazy = [frame for frame in frames if isinstance(frame, pl.LazyFrame)]
@@ -110,7 +110,7 @@ class Input:
             done = iter(pl.collect_all(lazy))
         return [next(done) if isinstance(frame, pl.LazyFrame) else frame for frame in frames]
 
-    def _stack(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+    def stack(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:
             return frames[0]
         # Widening float32 would hide ties, and narrowing can only add some.
