@@ -94,11 +94,12 @@ def test_no_look_ahead(horizon):
         faulty(),
         {"quantiles": {0.7: "q"}, "horizon": horizon, "features": ["promo", *OWN_FEATURES], "pool": True},
     )
+    data["y"] += np.random.default_rng(0).normal(size=data["y"].shape)
     other = data["y"].copy()
     other[1:, 80 - horizon + 1 :] = 0
     first, second = (sb.audit(long(**data | {"y": y}, q=23), **options).paths([0])["log_e"] for y in (data["y"], other))
     assert first[:81].equals(second[:81])
-    assert not first[81:85].equals(second[81:85])
+    assert not first[81:83].equals(second[81:83])
 
 
 @pytest.mark.parametrize(("opposite", "most"), [(False, 0.6), (True, 1.25)])

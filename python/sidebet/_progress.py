@@ -1,7 +1,6 @@
 """Long work says how far it is, for the command line to show."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 
 #: Is told what is being done, and the share of it that is finished.
@@ -11,13 +10,3 @@ LISTENER: ContextVar[Callable[[str, float], None] | None] = ContextVar("listener
 def report(stage: str, share: float = 0.0) -> None:
     if listener := LISTENER.get():
         listener(stage, share)
-
-
-@contextmanager
-def muted() -> Iterator[None]:
-    """For work that is one step of something larger."""
-    token = LISTENER.set(None)
-    try:
-        yield
-    finally:
-        LISTENER.reset(token)

@@ -1,7 +1,7 @@
 """Audits, confirmations and monitor updates on Spark DataFrames. Install the extra `spark`, on the workers too.
 
 Rows are grouped into parts of whole series and played on the executors. Only states and sums by date come to the
-driver, and the result is that of one machine, bit for bit. See `docs/fleet.md`.
+driver, and the result is that of one machine, bit for bit. See `docs/spark.md`.
 """
 
 import pickle

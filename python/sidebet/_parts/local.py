@@ -1,9 +1,8 @@
 """Files too large for memory as parts: runs of rows if they are grouped by series, and otherwise temporary files."""
 
-import io
-import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import numpy as np
@@ -26,6 +25,7 @@ T = TypeVar("T")
 MOST_VALUES = 1 << 28
 #: ... of about this many.
 PART_VALUES = 1 << 25
+_AT_ONCE = 3
 
 
 class LocalParts:
@@ -75,11 +75,10 @@ class LocalParts:
     def run(
         self, stage: str, work: Callable[[Tables, State | None], T], state_of: Callable[[int], State] | None
     ) -> Iterator[T]:
-        for number in range(self._count):
-            _progress.report(stage, number / self._count)
-            with _progress.muted():
-                answer = work(self._part(number), state_of(number) if state_of else None)
-            yield answer
+        def one(number: int) -> T:
+            return work(self._part(number), state_of(number) if state_of else None)
+
+        return _in_turn(one, range(self._count), stage)
 
     def _cuts(self, data: Input) -> list[int] | None:
         """Where to cut the rows so that no series is in two parts, if that can be done."""
@@ -102,38 +101,55 @@ class LocalParts:
         return cuts if every.n_unique() == every.height else None
 
     def _spilled(self, at: int) -> Callable[[int], Input]:
-        """Deal a table's rows into a file for each part, and return what reads one."""
+        """Deal a table's rows into parts on disk, and return what reads one."""
         table, heights, columns = self._found.tables[at], self._heights[at], self._found.columns[at]
         assert table is not None
-        blank, sizes = table.sliced(heights, 0, 0).pick(columns), [list[int]() for _ in range(self._count)]
+        blank, starts = table.sliced(heights, 0, 0).pick(columns), range(0, sum(heights), self._rows)
 
-        def path(number: int) -> Path:
-            return self._folder / f"{at}-{number}"
-
-        for start in range(0, sum(heights), self._rows):
-            _progress.report(f"Dividing {table.name} by series", start / sum(heights))
+        def deal(start: int) -> Array:
             frame = table.sliced(heights, start, start + self._rows).pick(columns).rechunk()
             numbers = self.part_of(frame[self._found.keys[at]])
-            frame, counts = (
-                frame[np.argsort(numbers.astype(np.min_scalar_type(self._count)), kind="stable")],
-                np.bincount(numbers),
-            )
-            for number, first in zip(
-                np.flatnonzero(counts).tolist(), (counts.cumsum() - counts)[counts > 0], strict=True
+            frame = frame[np.argsort(numbers.astype(np.min_scalar_type(self._count)), kind="stable")]
+            counts, ends = np.bincount(numbers, minlength=self._count), np.zeros(self._count + 1, np.int64)
+            with (
+                blaming(f"or write temporary files in {self._folder}"),
+                (self._folder / f"{at}-{start}").open("wb") as file,
             ):
-                frame.slice(first, counts[number]).write_ipc(buffer := io.BytesIO())
-                with blaming(f"or write temporary files in {tempfile.gettempdir()}"), path(number).open("ab") as file:
-                    sizes[number].append(file.write(buffer.getbuffer()))
+                for number, first in enumerate(counts.cumsum() - counts):
+                    if counts[number]:
+                        frame.slice(first, counts[number]).write_ipc(file)
+                    ends[number + 1] = file.tell()
+            return ends
+
+        # There is a file for each run of rows, with a stretch for each part.
+        offsets = list(_in_turn(deal, starts, f"Dividing {table.name} by series"))
+
+        def stretches(number: int) -> Iterator[bytes]:
+            for start, ends in zip(starts, offsets, strict=True):
+                if ends[number] < ends[number + 1]:
+                    with (self._folder / f"{at}-{start}").open("rb") as file:
+                        file.seek(ends[number])
+                        yield file.read(ends[number + 1] - ends[number])
 
         def read(number: int) -> Input:
             def take(wanted: list[str]) -> pl.DataFrame:
-                if not sizes[number]:
-                    return blank[wanted]
-                with path(number).open("rb") as file:
-                    return table.stack(
-                        [pl.read_ipc(file.read(size), columns=wanted) for size in sizes[number]]
-                    ).rechunk()[wanted]
+                frames = [pl.read_ipc(data, columns=wanted) for data in stretches(number)]
+                return table.stack(frames or [blank]).rechunk()[wanted]
 
             return table.like(blank, take)
 
         return read
+
+
+def _in_turn(work: Callable[[int], T], items: Sequence[int], stage: str) -> Iterator[T]:
+    """The answers in order. A few are worked on at once, since reading and grouping each use one core."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        running = deque(pool.submit(work, item) for item in items[:_AT_ONCE])
+        for done in range(len(items)):
+            _progress.report(stage, done / len(items))
+            answer = running.popleft().result()
+            running.extend(pool.submit(work, item) for item in items[done + _AT_ONCE :][:1])
+            yield answer
+    finally:
+        pool.shutdown(cancel_futures=True)
