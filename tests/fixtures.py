@@ -16,6 +16,7 @@ MONITORS = {
         {"features": ["promo", sb.features.category("shelf", levels=3), sb.features.previous_hit()], "wait": 2},
     ),
     "ons": (sb.AuditMonitor, {"features": ["promo"], "skeptic": sb.skeptics.ONS(), "quantiles": [0.9]}),
+    "pooled": (sb.AuditMonitor, {"features": ["promo"], "pool": True, "group": "unique_id", "weight": "shelf"}),
     "confirm": (
         sb.ConfirmMonitor,
         {"source": sb.sources.Normal(0, 1), "correction": c.Mixture([c.MeanShift(1), c.LearnedShift(along="promo")])},
@@ -37,7 +38,7 @@ def table():
 def begun(name):
     """With rows settled, held and pending, and alarms announced."""
     make, options = MONITORS[name]
-    monitor, ds = make(**options, run_length=40, keep_paths=["7"]), pl.col("ds")
+    monitor, ds = make(**options, run_length=40, keep_paths=None if name == "pooled" else ["7"]), pl.col("ds")
     is_known = (ds <= CUT) & (ds.dt.ordinal_day() != 50 if name == "audit" else True)
     monitor.update(table().filter(pl.col("cutoff") <= CUT).with_columns(y=pl.when(is_known).then("y")))
     monitor.announce()

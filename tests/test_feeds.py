@@ -248,3 +248,26 @@ def test_one_model_can_be_restarted(in_rows):
     monitor.restart(model="b")
     monitor.update(frame)
     assert monitor.result().series["model", "n"].rows() == [("a", 30), ("a", 30), ("b", 10), ("b", 10)]
+
+
+def test_later_forecasts_need_no_outcome_column():
+    (monitor := sb.AuditMonitor(**MEDIAN)).update(FRAME.filter(t < 10))
+    monitor.update(FRAME.filter(t >= 10).drop("y"))
+    monitor.update(actuals=FRAME.filter(t >= 10).drop("q"))
+    assert_same(monitor.result(), sb.audit(FRAME, **MEDIAN), TABLES)
+
+
+def test_a_day_whose_file_has_only_a_header(tmp_path):
+    monitor = sb.AuditMonitor(**MEDIAN)
+    for day in FRAME.filter(t < 10), FRAME.clear(), FRAME.filter(t >= 10):
+        day.write_csv(tmp_path / "day.csv")
+        monitor.update(tmp_path / "day.csv")
+    assert monitor.result().series["log_e"].equals(sb.audit(FRAME, **MEDIAN).series["log_e"])
+
+
+def test_one_declared_horizon_with_an_origin():
+    options, frame = {**KEYS, "quantiles": {0.5: "q"}, "origin": "cutoff"}, FRAME.with_columns(cutoff=t - 3)
+    monitor = sb.AuditMonitor(**options, horizons=[3])
+    for _, day in frame.group_by("t", maintain_order=True):
+        monitor.update(day)
+    assert_same(monitor.result(), sb.audit(frame, **options), TABLES)

@@ -18,10 +18,8 @@ def test_a_lead_gives_place_direction_and_size():
     frame = long(y=np.tile(step % 10 == 0, (3, 1)), q=0.5, promo=promo)
     text = summary(frame, 0.9, features=["promo"])
     assert "3 of 3 series flagged" in text
-    assert (
-        "q is too low when promo is true: it covers 50% of outcomes there (28 to 72%), not 90%, across the fleet (3 of 3"
-        in text
-    )
+    assert "q is too low when promo is true: it covers 50% of outcomes there (28 to 72%), not 90%" in text
+    assert "across the fleet (3 of 3 series lean that way)" in text
 
 
 def test_a_forecast_below_every_outcome():
