@@ -23,6 +23,8 @@ bench: .venv/built .venv/bench.group
 	POLARS_MAX_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
 	$(BIN)/python benches/detection.py
 	$(BIN)/python benches/changes.py
+	$(BIN)/python benches/pooling.py
+	$(BIN)/python benches/out_of_core.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

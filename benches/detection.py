@@ -25,16 +25,17 @@ def median(delays, start):
     return np.median(delays[delays > start]) - start
 
 
-rng, ratios = np.random.default_rng(0), []
-print(f"{'sidebet / ONS':20}" + "".join(f"{f'q{level}':>14}" for level in LEVELS))
-for name, shift in FAULTS.items():
-    x = rng.normal(size=(SERIES, STEPS, 8))
-    x[..., :2] = rng.random((SERIES, STEPS, 2)) < (0.25, 0.1)
-    y, start, cells = rng.normal(shift(x), size=(SERIES, STEPS)), BREAK * ("late" in name), []
-    for level in LEVELS:
-        ours = median(sb.arrays.audit(y, {level: norm.ppf(level)}, horizon=1, features=x).rejected_at + 1, start)
-        theirs = median(numba_ons(x, y <= norm.ppf(level), level), start)
-        cells.append(f"{ours:.0f} / {theirs:.0f}")
-        ratios.append(theirs / ours)
-    print(f"{name:20}" + "".join(f"{cell:>14}" for cell in cells))
-print(f"{np.exp(np.log(ratios).mean()):.2f}x sooner (geometric mean), worst case {min(ratios):.2f}x")
+if __name__ == "__main__":
+    rng, ratios = np.random.default_rng(0), []
+    print(f"{'sidebet / ONS':20}" + "".join(f"{f'q{level}':>14}" for level in LEVELS))
+    for name, shift in FAULTS.items():
+        x = rng.normal(size=(SERIES, STEPS, 8))
+        x[..., :2] = rng.random((SERIES, STEPS, 2)) < (0.25, 0.1)
+        y, start, cells = rng.normal(shift(x), size=(SERIES, STEPS)), BREAK * ("late" in name), []
+        for level in LEVELS:
+            ours = median(sb.arrays.audit(y, {level: norm.ppf(level)}, horizon=1, features=x).rejected_at + 1, start)
+            theirs = median(numba_ons(x, y <= norm.ppf(level), level), start)
+            cells.append(f"{ours:.0f} / {theirs:.0f}")
+            ratios.append(theirs / ours)
+        print(f"{name:20}" + "".join(f"{cell:>14}" for cell in cells))
+    print(f"{np.exp(np.log(ratios).mean()):.2f}x sooner (geometric mean), worst case {min(ratios):.2f}x")

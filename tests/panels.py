@@ -1,5 +1,6 @@
 """Tables for tests."""
 
+import doctest
 import shlex
 
 import numpy as np
@@ -73,3 +74,10 @@ def skipped(result):
 def run(command):
     """The `sidebet` command, in this process."""
     return CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+
+
+def failed_examples(page, **names):
+    text = page.read_text(encoding="utf-8")
+    assert text.count("```python") == 0, "write examples as pycon sessions, so that they are checked"
+    test = doctest.DocTestParser().get_doctest(text.replace("```\n", "\n"), names, page.name, str(page), 0)
+    return doctest.DocTestRunner().run(test).failed

@@ -1,6 +1,5 @@
 """The examples and the code in the docs run, and show what they claim."""
 
-import doctest
 import runpy
 import sys
 from pathlib import Path
@@ -9,9 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 import sidebet as sb
-from panels import long
+from panels import failed_examples, long
 
 ROOT = Path(__file__).parent.parent
+#: The page on Spark runs in test_parts.py, which has a cluster.
+PAGES = sorted(page for page in ROOT.glob("docs/*.md") if page.stem != "spark")
 
 
 def run(name, **options):
@@ -25,14 +26,9 @@ def run_on(name, frame, tmp_path, monkeypatch, capsys):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_docs(page):
-    text = page.read_text(encoding="utf-8")
-    assert text.count("```python") == 0, "write examples as pycon sessions, so that they are checked"
-    test = doctest.DocTestParser().get_doctest(text.replace("```\n", "\n"), {}, page.name, str(page), 0)
-    assert doctest.DocTestRunner().run(test).failed == 0
+    assert failed_examples(page) == 0
 
 
 def test_the_findings_of_the_paper():

@@ -4,12 +4,13 @@ import os
 import sys
 import warnings
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import sidebet as sb
-from panels import COLUMN_FEATURES, KEYS, QUANTILES, assert_same, messy, run
+from panels import COLUMN_FEATURES, KEYS, QUANTILES, assert_same, failed_examples, messy, run
 from sidebet._parts import local
 
 t = pl.col("t")
@@ -143,3 +144,8 @@ def test_spark_confirms_updates_a_saved_monitor_and_names_bad_rows(spark, tmp_pa
     assert_as_one(sb.load(tmp_path).result(), at_once.result())
     with pytest.raises(sb.InputError, match="two different values of 'y' for id 's39'"):
         sb.spark.audit(on(spark, pl.concat([FRAME, FRAME.tail(1).with_columns(y=np.pi)])))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_page_on_spark(spark):
+    assert failed_examples(Path(__file__).parents[1] / "docs" / "spark.md", spark=spark) == 0
