@@ -3,8 +3,10 @@
 import os
 import re
 import secrets
+import sys
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -70,6 +72,12 @@ class File:
         if len(data) != self.size:
             raise damaged(self.path, f"it has {len(data):,} bytes, not {self.size:,}")
         return data
+
+    def uncache(self) -> None:
+        """Say that it will not be read again, so that the file written in its place can take its memory."""
+        if sys.platform == "linux":
+            with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as stream:
+                os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def within(self, folder: Path) -> "File":
         """This file, or a copy if it is elsewhere."""

@@ -97,7 +97,9 @@ class Records:
     ) -> Self:
         """Like `visit`, but keeping what `work` does to the records. The buckets go to `spill`, if given."""
 
-        def kept(array: Array) -> Bucket:
+        def kept(old: Bucket, array: Array) -> Bucket:
+            if old.file is not None and old.array is None:
+                old.file.uncache()
             return Bucket(len(array), array) if spill is None else Bucket(len(array), file=self.written(array, spill))
 
         buckets = dict(enumerate(self.buckets)) | self.visit(positions, work, threads, kept)
@@ -108,11 +110,11 @@ class Records:
         positions: Array,
         work: Callable[[slice, Array], None],
         threads: int | None,
-        then: Callable[[Array], Any] = len,
+        then: Callable[[Bucket, Array], Any] | None = None,
     ) -> dict[int, Any]:
         """Show `work` copies of the records at these increasing positions, of which any new ones must follow on.
 
-        It is given a slice of `positions` at a time. Return what `then` makes of each bucket afterwards.
+        It is given a slice of `positions` at a time. Return what `then` makes of each bucket and its new records.
         """
         count = int(positions[-1]) // self.capacity + 1 if len(positions) else 0
         buckets = [*self.buckets, *[Bucket(0)] * (count - len(self.buckets))]
@@ -126,7 +128,7 @@ class Records:
             work(chosen, records)
             if records is not array:
                 array[own] = records
-            return then(array)
+            return then and then(buckets[number], array)
 
         touched = [number for number in range(count) if starts[number] < starts[number + 1]]
         return dict(zip(touched, in_parallel(one, touched, threads, "Betting"), strict=True))
