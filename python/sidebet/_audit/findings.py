@@ -165,7 +165,11 @@ def extent(result: "AuditResult", part: Part[AuditRule], finding: Mapping[str, A
     counted = f"{finding['series']:,} of {total:,} series" + (
         "" if group is None else f" with {group} {finding[group]}"
     )
-    return f"in {counted}" if finding["scope"] == "series" else f"across the fleet ({counted} lean that way)"
+    if finding["scope"] == "series":
+        return f"in {counted}"
+    # A series reports only its worst condition of each feature, so others may lean that way too.
+    is_exact = finding["feature"] == MARGINAL or finding["series"] == total
+    return f"across the fleet ({'' if is_exact else 'at least '}{counted} lean that way)"
 
 
 def span(finding: Mapping[str, Any]) -> str:
