@@ -220,3 +220,22 @@ def test_restarting_every_series_restarts_the_fleet_and_can_undo_a_mistyped_date
     monitor.restart(forget=True)
     monitor.update(frame)
     assert_same(monitor.result(), sb.audit(frame, **options), ["series", "fleet"])
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+def test_high_outcomes_that_come_late_raise_no_alarm(ahead):
+    frame = long(y=np.random.default_rng(0).normal(size=(50, 70)), q=0.0)
+    monitor, y = sb.AuditMonitor(quantiles={0.5: "q"}, horizon=1, features=[]), pl.col("y")
+    if ahead:
+        monitor.update(frame.with_columns(y=pl.lit(None, pl.Float64)))
+    for _, day in frame.group_by("t", maintain_order=True):
+        monitor.update(day.filter(y <= 1))
+        monitor.update(day.filter(y > 1))
+    assert monitor.result().fleet["rejected_at"].to_list() == [None]
+    assert ("evidence was set back" in str(monitor.result())) != ahead
+
+
+def test_the_summary_says_when_few_rows_count_towards_the_fleet():
+    frame = long(y=np.random.default_rng(0).normal(1, size=(10, 40)), q=0.0)
+    frame = frame.with_columns(t=7 * pl.col("t") + (pl.col("id") == 0))
+    assert "Only 9 of 400 rows count" in str(sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[]))

@@ -84,6 +84,15 @@ def test_a_monitor_takes_large_files(pool, spilled, tmp_path):
         assert_as_one(in_parts.result(), at_once.result())
 
 
+def test_a_large_file_of_late_rows_sets_the_fleet_back(spilled, tmp_path):
+    monitor, is_late = sb.AuditMonitor(**AUDIT, horizon="h"), (t > date(2024, 1, 20)) & (pl.col("id") > "s2")
+    monitor.update(FRAME.filter(~is_late))
+    FRAME.filter(is_late).write_parquet(tmp_path / "late.parquet")
+    monitor.update(tmp_path / "late.parquet")
+    assert spilled
+    assert "set back by 1 update" in str(monitor.result())
+
+
 def test_the_command_shows_progress_and_places_faults(spilled, tmp_path):
     FRAME.write_parquet(tmp_path / "a.parquet")
     assert "Finding the series" in run(f"audit {tmp_path} --progress").stderr

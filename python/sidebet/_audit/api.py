@@ -81,7 +81,7 @@ def audit(
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         date_format: The spelling of dates in text, such as "%d/%m/%Y", if they can be read in two ways.
         decimal: "." or ",", if the numbers of a text file can be read in two ways.
-        group: A column, constant within a series, that divides the series into fleets with a verdict each.
+        group: A column, constant within a series and known in advance, that divides the series into fleets.
         pool: Let each series also bet with what its fleet has learned. That finds shared faults much sooner, and
             assumes that the forecaster knew the whole fleet's past.
         weight: A column, such as volume or cost, whose mean in each series weighs the size of its findings.

@@ -13,6 +13,7 @@ from .._engine import NEVER
 from .._fleet import Ledger
 from .._fleet.fleets import TOO_LARGE
 from .._part import Part
+from .._words import plural
 from .rule import AuditRule, effect
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def table(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
     else:
         log_e, peak = np.array([ledger.standing for ledger in own.values()]).T
         crossed = np.concatenate([ledger.crossed_at for ledger in own.values()])
-        rows = [ledger.counts[-1, :, 0, 0].max(1).sum() for ledger in own.values()]
+        rows = [ledger.rows for ledger in own.values()]
         columns = [log_e, np.exp(-peak), crossed, np.isin(list(own), flagged(part, own)), np.array(rows)]
     fleets, sizes = np.unique(numbers, return_counts=True)
     frame = pl.DataFrame({"fleet": fleets, "series": sizes, "n": columns[4].astype(np.int64)}).with_columns(
@@ -91,6 +92,23 @@ def verdict(result: "AuditResult", part: Part[AuditRule]) -> Iterator[str]:
             )
     elif len(part) > 1:
         yield f"There is no fleet verdict: {TOO_LARGE.removesuffix(' for a verdict')}."
+    if len(wrong) < len(own):
+        yield from _handicaps(part, list(own.values()))
+
+
+def _handicaps(part: Part[AuditRule], own: list[Ledger]) -> Iterator[str]:
+    """Why a lack of evidence may mean little."""
+    rows, total = sum(ledger.rows for ledger in own), int(part.reports["series"]["n"].sum())
+    if lapses := max(int(ledger.lapses[0]) for ledger in own):
+        yield (
+            f"The fleet's evidence was set back by {plural(lapses, 'update')} with rows for dates that had closed. "
+            "Send each date whole, or send its forecasts ahead."
+        )
+    elif 2 * rows < total:
+        yield (
+            f"Only {rows:,} of {total:,} rows count towards the fleet. "
+            "Give series on different calendars different groups, and send each date whole."
+        )
 
 
 def cells(result: "AuditResult", part: Part[AuditRule], number: int, ledger: Ledger) -> pl.DataFrame:

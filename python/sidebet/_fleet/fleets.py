@@ -42,25 +42,28 @@ def keys_in(table: Table, mapping: ColumnMap) -> pl.DataFrame:
     return keys
 
 
-def dates_in(plan: Plan[Any, Any], table: Table, members: Array) -> pl.DataFrame | None:
-    """Each `fleet` and `time`, whether `some` row has its outcome, and whether `all` do. None if plainly too many."""
+def dates_in(plan: Plan[Any, Any], table: Table, members: Array, is_news: Array | None = None) -> pl.DataFrame | None:
+    """Each `fleet` and `time`, whether `some` row has its outcome, and whether `all` do. None if plainly too many.
+
+    `news` is whether it has a row that `is_news`: one not seen before, of a series that has been.
+    """
     if _is_too_large(plan, int(np.diff(table.offsets).max()) // len(plan.schedule.steps)):
         return None
     is_known = _tables.known(table.sources[0].column).to_numpy()
     rows = pl.DataFrame({"time": _tables.ticks(table.frame[table.keys.time])})
     rows = rows.with_columns(fleet=pl.Series(table.spread(members)) if members.any() else pl.lit(0, pl.UInt32))
-    if is_known.all():
+    if is_known.all() and is_news is None:
         dates = (
             rows.unique()
             if members.any()
             else rows.select(pl.col("time").unique(maintain_order=True), pl.first("fleet"))
         )
-        return dates.cast({"time": pl.Int64}).with_columns(some=True, all=True)
+        return dates.cast({"time": pl.Int64}).with_columns(some=True, all=True, news=False)
     known = pl.col("known")
     return (
-        rows.with_columns(known=is_known)
+        rows.with_columns(known=is_known, news=False if is_news is None else is_news)
         .group_by("time", "fleet")
-        .agg(some=known.any(), all=known.all())
+        .agg(some=known.any(), all=known.all(), news=pl.col("news").any())
         .cast({"time": pl.Int64})
     )
 
@@ -92,24 +95,30 @@ class Fleets:
         count = max(self.keys.height, 1)
         if self.ledgers is None or dates is None or count > _MOST_FLEETS:
             return self._off(plan)
-        dates = dates.group_by("fleet", "time").agg(pl.col("some").any(), pl.col("all").all()).sort("fleet", "time")
+        dates = (
+            dates.group_by("fleet", "time").agg(pl.col("some", "news").any(), pl.col("all").all()).sort("fleet", "time")
+        )
         starts = np.searchsorted(dates["fleet"].to_numpy(), np.arange(count + 1))
         if _is_too_large(plan, dates.height + count * max(plan.schedule.steps.values())):
             return self._off(plan)
         ledgers = {
-            slot: (*(old := self.ledgers.get(slot, ())), *[Ledger.empty(rule)] * (count - len(old)))
+            slot: [*(old := self.ledgers.get(slot, ())), *[Ledger.empty(rule)] * (count - len(old))]
             for slot, rule in plan.rules.items()
         }
-        calendars, closing, columns = [], [], [dates[name].to_numpy() for name in ("time", "some", "all")]
+        calendars, closing, columns = [], [], [dates[name].to_numpy() for name in ("time", "some", "all", "news")]
         for number, ledger in enumerate(next(iter(ledgers.values()))):
-            times, some, whole = (column[starts[number] : starts[number + 1]] for column in columns)
+            times, some, whole, news = (column[starts[number] : starts[number + 1]] for column in columns)
+            if (times[news] <= ledger.times[-1]).any():
+                for slot, own in ledgers.items():
+                    own[number] = own[number].lapsed(plan.rules[slot])
             latest = max(times[some].max(initial=NEVER), ledger.open_times.max(initial=NEVER))
             new = np.union1d(ledger.open_times, times[(ledger.times[-1] < times) & (times <= latest)])
             waiting = np.flatnonzero(np.isin(new, times[~whole]) & (np.arange(len(new)) >= len(new) - wait))
             calendars.append(np.concatenate([ledger.times, new]))
             closing.append(calendars[-1][len(ledger.times) - 1 + waiting.min(initial=len(new))])
         offsets = np.cumsum([0, *map(len, calendars)], dtype=np.uintp)
-        return Docket(replace(self, ledgers=ledgers), offsets, np.concatenate(calendars), np.array(closing))
+        fleets = replace(self, ledgers={slot: tuple(own) for slot, own in ledgers.items()})
+        return Docket(fleets, offsets, np.concatenate(calendars), np.array(closing))
 
     def restarted(self, plan: Plan[Any, Any], slots: list[str | None], numbers: Array, *, forget: bool) -> Self:
         """With no evidence about these fleets under these rules. Their dates stay closed, unless they `forget`."""

@@ -4,7 +4,7 @@ A census has the layout given in `src/quantile/commons.rs`. The proofs are in `d
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -56,6 +56,8 @@ class Ledger:
     #: The log of the fleet's evidence now and at its highest, and the date on which it crossed.
     standing: Array
     crossed_at: Array
+    #: How many updates brought rows for dates that had closed without them.
+    lapses: Array
     #: The dates that are still open, and their census so far.
     open_times: Array
     open_census: Array
@@ -74,9 +76,21 @@ class Ledger:
             log_e=np.log(shares)[:, None, None] + np.zeros(cells),
             standing=np.array([math.log(shares.mean()), 0.0]),
             crossed_at=np.array([NEVER]),
+            lapses=np.zeros(1, np.int64),
             open_times=np.empty(0, np.int64),
             open_census=np.empty((0, census_words(rule)), np.int64),
         )
+
+    @property
+    def rows(self) -> int:
+        """How many have taken part."""
+        return int(self.counts[-1, :, 0, 0].max(1).sum())
+
+    def lapsed(self, rule: "AuditRule") -> Self:
+        """With its winnings forfeited, since the rows that came in time may have been picked by their outcomes."""
+        log_e = np.minimum(self.log_e, self.empty(rule).log_e)
+        total = np.logaddexp.reduce(_mixed(log_e, rule))
+        return replace(self, log_e=log_e, standing=np.array([total, self.standing[1]]), lapses=self.lapses + 1)
 
     def after(self, rule: "AuditRule", times: Array, census: Array, closing: int) -> tuple[Self, Array | None]:
         """Take the census of some new dates and close those up to `closing`.
@@ -105,6 +119,7 @@ class Ledger:
             log_e=np.stack(log_e),
             standing=np.array([[self.standing[0], *total[-1:]][-1], total.max(initial=self.standing[1])]),
             crossed_at=crossings[:1] if self.crossed_at[0] == NEVER and len(crossings) else self.crossed_at,
+            lapses=self.lapses,
             open_times=times[closed:].copy(),
             open_census=census[closed:].copy(),
         )

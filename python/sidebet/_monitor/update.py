@@ -159,7 +159,14 @@ class Update:
         return cls(state, table, positions, members)
 
     def dates(self) -> pl.DataFrame | None:
-        return dates_in(self.state.plan, self.table, self.members)
+        state, table, is_news = self.state, self.table, None
+        if (steps := state.recent.steps).any():
+            is_news = table.spread(np.append(steps, 0)[self.positions.clip(max=len(steps))] > 0)
+            if state.waiting.height:
+                names = [*state.series.columns, table.keys.time]
+                rows, waiting = alike(table.frame[names], state.waiting[names])
+                is_news[rows.with_row_index("(row)").join(waiting, names, "semi", nulls_equal=True)["(row)"]] = False
+        return dates_in(state.plan, table, self.members, is_news)
 
     def survey(self, surveyor: Surveyor) -> None:
         for slot, records in self.state.records.items():
