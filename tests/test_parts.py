@@ -1,6 +1,7 @@
 """Files read a part at a time, and Spark, give the result of one machine with everything in memory."""
 
 import os
+import shutil
 import sys
 import warnings
 from datetime import date
@@ -102,6 +103,8 @@ def test_the_command_shows_progress_and_places_faults(spilled, tmp_path):
 
 @pytest.fixture(scope="module")
 def spark():
+    if not shutil.which("java"):
+        pytest.skip("Java is not installed")
     from pyspark import find_spark_home
     from pyspark.sql import SparkSession
 
