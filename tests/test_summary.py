@@ -58,3 +58,12 @@ def test_a_condition_that_always_holds_is_not_blamed():
 def test_a_feature_with_no_values_is_pointed_out():
     frame = long(y=RNG.normal(size=50), q=0.0, price=np.nan)
     assert "The feature price had no usable value" in summary(frame, 0.5, features=["price"])
+
+
+def test_a_slight_finding_that_chance_explains_does_not_lead():
+    rng, shape = np.random.default_rng(0), (30_000, 60)
+    promo = rng.random(shape) < 0.3
+    frame = long(y=rng.normal(2.0 * promo), q=0.0, promo=promo)
+    result = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=["promo"])
+    assert "too high" in result.findings["direction"]
+    assert "too high" not in str(result)

@@ -22,6 +22,9 @@ _COLUMNS = "forecast horizon quantile feature condition direction hit_rate low h
 _COUNTS = "n", "below", "at_most"
 #: Leads that may differ only in their quantile or horizon.
 _MOST_ALIKE = 2
+#: Among many series, a few show any fault by chance. A finding under this share of the largest must be clear to lead.
+_SLIGHT = 0.01
+_IS_CLEAR = (pl.col("low") > pl.col("quantile")) | (pl.col("high") < pl.col("quantile"))
 #: Entries of reports that are sifted at once.
 _SLAB = 1 << 20
 #: What `hit_rates` replays at most, in steps and in entries of reports.
@@ -120,20 +123,20 @@ def _labelled(result: "AuditResult", part: Part[AuditRule], tallies: pl.DataFram
 def _described(result: "AuditResult", part: Part[AuditRule], faults: pl.DataFrame) -> pl.DataFrame:
     columns = result.mapping.models[part.slot].items()
     names = pl.Series([name if name[:1].isalpha() else f"q{level:g}" for level, name in columns])
-    is_high, level = pl.col("sign") > 0, pl.col("quantile")
+    is_high = pl.col("sign") > 0
     rate = pl.when(is_high).then("below").otherwise("at_most") / pl.col("n")
-    is_clear = (pl.col("low") > level) | (pl.col("high") < level)
     described = (
         _labelled(result, part, faults)
         .with_columns(forecast=names[faults["test"]], hit_rate=rate, n="rows", size=pl.col("size").round(3))
-        .sort(~is_clear, -pl.col("size"), *_FAULT)
+        .sort(~_IS_CLEAR, -pl.col("size"), *_FAULT)
         .with_columns(direction=pl.when(is_high).then(pl.lit("too high")).otherwise(pl.lit("too low")))
     )
     return fleet.with_group(result, described.select("fleet", *_COLUMNS.split()))
 
 
 def leads(findings: pl.DataFrame) -> pl.DataFrame:
-    """The findings, without most of those that repeat another at some other quantile or horizon."""
+    """The findings, without slight and doubtful ones, or most of those that repeat at another quantile or horizon."""
+    findings = findings.filter(_IS_CLEAR | (pl.col("size") >= _SLIGHT * pl.max("size")))
     return findings.filter(pl.int_range(pl.len()).over("feature", "condition", "direction") < _MOST_ALIKE)
 
 
