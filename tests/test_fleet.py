@@ -1,10 +1,12 @@
 """The verdict on a whole fleet, and pooled learning."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 import sidebet as sb
-from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy, rejected
+from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy, rejected, run
 from reference import fleet, ledger, scores
 from scipy import stats
 
@@ -210,6 +212,16 @@ def test_groups_that_change_and_fleets_too_large(monkeypatch):
     for attempt in lambda: result.fleet, lambda: sb.audit(frame, **options, pool=True):
         with pytest.raises(sb.InputError, match="too many"):
             attempt()
+
+
+def test_json_leaves_out_a_fleet_that_is_too_large(monkeypatch, tmp_path):
+    long(y=np.zeros((2, 9)), **{"q0.5": 0}).write_parquet(tmp_path / "table.parquet")
+    command = f"audit {tmp_path} --horizon 1 --format json"
+    assert "fleet" in json.loads(run(command).stdout)
+    monkeypatch.setattr(sb._fleet.fleets, "_MOST_WORDS", 100)
+    output = json.loads(run(command).stdout)
+    assert (len(output["series"]), "fleet" in output) == (2, False)
+    assert "too many" in run(f"{command} --table fleet").stderr
 
 
 def test_restarting_every_series_restarts_the_fleet_and_can_undo_a_mistyped_date():

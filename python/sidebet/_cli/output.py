@@ -84,8 +84,9 @@ class Output:
 
     def _json(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> str:
         # A daily job's output should not grow with the number of series.
-        wanted = ["findings", "fleet", *["series"] * ("alarms" not in extra), "skipped", "joins", self.table]
+        wanted = ["findings", *["series"] * ("alarms" not in extra), "skipped", "joins", self.table]
         wanted += ["changes"] * (result._plan.options.run_length is not None)
+        wanted += ["fleet"] * ("fleet" in result.TABLES and result._history.fleets().ledgers is not None)
         names = [name for name in result.TABLES if name in wanted]
         flagged = sum(int(part.flagged.sum()) for part in result._parts)
         facts = {"flagged": flagged, **extra, "summary": result.summary(), "mapping": dict(result.mapping.roles())}
