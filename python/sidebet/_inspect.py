@@ -11,11 +11,10 @@ from ._audit.options import AuditOptions
 from ._core import InputError
 from ._gather import Gathered, gather
 from ._layouts import ColumnMap, Incomplete
-from ._plan import Plan
 from ._play import batch
 from ._read import Tabular
 from ._receipt import Receipt
-from ._tables import Table, known
+from ._tables import known
 from ._words import plural
 from .skeptics import Fixed
 
@@ -101,20 +100,19 @@ def inspect(forecasts: Tabular, actuals: Tabular = None, context: Tabular = None
 def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> Inspection:
     # The engine counts the odd rows, so let it play them with a skeptic that stakes nothing.
     idle = batch(AuditResult, replace(options, skeptic=Fixed(0), pool=False), gathered)
-    plan: Plan[AuditOptions, Any] = Plan.of(
-        options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None
-    )[0]
+    plan = idle._plan
+    rules = options.rules(plan.mapping, list(plan.schedule.steps.values()), plan.features)
     faults = {f"rows: {reason}": rows for reason, rows in idle.skipped.iter_rows()}
     for name in set(options.inputs) - {options.exclude}:
         column = gathered.frame[name]
         usable = column.is_finite() if column.dtype.is_float() else known(column)
         faults[f"rows: no usable {name}"] = len(column) - int(usable.sum())
-    faults["series: too little data"] = max(int((part.too_short & ~part.stale).sum()) for part in idle._parts)
+    faults["series: too little data"] = max(int(part.too_short.sum()) for part in idle._parts)
     faults["series: stale"] = max(int(np.sum(part.stale)) for part in idle._parts)
     return replace(
         found,
         series=max(idle._keys.height, 1),
         horizons=list(plan.schedule.steps),
-        state_bytes=sum(4 * rule.core.state_words() - 2 * rule.core.small_words() for rule in plan.rules.values()),
+        state_bytes=sum(4 * rule.core.state_words() - 2 * rule.core.small_words() for rule in rules.values()),
         _faults=faults,
     )

@@ -70,8 +70,9 @@ class Part(Generic[R]):
 
     @property
     def too_short(self) -> Array:
+        """A series that is stale counts as that instead."""
         series = self.reports["series"]
-        return np.asarray((series["n"] < FEW_ROWS) & (series["crossed_at"] == NEVER))
+        return np.asarray((series["n"] < FEW_ROWS) & (series["crossed_at"] == NEVER) & ~self.stale)
 
     @cached_property
     def stale(self) -> Array:

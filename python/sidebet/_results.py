@@ -17,7 +17,7 @@ from ._part import Part
 from ._plan import ByModel, O, Plan, R
 from ._receipt import Receipt
 from ._tables import keys_in, restore_times, unknown
-from ._words import plural
+from ._words import plainly, plural
 
 if TYPE_CHECKING:
     from ._report.page import Page
@@ -207,6 +207,9 @@ class Result(ABC, Generic[O, R]):
 
     def _times(self, name: str, ticks: Array) -> pl.Series:
         return restore_times(name, ticks, self._plan.time_type)
+
+    def _when(self, ticks: int) -> str:
+        return plainly(self._times("", np.array([ticks]))[0])
 
     def _replayable(self, part: Part[R], count: int) -> Array:
         """The series with the most evidence among those whose paths can be had."""

@@ -1,6 +1,9 @@
 """Numbers and names as they read in a sentence."""
 
 import re
+from collections.abc import Sequence
+
+_MOST_NAMES = 8
 
 
 def plural(count: int, noun: str) -> str:
@@ -10,6 +13,15 @@ def plural(count: int, noun: str) -> str:
 def percent(share: float, level: float = 0.5) -> str:
     """With a decimal for a level near 0 or 1, where whole percents would hide the difference."""
     return f"{100 * share:.{0 if 0.05 <= level <= 0.95 else 1}f}%"
+
+
+def first_few(names: Sequence[object]) -> str:
+    return ", ".join(map(str, names[:_MOST_NAMES])) + ", ..." * (len(names) > _MOST_NAMES)
+
+
+def plainly(value: object) -> str:
+    """With nothing for None, and midnight left off a date."""
+    return "" if value is None else str(value).removesuffix(" 00:00:00")
 
 
 def shorten(text: str, most: int) -> str:

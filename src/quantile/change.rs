@@ -16,7 +16,7 @@ pub(super) const EXPERTS: usize = SIZES.len();
 pub(super) fn detector<L: Lanes>(lanes: L, options: &Options, run_length: f64) -> Detector<L, EXPERTS> {
     let (features, tests) = (&options.features, options.horizons.len() * options.quantiles.len());
     let constant = constant_share(features.len());
-    let others = features.iter().map(|one| ((1.0 - constant) / features.len() as f64, one.levels().unwrap_or(2)));
+    let others = features.iter().map(|one| ((1.0 - constant) / features.len() as f64, one.conditions()));
     let directions = [(constant, 1)].into_iter().chain(others);
     let dials = options.horizons.iter().flat_map(|&horizon| {
         let dial = move |(share, places): (f64, usize)| Dial::new(lanes, share / tests as f64, places, horizon);

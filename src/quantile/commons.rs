@@ -13,10 +13,10 @@
 
 use std::ops::Range;
 
-use super::Options;
 use super::dictionary::{Dictionary, Encoding, numbers};
 use super::score::Shape;
 use super::tally::Hits;
+use super::{Feature, Options};
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::panel::{Calendar, Census, Errand};
 use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
@@ -43,7 +43,7 @@ impl Extent {
     fn of(options: &Options) -> Self {
         Self {
             quantiles: options.quantiles.len(),
-            cells: 1 + options.features.iter().map(|feature| feature.levels().unwrap_or(2)).sum::<usize>(),
+            cells: 1 + options.features.iter().map(Feature::conditions).sum::<usize>(),
             width: if options.pool { 1 + numbers(&options.features) } else { 0 },
             dictionaries: options.quantiles.len() / options.quantiles_per_dictionary(),
             streams: options.horizons.len(),
@@ -94,7 +94,7 @@ impl<L: Lanes> Commons<L> {
     pub fn new(lanes: L, options: &Options) -> Self {
         let remembered = options.horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
         let (blank, mut end) = (vec![lanes.single(0.0); L::STEPS], 0);
-        let counts = [1].into_iter().chain(options.features.iter().map(|feature| feature.levels().unwrap_or(2)));
+        let counts = [1].into_iter().chain(options.features.iter().map(Feature::conditions));
         let direction = |count| {
             end += count;
             (end - count..end, blank.clone())

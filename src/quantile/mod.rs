@@ -40,7 +40,7 @@ impl Audit {
         options.check()?;
         let tests = options.horizons.len() * options.quantiles.len();
         let reported = options.features.iter().filter(|_| options.conditions);
-        let conditions = reported.map(|feature| feature.levels().unwrap_or(2)).sum();
+        let conditions = reported.map(Feature::conditions).sum();
         Ok(Self { layout: Layout { tests, directions: 1 + options.features.len(), conditions }, options })
     }
 }

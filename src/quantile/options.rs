@@ -75,6 +75,11 @@ impl Feature {
         if let Self::Category { levels, .. } = *self { Some(levels) } else { None }
     }
 
+    /// The levels of a category, or the two sides of a number.
+    pub(super) fn conditions(&self) -> usize {
+        self.levels().unwrap_or(2)
+    }
+
     pub(super) fn lag(&self) -> Option<usize> {
         if let Self::PreviousHit { lag } | Self::PreviousError { lag } = *self { Some(lag) } else { None }
     }

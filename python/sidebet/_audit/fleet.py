@@ -9,11 +9,10 @@ import polars as pl
 
 from .. import _core
 from .._core import InputError
-from .._engine import NEVER
 from .._fleet import Ledger
 from .._fleet.fleets import TOO_LARGE
 from .._part import Part
-from .._words import plural
+from .._words import first_few, plural
 from .rule import AuditRule, effect
 
 if TYPE_CHECKING:
@@ -73,15 +72,11 @@ def verdict(result: "AuditResult", part: Part[AuditRule]) -> Iterator[str]:
     wrong = flagged(part, own)
     if result.mapping.group is not None and own:
         names = result._history.fleets().keys[result.mapping.group][wrong].sort()
-        listed = ": " + ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8) if wrong else ""
+        listed = f": {first_few(names.to_list())}" if wrong else ""
         yield f"Taken together, the series are wrong in {len(wrong):,} of {len(own):,} groups{listed}."
     elif own:
         (ledger,) = own.values()
-        since = (
-            ""
-            if ledger.crossed_at[0] == NEVER
-            else str(result._times("", ledger.crossed_at)[0]).removesuffix(" 00:00:00")
-        )
+        since = result._when(ledger.crossed_at[0])
         if wrong:
             yield f"Taken together, the series are wrong: the fleet was rejected at {since}."
         else:

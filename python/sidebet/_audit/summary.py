@@ -8,7 +8,7 @@ import polars as pl
 
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
-from .._words import percent, plural
+from .._words import first_few, percent, plural
 from . import findings, fleet
 from .rule import AuditRule
 
@@ -27,7 +27,7 @@ def summarise(result: "AuditResult") -> str:
 def title(result: "AuditResult") -> str:
     plan = result._plan
     horizons, features = list(plan.schedule.steps), list(plan.labels)
-    names = ", ".join(features[:8]) + (", ..." if len(features) > 8 else "")
+    names = first_few(features)
     ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
     outcome = ", ".join(plan.mapping.variables[:8]) or plan.mapping.outcome
     return f"Audit of {outcome}, {ahead}, " + (f"features: {names}" if names else "no features")

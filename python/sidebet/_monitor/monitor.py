@@ -16,13 +16,13 @@ from .._engine import Array
 from .._gather import Gathered, gather, opened
 from .._output import at_home
 from .._plan import Options
-from .._play import PENDING, batch
+from .._play import batch
 from .._read import Input, Tabular
 from .._receipt import Receipt
 from .._results import Result
 from . import alarms, feed
 from .state import State
-from .update import HELD, update
+from .update import carried, still_waiting, update
 
 if TYPE_CHECKING:
     from .._parts import Parts
@@ -188,7 +188,7 @@ class Monitor(Generic[T]):
             state = state.changed(slot, positions, lambda _, records: records.fill(0))
 
         def without(rows: pl.DataFrame) -> pl.DataFrame:
-            is_chosen = np.isin(state.find(rows[state.series.columns]), positions) & np.ones(rows.height, bool)
+            is_chosen = np.isin(state.owners(rows), positions)
             if is_whole:
                 return rows.filter(~is_chosen)
             own = {name for slot in slots for name in mapping.models[slot].values()}
@@ -196,10 +196,9 @@ class Monitor(Generic[T]):
 
         if forget and not is_whole:
             raise InputError("forget=True cannot go with one of several models that share their rows")
-        waiting, left_out = without(state.waiting), Counter(state.receipt.left_out)
+        waiting, left_out = without(state.waiting), carried(state)
         left_out["dropped by a restart"] += state.waiting.height - waiting.height
-        left_out[HELD] = int(_tables.known(waiting[mapping.outcome]).sum())
-        left_out[PENDING] = waiting.height - left_out[HELD]
+        left_out += still_waiting(waiting[mapping.outcome])
         self._held = replace(
             state,
             recent=state.recent.without(positions) if forget else state.recent,
@@ -212,7 +211,7 @@ class Monitor(Generic[T]):
             waiting=waiting,
             history=without(state.history),
             alarms=state.alarms.filter(~alarms.among(positions, slots)),
-            receipt=Receipt(+left_out, state.receipt.joins, state.receipt.notes),
+            receipt=Receipt(left_out, state.receipt.joins, state.receipt.notes),
         )
         return len(positions)
 

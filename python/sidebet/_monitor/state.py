@@ -79,6 +79,10 @@ class State:
         found = keys.join(self.series.with_row_index(_POSITION), self.series.columns, "left", maintain_order="left")
         return found[_POSITION].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
+    def owners(self, rows: pl.DataFrame) -> Array:
+        """The position of each row's series."""
+        return np.broadcast_to(self.find(rows[self.series.columns]), rows.height)
+
     def matching(self, frame: pl.DataFrame, on: list[str]) -> tuple[Array, pl.DataFrame]:
         """A frame's rows once for each series that agrees with them in these keys, and the positions of those."""
         series = self.series[on].with_row_index(_POSITION) if on else pl.DataFrame({_POSITION: np.arange(len(self))})

@@ -78,6 +78,12 @@ def carried(state: State | None) -> Counter[str]:
     return Counter({reason: rows for reason, rows in counts.items() if reason not in (PENDING, HELD)})
 
 
+def still_waiting(outcomes: pl.Series) -> Counter[str]:
+    """Why rows with these outcomes have not settled."""
+    holding = int(_tables.known(outcomes).sum())
+    return Counter({PENDING: len(outcomes) - holding, HELD: holding})
+
+
 def _positions(state: State | None, table: Table) -> tuple[Array, pl.DataFrame]:
     """Where each series of a table is kept, and the keys of all with the new ones last."""
     if state is None:
@@ -208,8 +214,7 @@ class Update:
         is_settled = times <= table.spread(last)
         waiting = frame.filter(~is_settled).unique(keys.columns, keep="last", maintain_order=True)
         plan.options.check_waiting(waiting, plan.mapping)
-        holding = int(_tables.known(waiting[plan.mapping.outcome]).sum())
-        counts = Counter({REPEATED: int(repeated.sum()), PENDING: waiting.height - holding, HELD: holding})
+        counts = Counter({REPEATED: int(repeated.sum())}) + still_waiting(waiting[plan.mapping.outcome])
         outcome, rows = table.sources[0], slice(None) if waiting.is_empty() else is_settled
         latest = table.spread(positions)[rows], times[rows], outcome.convert(outcome.column)[rows]
         return replace(

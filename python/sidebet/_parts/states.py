@@ -25,7 +25,7 @@ def split(state: State, parts: Array) -> Callable[[int], State]:
     order = np.argsort(parts, kind="stable")
 
     def divided(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
-        owners = parts[state.find(rows[state.series.columns])][: rows.height]
+        owners = parts[state.owners(rows)]
         frames = rows.with_columns(pl.Series("(part)", owners)).partition_by("(part)", as_dict=True, include_key=False)
         return lambda number: frames.get((number,), rows.clear())
 

@@ -20,7 +20,6 @@ from .page import (
     paths_picture,
     shown_parts,
     titled,
-    when,
 )
 
 _SCALE = "Share of outcomes below the forecast"
@@ -80,7 +79,7 @@ def _details(result: AuditResult, part: Part[AuditRule]) -> Iterator[Section]:
     rows = []
     for series in part.strongest(MOST_ROWS // 2) if part.keys.width else ():
         for fault in findings.of_series(result, part, series).head(int(part.flagged[series])).iter_rows(named=True):
-            since = when(result, part.reports["series"]["crossed_at"][series])
+            since = result._when(part.reports["series"]["crossed_at"][series])
             rows.append([Fault(part.label(series), f"first rejected at {since}"), *_cells(fault, part.rule)])
     if rows:
         yield Section(titled("Series with the most evidence", part), (), ["Series", "Largest fault", _SCALE], rows)

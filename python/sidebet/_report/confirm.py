@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._confirm.result import DECISIONS, ConfirmResult, decisions
-from .page import MOST_ROWS, Page, Section, changes, closing, extent, paths_picture, shown_parts, titled, when
+from .page import MOST_ROWS, Page, Section, changes, closing, extent, paths_picture, shown_parts, titled
 
 _COLUMNS = "Series", "Decision", "Confirmed at", "Refuted at", "Rows"
 _PATHS = "Evidence for the correction over time. It is confirmed once a line reaches the upper boundary."
@@ -17,8 +17,8 @@ def page(result: ConfirmResult) -> Page:
             [
                 part.label(at),
                 DECISIONS[decision],
-                when(result, one["crossed_at"]),
-                when(result, one["refuted_at"]),
+                result._when(one["crossed_at"]),
+                result._when(one["refuted_at"]),
                 f"{one['n']:,}",
             ]
             for at, one, decision in zip(chosen, series[chosen], decisions(series[chosen]), strict=True)

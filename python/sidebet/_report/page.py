@@ -11,11 +11,10 @@ import jinja2
 import numpy as np
 
 from .._core import VERSION
-from .._engine import NEVER
 from .._output import replacing
 from .._part import FEW_ROWS, Part
 from .._results import Result
-from .._words import plural, shorten
+from .._words import plainly, plural, shorten
 
 if TYPE_CHECKING:
     from .plots import Plot
@@ -116,11 +115,7 @@ def extent(result: Result[Any, Any]) -> str:
     ends = [(one["first"][one["steps"] > 0].min(), one["last"].max()) for one in series if one["steps"].any()]
     if not ends:
         return rows
-    return f"{rows} from {when(result, np.min(ends))} to {when(result, np.max(ends))}"
-
-
-def when(result: Result[Any, Any], ticks: int) -> str:
-    return "" if ticks == NEVER else str(result._times("", np.array([ticks]))[0]).removesuffix(" 00:00:00")
+    return f"{rows} from {result._when(np.min(ends))} to {result._when(np.max(ends))}"
 
 
 def paths_picture(result: Result[Any, Any], part: Part[Any], caption: str) -> list[Picture]:
@@ -136,9 +131,7 @@ def changes(result: Result[Any, Any]) -> Iterator[Section]:
         latest = (
             result._changes(part).sort("last_alarm", "alarms", descending=True, maintain_order=True).head(MOST_ROWS)
         )
-        rows = [
-            [str("" if cell is None else cell).removesuffix(" 00:00:00") for cell in row] for row in latest.iter_rows()
-        ]
+        rows = [list(map(plainly, row)) for row in latest.iter_rows()]
         columns = [name.replace("_", " ") for name in latest.columns]
         yield Section(titled("Changes", part), list(result._change_lines(part)), columns, rows)
 
@@ -151,9 +144,9 @@ def closing(
     for part, _ in shown_parts(result):
         prefix, series = "" if part.model is None else f"{part.model}: ", part.reports["series"]
         lines += [prefix + line for line in rest(part)]
-        for status, chosen in ("stale", part.stale), (f"under {FEW_ROWS} rows", part.too_short & ~part.stale):
+        for status, chosen in ("stale", part.stale), (f"under {FEW_ROWS} rows", part.too_short):
             for at in np.flatnonzero(chosen)[: MOST_ROWS // 2].tolist():
-                rows.append([prefix + part.label(at), status, f"{series['n'][at]:,}", when(result, series["last"][at])])
+                rows.append([prefix + part.label(at), status, f"{series['n'][at]:,}", result._when(series["last"][at])])
     if (hidden := len(result._parts) - _MOST_MODELS) > 0:
         lines.append(f"{plural(hidden, 'more model')} with fewer series flagged are not shown.")
     lines += [f"{plural(count, 'row')}: {reason}." for reason, count in result.skipped.iter_rows()]
