@@ -16,6 +16,7 @@
 //! # Ok::<(), sidebet::Error>(())
 //! ```
 
+pub mod comparison;
 pub mod correction;
 mod engine;
 mod error;

@@ -1,9 +1,9 @@
-//! How to run an audit or a confirmation, and read what comes back.
+//! How to run an audit, a comparison or a confirmation, and read what comes back.
 
 use crate::engine::{Rule, state_words};
 use crate::{Engine, Error, Evidence, LeftOut, Panel, e_bh};
 
-/// An audit or a confirmation with checked options. It holds no data, so one can serve any number of panels.
+/// An audit, a comparison or a confirmation with checked options. It holds no data, so one can serve any number of panels.
 #[expect(private_bounds, reason = "only this crate can add rules")]
 pub trait Procedure: Rule {
     /// Everything about one series.
@@ -53,7 +53,7 @@ pub trait Procedure: Rule {
         panel: &Panel,
         mut observe: impl FnMut(usize, i64, Self::Report<'_>),
     ) -> Result<(), Error> {
-        engine.trace(self, panel, |series, time, report| observe(series, time, self.view(report)))
+        engine.trace(self, panel, None, |series, time, report| observe(series, time, self.view(report)))
     }
 }
 

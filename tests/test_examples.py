@@ -55,6 +55,15 @@ def test_rossmann(tmp_path, monkeypatch, capsys):
     assert totals == ["Ever rejected: 0 of 5 stores", "Ever rejected: 5 of 5 stores"]
 
 
+def test_rossmann_repair(tmp_path, monkeypatch, capsys):
+    names = {"store": "Store", "date": "Date", "sales": "Sales", "promo": "Promo"}
+    sales = sb.simulate.retail(series=5).select(pl.exclude("^oracle.*$"), Open=1).rename(names)
+    sales = sales.rename(lambda name: name.removeprefix("blind_"))
+    assert "In total loss over all series, the repair is better" in run_on(
+        "rossmann_repair.py", sales, tmp_path, monkeypatch, capsys
+    )
+
+
 def test_the_tables_of_the_corrections_paper():
     paper, rng = run("predictive_corrections.py"), np.random.default_rng(1)
     found = paper["experiments"](1000, rng)

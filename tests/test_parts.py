@@ -24,6 +24,7 @@ FRAME = messy(0, series=40, steps=60, horizons=(1, 3), density=0.97).with_column
 FRAME = FRAME.with_columns(cutoff=t - pl.duration(days="h"))
 AUDIT = {**KEYS, "quantiles": QUANTILES, "features": [*COLUMN_FEATURES, sb.features.previous_hit()], "group": "zone"}
 CONFIRM = {**KEYS, "horizon": "h", "source": sb.sources.Normal("q0.5", 3), "correction": sb.corrections.MeanShift(1)}
+COMPARE = {**KEYS, "horizon": "h", "quantile": 0.9, "champion": "q0.1", "challenger": "q0.9", "group": "zone"}
 TABLES = "series", "tests", "features", "fleet", "findings", "unjudged"
 ACTUALS = FRAME["id", "t", "y"].unique(maintain_order=True)
 HALVES = FRAME.with_columns(y=pl.when(t < date(2024, 1, 20)).then("y")).filter(t < date(2024, 1, 23)), FRAME
@@ -72,6 +73,17 @@ def test_large_actuals_a_small_context_and_a_confirmation(spilled, tmp_path):
     assert spilled == [0, 1]
     with pytest.raises(sb.InputError, match="actuals has no value for any row"):
         sb.confirm(tmp_path / "forecasts.parquet", ACTUALS.head(9).with_columns(id=pl.lit("x")), **CONFIRM)
+
+
+def test_a_comparison_a_repair_and_a_reference(spilled, tmp_path):
+    early, late = FRAME.filter(t < date(2024, 1, 25)), FRAME.filter(t >= date(2024, 1, 25))
+    late.sample(fraction=1, shuffle=True, seed=0).write_parquet(path := tmp_path / "late.parquet")
+    for options in COMPARE, {"challenger": sb.audit(early, **AUDIT, horizon="h").propose()}:
+        assert_as_one(sb.compare(path, **options), sb.compare(late, **options), ["series", "losses", "fleet"])
+    late.filter(h=1).write_parquet(path)
+    options = CONFIRM | {"reference": early.filter(h=1)}
+    assert_as_one(sb.confirm(path, **options), sb.confirm(late.filter(h=1), **options), ["series"])
+    assert spilled == [0, 0]
 
 
 @pytest.mark.parametrize("pool", [False, True])
@@ -145,8 +157,11 @@ def test_spark_equals_one_machine_even_when_tasks_fail(spark, tmp_path, monkeypa
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_spark_confirms_updates_a_saved_monitor_and_names_bad_rows(spark, tmp_path):
+def test_spark_confirms_compares_updates_a_saved_monitor_and_names_bad_rows(spark, tmp_path):
     assert_as_one(sb.spark.confirm(on(spark, FRAME), **CONFIRM), sb.confirm(FRAME, **CONFIRM), ["series"])
+    assert_as_one(
+        sb.spark.compare(on(spark, FRAME), parts=3, **COMPARE), sb.compare(FRAME, **COMPARE), ["series", "fleet"]
+    )
     at_once = sb.AuditMonitor(**AUDIT, horizon="h")
     at_once.save(tmp_path)
     for half in HALVES:

@@ -11,7 +11,9 @@ from ._core import InputError
 #: The module of each name. It is imported on first use, so that a program pays only for what it calls.
 _HOMES = {
     **dict.fromkeys(("AuditMonitor", "AuditResult", "audit"), "_audit"),
-    **dict.fromkeys(("ConfirmMonitor", "ConfirmResult", "confirm", "correct"), "_confirm"),
+    **dict.fromkeys(("ConfirmMonitor", "ConfirmResult", "confirm", "correct", "propose"), "_confirm"),
+    **dict.fromkeys(("CompareMonitor", "CompareResult", "compare"), "_compare"),
+    "Repair": "_repair",
     **dict.fromkeys(("Inspection", "inspect"), "_inspect"),
     "ColumnMap": "_layouts",
     "load": "_load",
@@ -21,10 +23,12 @@ _MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptic
 if TYPE_CHECKING:
     from . import arrays, corrections, features, planning, simulate, skeptics, sources, spark
     from ._audit import AuditMonitor, AuditResult, audit
-    from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct
+    from ._compare import CompareMonitor, CompareResult, compare
+    from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct, propose
     from ._inspect import Inspection, inspect
     from ._layouts import ColumnMap
     from ._load import load
+    from ._repair import Repair
 else:
 
     def __getattr__(name: str) -> object:
@@ -42,13 +46,17 @@ __all__ = [
     "AuditMonitor",
     "AuditResult",
     "ColumnMap",
+    "CompareMonitor",
+    "CompareResult",
     "ConfirmMonitor",
     "ConfirmResult",
     "InputError",
     "Inspection",
+    "Repair",
     "__version__",
     "arrays",
     "audit",
+    "compare",
     "confirm",
     "correct",
     "corrections",
@@ -56,6 +64,7 @@ __all__ = [
     "inspect",
     "load",
     "planning",
+    "propose",
     "simulate",
     "skeptics",
     "sources",

@@ -1,12 +1,15 @@
 """Checks on single arguments, with errors that give the argument, the rule and the value."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ._core import InputError
+
+T = TypeVar("T")
 
 
 def number(name: str, value: object) -> float:
@@ -51,3 +54,18 @@ def level(value: object) -> float:
         hint = f"; did you mean {result / 100:g}?" if 1 < result < 100 else ""
         raise InputError(f"a quantile level must be strictly between 0 and 1, got {value!r}{hint}")
     return result
+
+
+def by_level(name: str, quantiles: Any) -> dict[float, Any]:
+    """Check the levels of a mapping and put them in order."""
+    if not isinstance(quantiles, Mapping) or not quantiles:
+        raise InputError(f"{name} must map quantile levels to forecasts, such as {{0.9: ...}}, got {quantiles!r}")
+    levels = [level(key) for key in quantiles]
+    distinct(name, levels)
+    return dict(sorted(zip(levels, quantiles.values(), strict=True), key=lambda item: item[0]))
+
+
+def choice(name: str, value: T, allowed: Sequence[object]) -> T:
+    if not isinstance(value, Hashable) or value not in allowed:
+        raise InputError(f"{name} must be {' or '.join(map(repr, allowed[:20]))}, got {value!r}")
+    return value

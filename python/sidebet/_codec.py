@@ -1,5 +1,6 @@
 """Options as JSON and back. Only sidebet's own classes can be named, so decoding runs nobody else's code."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime
@@ -10,20 +11,27 @@ import numpy as np
 
 from ._core import InputError
 
+#: A longer array of numbers is kept as bytes.
+_MOST_LISTED = 1000
+
 
 @cache
 def _classes() -> dict[str, type]:
     from . import corrections, features, skeptics, sources
     from ._audit.options import AuditOptions
+    from ._compare.options import CompareOptions
     from ._confirm.options import ConfirmOptions
+    from ._confirm.reference import Reference
     from ._layouts import ColumnMap
+    from ._repair import Repair, Scale, Term
 
     public = {
         f"{module.__name__.rpartition('.')[2]}.{name}": getattr(module, name)
         for module in (corrections, features, skeptics, sources)
         for name in module.__all__
     }
-    others = {"audit": AuditOptions, "confirm": ConfirmOptions, "mapping": ColumnMap}
+    others = {"audit": AuditOptions, "compare": CompareOptions, "confirm": ConfirmOptions, "mapping": ColumnMap}
+    others |= {"reference": Reference, "repair": Repair, "scale": Scale, "term": Term}
     return {name: kind for name, kind in (public | others).items() if isinstance(kind, type)}
 
 
@@ -37,6 +45,9 @@ def encode(value: Any) -> Any:
         return {"type": "pairs", "pairs": [encode(pair) for pair in value.items()]}
     if isinstance(value, date):
         return {"type": "datetime" if isinstance(value, datetime) else "date", "text": value.isoformat()}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "if" and value.size > _MOST_LISTED:
+        data = base64.b64encode(value.astype(dtype := value.dtype.newbyteorder("<")).tobytes()).decode()
+        return {"type": "array", "dtype": dtype.str, "shape": value.shape, "base64": data}
     if isinstance(value, np.generic):
         return encode(value.item())
     if value is None or isinstance(value, str | int | float):
@@ -56,6 +67,8 @@ def decode(value: Any) -> Any:
     kind = given.pop("type")
     if kind == "pairs":
         return dict(given["pairs"])
+    if kind == "array":
+        return np.frombuffer(base64.b64decode(given["base64"]), given["dtype"]).reshape(given["shape"])
     if kind in ("date", "datetime"):
         return (date if kind == "date" else datetime).fromisoformat(given["text"])
     return _classes()[kind](**given)

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
 from ._checks import whole
+
+if TYPE_CHECKING:
+    from ._fleet import Ledger
 
 Array = NDArray[Any]
 
@@ -73,7 +76,10 @@ CHANGES = [
 
 
 class Rule:
-    """An audit or a confirmation as the core runs it."""
+    """An audit, a comparison or a confirmation as the core runs it."""
+
+    #: What keeps the evidence of a fleet, if its series form any.
+    ledger: ClassVar[type["Ledger"]]
 
     def __init__(self, core: _core.Rule, report: np.dtype[np.void], alpha: float) -> None:
         self.core, self.report, self.alpha = core, report, alpha
@@ -89,11 +95,21 @@ class Rule:
         """Fill the reports of series with this state."""
         self.core.recall(machine, state.reshape(-1), reports.view("u8"))
 
-    def trace(self, panel: Panel, part: str, where: Any = ...) -> tuple[Array, Array, Array]:
+    def trace(
+        self, panel: Panel, *parts: str, where: Any = ..., state: Array | None = None
+    ) -> tuple[Array, Array, Array]:
         """After each step: the number of the series, the time, and each `log_e` of `report[part][where]`."""
-        words = np.arange(self.report.itemsize // 8, dtype="u8").view(self.report)[part]["log_e"].view("u8")[where]
-        series, times, values = self.core.trace(panel, words.ravel().tolist())
+        report = np.arange(self.report.itemsize // 8, dtype="u8").view(self.report)
+        words = np.concatenate([report[part]["log_e"].view("u8")[where].ravel() for part in parts])
+        series, times, values = self.core.trace(panel, state, words.tolist())
         return series, times, values.view("f8")
 
     def flagged(self, series: Array) -> Array:
         return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)
+
+
+def rate(count: Array, rows: Array) -> Array:
+    """A share of rows, NaN where there are none."""
+    shares = np.full(rows.shape, np.nan)
+    np.divide(count, rows, out=shares, where=rows > 0)
+    return shares

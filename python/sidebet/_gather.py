@@ -68,6 +68,8 @@ def gather(
     actuals: Tabular,
     context: Tabular,
     past: tuple[ColumnMap, pl.DataFrame | None] | None = None,
+    *,
+    needs_outcomes: bool = True,
 ) -> Gathered:
     """Read the tables. After a first update, `past` has its mapping and the series so far, and `data` may be None."""
     before, known_series = past or (None, None)
@@ -100,7 +102,7 @@ def gather(
                 raise InputError(f"{name!r} is the outcome {mapping.outcome!r} in {one.name}, which is look-ahead")
     own = {name: kind for name, kind in inputs.items() if name not in (*borrowed, mapping.outcome)}
     # Later batches may be forecasts alone.
-    is_blank = outcomes is None and known_series is not None and mapping.outcome not in table
+    is_blank = outcomes is None and (known_series is not None or not needs_outcomes) and mapping.outcome not in table
     if outcomes is None and not is_blank:
         own[mapping.outcome] = options.outcome_kind
 
@@ -196,7 +198,8 @@ def _forecasts(
         frame = receipt.keep(frame, (horizons >= 0).fill_null(True), "horizon below 0, so no forecast")
     forecasting = options.forecasting or _layouts.ForecastOptions()
     if (chosen := forecasting.chosen_models()) is not None and form and list(form.prefixes) == [None]:
-        models = frame[mapping.model].cast(pl.String) if mapping.model else pl.Series(dtype=pl.String)
+        column = mapping.model or form.model
+        models = frame[column].cast(pl.String) if column else pl.Series(dtype=pl.String)
         if before is None:
             _layouts.among("models", chosen, models.unique().sort().to_list())
         frame = receipt.keep(frame, models.is_in(chosen), "model not chosen")
@@ -209,7 +212,9 @@ def _forecasts(
     for name in others.keys() - wide.frame.columns:
         raise InputError(f"column {name!r} is part of the forecasts, and cannot be a feature too")
     if wide.slack:
-        receipt.notes.append(f"The nearest draw stands for each level, which adds {wide.slack:.2g} to the tolerance.")
+        receipt.notes.append(
+            f"The nearest draw stands for each level, so an audit adds {wide.slack:.2g} to the tolerance."
+        )
     if is_stacked:
         wide = _layouts.stack_variables(wide, str(mapping.variable))
     elif len(wide.models) == 1 and (mapping.model or (mapping.outcome in wide.models and not mapping.is_named)):

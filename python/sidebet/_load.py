@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _codec
 from ._audit import AuditMonitor
+from ._compare import CompareMonitor
 from ._confirm import ConfirmMonitor
 from ._core import InputError
 from ._layouts import ColumnMap
@@ -17,7 +18,7 @@ from ._plan import Options
 _FREE = "threads", "encoding", "date_format", "decimal", "wait"
 
 
-def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | ConfirmMonitor:
+def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | CompareMonitor | ConfirmMonitor:
     """Open a monitor that was saved in a folder, after checking every file.
 
     Any `options` must be those that it was made with, apart from `threads`, `wait` and those for reading files.
@@ -32,6 +33,8 @@ def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | Confirm
             if name not in names:
                 raise InputError(f"{name} is no option of the monitor in {path}")
             before = _plain(name, getattr(saved, name))
+            if name == "reference":  # A state keeps only what was worked out from the table.
+                value = vars(replace(saved, **{name: value}))[name]
             if name not in _FREE and _plain(name, value) not in (before, _plain(name, getattr(mapping, name, before))):
                 raise InputError(
                     f"the state in {path} was made with {name}={getattr(saved, name)!r}, not {value!r}. Evidence "
@@ -40,9 +43,19 @@ def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | Confirm
         return replace(saved, **{name: value for name, value in options.items() if name in _FREE})
 
     saved, state, commit = store.load(at_home(path), checked)
-    blank = object.__new__(AuditMonitor) if isinstance(saved, AuditMonitor.OPTIONS) else object.__new__(ConfirmMonitor)
-    return blank._start(saved, state, {commit})
+    kind: Any = next(one for one in (AuditMonitor, CompareMonitor, ConfirmMonitor) if isinstance(saved, one.OPTIONS))
+    monitor: AuditMonitor = object.__new__(kind)
+    return monitor._start(saved, state, {commit})
 
 
 def _plain(name: str, value: Any) -> Any:
-    return _codec.decode(_codec.encode([value] if name == "series" and isinstance(value, str) else value))
+    return _unordered(_codec.encode([value] if name == "series" and isinstance(value, str) else value))
+
+
+def _unordered(value: Any) -> Any:
+    """An encoded option, in a form in which the order of a mapping does not matter."""
+    if isinstance(value, dict) and value["type"] == "pairs":
+        return {_unordered(key): _unordered(item) for key, item in value["pairs"]}
+    if isinstance(value, dict):
+        return {name: _unordered(item) for name, item in value.items()}
+    return tuple(map(_unordered, value)) if isinstance(value, list) else value

@@ -34,6 +34,8 @@ class Options(KeyOptions, FileOptions, ABC):
     #: Columns that results have of their own, and so cannot be keys.
     RESERVED: ClassVar[Sequence[str]] = "n", "log_e", "p_value", "flagged"
 
+    #: What messages call the procedure.
+    NOUN: ClassVar[str]
     #: Whether series form fleets.
     HAS_FLEETS: ClassVar[bool] = False
 
@@ -115,8 +117,9 @@ class Options(KeyOptions, FileOptions, ABC):
     ) -> tuple[list[Source], Labels]:
         """The columns of the panel, outcomes first, and the labels `before` with any new ones."""
 
-    def check_waiting(self, frame: pl.DataFrame, mapping: ColumnMap) -> None:
-        """Refuse now any pending row that the core would refuse later, when it could no longer be taken back."""
+    def probe(self, mapping: ColumnMap) -> Rule | None:
+        """If the core may refuse a row for what is known before its outcome: a rule with one horizon that does."""
+        return None
 
 
 @dataclass(frozen=True)

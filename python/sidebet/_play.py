@@ -12,9 +12,10 @@ import polars as pl
 
 from . import _core, _progress, _tables
 from ._core import InputError
-from ._engine import Array, Machine, Panel, Rule
+from ._engine import Array, Column, Machine, Panel, Rule
 from ._fleet import Docket, Fleets, Surveyor, Traits, dates_in, keys_in
 from ._gather import Gathered
+from ._layouts import ColumnMap
 from ._plan import Options, Plan
 from ._results import Result
 from ._tables import Table
@@ -43,6 +44,20 @@ def batch(result: type[T], options: Options, gathered: Gathered) -> T:
                 repeated, _, pending = rule.update(replay.machine, advised, None, reports[model][series])
         left_out += {REPEATED: repeated, PENDING: pending}
     return result(plan, table.series, reports, replace(gathered.receipt, left_out=left_out), replay)
+
+
+def check_rows(options: Options, frame: pl.DataFrame, mapping: ColumnMap) -> None:
+    """Refuse now any pending row that the core would refuse later, when it could no longer be taken back."""
+    if frame.height and (rule := options.probe(mapping)) is not None:
+        sources = options.sources(frame, mapping, (), {})[0]
+        outcomes, *others = (one.convert(one.column) for one in sources)
+        columns = [Column(one) for one in (np.where(np.isnan(outcomes), 0, outcomes), *others)]
+        try:
+            rule.update(
+                Machine.using(options.threads), Panel(np.array([0, frame.height], np.uintp), columns), None, None
+            )
+        except _core.BadRow as fault:
+            raise _tables.bad_row(fault, sources, partial(mapping.keys.place, frame)) from None
 
 
 @contextmanager

@@ -61,16 +61,12 @@ class Result(ABC, Generic[O, R]):
         """The lines of the summary about one model."""
 
     @abstractmethod
-    def _causes(self, part: Part[R], series: Array) -> dict[str, Any]:
-        """The columns of `changes` that name the bet behind the latest alarm of these series' reports."""
-
-    @abstractmethod
     def _page(self) -> "Page":
         """The contents of the report."""
 
     @abstractmethod
     def _axes(self, rule: R) -> dict[str, list[pl.Series]]:
-        """For each table with a `log_e`: the keys that tell its rows apart within a series, outermost first."""
+        """For each table in a report: the keys that tell its rows apart within a series, outermost first."""
 
     @abstractmethod
     def _reasons(self) -> dict[str, str]:
@@ -123,7 +119,8 @@ class Result(ABC, Generic[O, R]):
         `ids` is a series' key, a list of them or a frame with the key columns. A key of several columns is a
         tuple. Omit it if there was no `series=`. `of` names the table whose `log_e` is followed.
         """
-        tables = list(self._axes(self._parts[0].rule))
+        rule = self._parts[0].rule
+        tables = [name for name in self._axes(rule) if "log_e" in (rule.report[name].base.names or ())]
         if of not in tables:
             raise InputError(f"of must be one of {tables}, got {of!r}")
         frames = []
@@ -187,6 +184,10 @@ class Result(ABC, Generic[O, R]):
             "last_outcome": self._times("", series["last"]),
         }
 
+    def _causes(self, part: Part[R], series: Array) -> dict[str, Any]:
+        """The columns of `changes` that name the bet behind the latest alarm of these series' reports."""
+        return {}
+
     def _changes(self, part: Part[R]) -> pl.DataFrame:
         chosen = np.flatnonzero(part.sorted("series")["alarms"])
         chosen = chosen if part.order is None else part.order[chosen]
@@ -207,6 +208,10 @@ class Result(ABC, Generic[O, R]):
 
     def _times(self, name: str, ticks: Array) -> pl.Series:
         return restore_times(name, ticks, self._plan.time_type)
+
+    def _evidence(self, reports: Array) -> dict[str, Any]:
+        crossed = self._times("rejected_at", reports["crossed_at"])
+        return {"log_e": reports["log_e"], "p_value": reports["p_value"], "rejected_at": crossed}
 
     def _when(self, ticks: int) -> str:
         return plainly(self._times("", np.array([ticks]))[0])

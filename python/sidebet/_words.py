@@ -15,6 +15,11 @@ def percent(share: float, level: float = 0.5) -> str:
     return f"{100 * share:.{0 if 0.05 <= level <= 0.95 else 1}f}%"
 
 
+def rounded(value: float, digits: int) -> float:
+    """To this many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def first_few(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_MOST_NAMES])) + ", ..." * (len(names) > _MOST_NAMES)
 

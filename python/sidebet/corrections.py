@@ -4,6 +4,7 @@
 the change to the rows in which it is true. The formulas are in `docs/confirm.md`.
 """
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -11,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from . import sources
+from . import _codec, sources
 from ._checks import column_name, listed, number
 from ._core import InputError
+from ._tables import moment
 from .sources import Encode, Source
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "Combined",
     "Correction",
     "ExponentialTilt",
+    "Fitted",
     "LabelShift",
     "LearnedShift",
     "LearnedTilt",
@@ -49,6 +52,23 @@ class Correction:
     def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
         """The changes that it makes to the source, in turn."""
         raise InputError(f"{type(self).__name__} is not one fixed change to the source, which is needed here")
+
+    def _last_times(self) -> list[int | str]:
+        """Those of the fitted corrections in it."""
+        values = (one for value in vars(self).values() for one in (value if _is_list(value) else [value]))
+        return [time for value in values if isinstance(value, Correction) for time in value._last_times()]
+
+    def to_json(self) -> str:
+        return json.dumps(_codec.encode(self))
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Correction":
+        try:
+            if isinstance(correction := _codec.decode(json.loads(text)), Correction):
+                return correction
+        except (KeyError, RecursionError, TypeError, ValueError):
+            pass
+        raise InputError("this is not the JSON of a correction")
 
     def __str__(self) -> str:
         """The call that makes it, without options left at None."""
@@ -190,6 +210,28 @@ class Combined(Correction):
 
     def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
         return [step for part in _corrections(self.corrections) for step in part._steps(source, encode)]
+
+
+@dataclass(frozen=True)
+class Fitted(Correction):
+    """A correction that was fitted on outcomes up to `last_time`, and so may be tested only on later ones.
+
+    `sidebet.propose` makes one. `last_time` is a whole number, a date or a time, or their ISO 8601 text.
+    """
+
+    correction: Correction
+    _: KW_ONLY
+    last_time: Any
+
+    def __post_init__(self) -> None:
+        _corrections([self.correction])
+        object.__setattr__(self, "last_time", moment("last_time", self.last_time))
+
+    def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
+        return self.correction._steps(source, encode)
+
+    def _last_times(self) -> list[int | str]:
+        return [self.last_time, *self.correction._last_times()]
 
 
 @dataclass(frozen=True)

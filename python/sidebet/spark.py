@@ -1,4 +1,4 @@
-"""Audits, confirmations and monitor updates on Spark DataFrames. Install the extra `spark`, on the workers too.
+"""Tests and monitor updates on Spark DataFrames. Install the extra `spark`, on the workers too.
 
 Rows are grouped into parts of whole series and played on the executors. Only states and sums by date come to the
 driver, and the result is that of one machine, bit for bit. See `docs/spark.md`.
@@ -15,6 +15,7 @@ import polars as pl
 from . import _progress
 from ._audit import AuditMonitor, AuditResult
 from ._checks import whole
+from ._compare import CompareMonitor, CompareResult
 from ._confirm import ConfirmMonitor, ConfirmResult
 from ._core import InputError
 from ._engine import Array
@@ -24,7 +25,7 @@ from ._monitor.state import State
 from ._parts.rounds import Tables
 from ._read import open_table
 
-__all__ = ["audit", "confirm", "update"]
+__all__ = ["audit", "compare", "confirm", "update"]
 
 T = TypeVar("T")
 
@@ -41,6 +42,13 @@ def audit(
     `parts` is the number of groups of series, each of which must fit in the memory of a worker.
     """
     return AuditMonitor(**options)._once(partial(_SparkParts, (forecasts, actuals, context), parts))
+
+
+def compare(
+    data: Any, actuals: Any = None, context: Any = None, *, parts: int | None = None, **options: Any
+) -> CompareResult:
+    """`sidebet.compare` on a Spark DataFrame, as in `audit`."""
+    return CompareMonitor(**options)._once(partial(_SparkParts, (data, actuals, context), parts))
 
 
 def confirm(

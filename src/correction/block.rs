@@ -5,7 +5,7 @@ use super::report::SeriesReport;
 use super::stream::{Desk, Stream};
 use crate::Error;
 use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
-use crate::ledger::{Changes, Detector, Dial, Leap, Watch};
+use crate::ledger::{Changes, Detector, Dial, Leap, Watch, log_mean};
 use crate::simd::{Lanes, Real, clear, kernel};
 
 pub(crate) struct Series<L: Lanes> {
@@ -108,15 +108,6 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
             counts: add_counts(self.streams.iter().map(|stream| stream.counts(place.lane))),
         };
     }
-}
-
-/// The log of a weighted sum, given weights that sum to 1 and the logs of the terms.
-fn log_mean(terms: impl ExactSizeIterator<Item = (f64, f64)> + Clone) -> f64 {
-    let most = terms.clone().map(|(_, log)| log).fold(f64::NEG_INFINITY, f64::max);
-    if terms.len() == 1 || most.is_infinite() {
-        return most;
-    }
-    most + terms.map(|(weight, log)| weight * (log - most).exp()).sum::<f64>().ln()
 }
 
 impl<L: Lanes> Persist<L> for Series<L> {

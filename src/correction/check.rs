@@ -99,6 +99,22 @@ impl Inputs {
             inputs.add("a weight", Value::Constant(component.weight), Domain::Positive)?;
             inputs.correction(&component.correction, &options.source)?;
         }
+        if let Some(reference) = options.reference {
+            require!(options.source.is_numeric(), "a reference needs a numeric source of a known family");
+            let is_own = |correction: &Correction| match correction {
+                Correction::Fixed { against, .. } => against.is_empty(),
+                other => other.learns() > 0,
+            };
+            require!(
+                options.components.iter().all(|component| is_own(&component.correction)),
+                "a reference takes the source's place, so it cannot go with a tolerance or with payoffs worked out elsewhere"
+            );
+            require!(
+                options.horizons == [Horizon(1)],
+                "a reference needs horizon 1, since the residuals of forecasts that overlap are not exchangeable"
+            );
+            inputs.0.extend(reference.columns().map(|column| (column, Domain::NotNegative)));
+        }
         check_footprint(inputs.footprint(options))?;
         Ok(inputs)
     }

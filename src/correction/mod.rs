@@ -22,6 +22,7 @@ mod evaluate;
 mod family;
 mod learner;
 mod options;
+mod ranks;
 mod report;
 mod sheet;
 mod side;
@@ -31,6 +32,7 @@ use check::Inputs;
 pub use check::{MAX_CLASSES, MAX_COMPONENTS, MAX_DIRECTIONS};
 pub use evaluate::Evaluation;
 pub use options::{Change, Component, Correction, Method, Options, Source, Statistic, Step, Term, Value};
+pub use ranks::{CELLS, Reference};
 use report::Layout;
 pub use report::{Report, RowCounts, SeriesReport};
 
@@ -56,7 +58,9 @@ impl Confirmation {
         let total: f64 = components.iter().map(|component| component.weight / most).sum();
         components.iter_mut().for_each(|component| component.weight = component.weight / most / total);
         let estimates = components.iter().map(|component| component.correction.learns()).sum();
-        let can_refute = components.iter().all(|component| component.correction.can_refute());
+        // Ranks have no known law under the corrected predictive.
+        let can_refute =
+            options.reference.is_none() && components.iter().all(|component| component.correction.can_refute());
         let source_density = components.iter().find_map(|component| match component.correction {
             Correction::Densities { source, .. } => Some(source),
             _ => None,

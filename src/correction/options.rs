@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Reference;
 use crate::Horizon;
 
 /// A number for each row.
@@ -169,13 +170,15 @@ pub struct Options {
     pub alpha: f64,
     /// If set, a change detector runs too, with at least this many steps between false alarms on average.
     pub run_length: Option<f64>,
+    /// If set, bets are on each residual's rank among those of a reference, in place of its outcome.
+    pub reference: Option<Reference>,
 }
 
 impl Options {
     /// One correction, one step ahead, at `alpha` 0.05.
     pub fn new(outcome: usize, source: Source, correction: Correction) -> Self {
         let components = vec![Component { weight: 1.0, correction }];
-        Self { outcome, source, components, horizons: vec![Horizon(1)], alpha: 0.05, run_length: None }
+        Self { outcome, source, components, horizons: vec![Horizon(1)], alpha: 0.05, run_length: None, reference: None }
     }
 }
 

@@ -51,6 +51,8 @@ pub(super) struct Sheet<L: Lanes> {
     /// By panel column. Empty for one not in use.
     pub columns: Vec<Vec<L::Double>>,
     outcome: usize,
+    /// With a reference: each row's normal score. Otherwise empty.
+    scores: Vec<L::Double>,
     /// Whether every row is live, which spares looking at each.
     complete: bool,
     /// If not, 1 where a row is live and 0 elsewhere.
@@ -70,6 +72,7 @@ impl<L: Lanes> Sheet<L> {
             columns,
             outcome,
             weights: RefCell::default(),
+            scores: Vec::new(),
             complete: true,
             live: vec![lanes.double(0.0); L::STEPS],
         }
@@ -149,6 +152,21 @@ impl<L: Lanes> Sheet<L> {
         })
     }
 
+    /// Replaces each outcome by the one that lies `score` standard deviations from its source's mean.
+    pub fn stand_in(&mut self, source: &Source, scores: &[L::Double]) {
+        let (mut outcomes, this) = (std::mem::take(&mut self.scores), &*self);
+        outcomes.resize(L::STEPS, self.lanes.double(0.0));
+        let out = &mut outcomes[..self.len];
+        with_family!(this, source, family => {
+            for (step, out) in out.iter_mut().enumerate() {
+                let [mean, variance] = family.at(this, step).moments();
+                *out = mean + scores[step] * variance.sqrt();
+            }
+        });
+        self.scores = std::mem::replace(&mut self.columns[self.outcome], outcomes);
+        self.scores[..self.len].copy_from_slice(&scores[..self.len]);
+    }
+
     /// Where a row has its outcome and all its other numbers.
     #[inline(always)]
     pub fn is_live(&self, step: usize) -> Truth<L> {
@@ -177,6 +195,24 @@ impl<L: Lanes> Sheet<L> {
         let (lanes, out) = (self.lanes, &mut out[..self.len]);
         with_family!(self, source, family => {
             match *correction {
+                // A score is standard normal, so it is tested against a normal law that the correction has moved.
+                _ if !self.scores.is_empty() => {
+                    for (step, out) in out.iter_mut().enumerate() {
+                        let [mean, variance] = family.at(self, step).moments();
+                        match correction {
+                            Correction::Fixed { steps, .. } => _ = self.changed(&mut family, steps, step),
+                            _ => family.nudge(learned[step]),
+                        }
+                        let [moved, spread] = family.moments();
+                        // In other families the variance follows the mean, and the scores only move.
+                        let (variance, factor) = match source {
+                            Source::Normal { .. } => (variance, Some(spread / variance)),
+                            _ => (variance.sqrt() * spread.sqrt(), None),
+                        };
+                        *out = standard_log_ratio(lanes, self.scores[step], (moved - mean) / variance.sqrt(), factor)
+                            .where_else(lanes.double(0.0).lt(variance), lanes.double(0.0));
+                    }
+                }
                 Correction::Fixed { ref steps, ref against } => {
                     for (index, steps) in [steps, against][..1 + usize::from(!against.is_empty())].iter().enumerate() {
                         for (step, out) in out.iter_mut().enumerate() {

@@ -1,6 +1,7 @@
 //! One horizon of a series: each component's bets on it.
 
 use super::learner::Learner;
+use super::ranks::Ranks;
 use super::report::RowCounts;
 use super::sheet::Sheet;
 use super::side::{Round, Side};
@@ -51,6 +52,7 @@ pub(super) struct Bets<L: Lanes> {
 
 pub(super) struct Stream<L: Lanes> {
     allowance: Allowance<L>,
+    ranks: Option<Ranks<L>>,
     /// By component.
     pub bets: Vec<Bets<L>>,
     /// All rows, those with an outcome, those bet on, and those whose outcome the source ruled out.
@@ -71,7 +73,8 @@ impl<L: Lanes> Stream<L> {
             refuting: rule.can_refute().then(|| Side::new(lanes, -1.0, share, horizon)),
         };
         let bets = rule.options.components.iter().map(bets).collect();
-        Self { allowance: Allowance::new(lanes, horizon), bets, counts: [lanes.double(0.0); 4] }
+        let ranks = rule.options.reference.map(|_| Ranks::new(lanes));
+        Self { allowance: Allowance::new(lanes, horizon), ranks, bets, counts: [lanes.double(0.0); 4] }
     }
 
     /// Plays its part of a tile as stream number `stream`, and adds to the desk's totals. `dials` are its part
@@ -123,6 +126,10 @@ impl<L: Lanes> Stream<L> {
         let counts =
             counts.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?.map(|count| lanes.total(count));
         strand.count_rows(&mut self.counts[0]);
+        if let (Some(ranks), Some(reference)) = (&mut self.ranks, rule.options.reference) {
+            lanes.pack(steps, &mut desk.packed[0], |out| ranks.scores(strand, reference, out));
+            desk.sheet.stand_in(&rule.options.source, &desk.packed[0]);
+        }
         let live = if rule.is_plain() && rule.options.run_length.is_none() {
             &[]
         } else {
@@ -168,6 +175,7 @@ fn stake<L: Lanes>(strand: &Strand<L>, log_ratios: &[L::Double], live: &[L::Sing
 impl<L: Lanes> Persist<L> for Stream<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.allowance.visit(visitor);
+        self.ranks.as_mut_slice().visit(visitor);
         for bets in &mut self.bets {
             bets.learner.as_mut_slice().visit(visitor);
             bets.confirming.visit(visitor);

@@ -1,6 +1,7 @@
 //! Drives many series through a rule: lanes across series, threads across blocks of lanes.
 
 mod player;
+mod seats;
 mod span;
 mod state;
 mod stepper;
@@ -14,6 +15,7 @@ use std::num::NonZeroUsize;
 use fearless_simd::{Level, Simd, dispatch};
 
 use player::{Job, Player};
+pub(crate) use seats::Seats;
 pub use span::{Span, settled};
 pub(crate) use state::{Persist, Place, Visitor};
 pub use stepper::Stepper;
@@ -108,12 +110,7 @@ impl Engine<'_> {
         let needed = series * rule.report_words();
         let given = reports.as_ref().map_or(needed, |reports| reports.len());
         require!(given == needed, "the reports need {needed} words, got {given}");
-        let mut records = Vec::new();
-        if let Some(state) = state {
-            let words = state_words(rule).0;
-            require!(state.len() == series * words, "the state must be {series} records of {words} words");
-            records.extend(state.chunks_mut(words));
-        }
+        let records = records(rule, panel, state)?;
         let (courses, left_out) = self.arrange(rule, panel, &records)?;
 
         let (mut records, mut reports) =
@@ -132,20 +129,22 @@ impl Engine<'_> {
         self.update(rule, &panel, Some(state), Some(reports)).map(drop)
     }
 
-    /// Plays each series from nothing, showing `observe` its number, time and report after every step.
+    /// Plays a panel like `update`, showing `observe` each series' number, time and report after every step.
     pub(crate) fn trace<R: Rule>(
         &self,
         rule: &R,
         panel: &Panel,
+        state: Option<&mut [u32]>,
         mut observe: impl FnMut(usize, i64, &[u64]),
     ) -> Result<(), Error> {
-        let (courses, mut steps) = (self.arrange(rule, panel, &[])?.0, 0);
+        let mut records = records(rule, panel, state)?;
+        let (courses, mut steps) = (self.arrange(rule, panel, &records)?.0, 0);
         dispatch!(self.instructions.level, simd => {
             let mut player = Player::new(rule, Scalar(simd));
             let mut report = vec![0; rule.report_words()];
             for (series, course) in courses.iter().enumerate() {
                 let mut cursor = Cursor { course, played: 0 };
-                player.load(&[]);
+                player.load(records.get(series).map_or(&[], |record| record));
                 for _ in 0..course.steps {
                     player.step(rule, panel, &mut cursor, &mut report)?;
                     observe(series, player.span.last, &report);
@@ -154,6 +153,7 @@ impl Engine<'_> {
                         return Err(Error::Interrupted);
                     }
                 }
+                records.get_mut(series).into_iter().for_each(|record| player.save(record));
             }
             Ok(())
         })
@@ -218,6 +218,14 @@ impl Engine<'_> {
         })?;
         earliest_error(results).map(drop)
     }
+}
+
+/// The record of each series, or none if no state is kept.
+fn records<'s>(rule: &impl Rule, panel: &Panel, state: Option<&'s mut [u32]>) -> Result<Vec<&'s mut [u32]>, Error> {
+    let Some(state) = state else { return Ok(Vec::new()) };
+    let (series, words) = (panel.series(), state_words(rule).0);
+    require!(state.len() == series * words, "the state must be {series} records of {words} words");
+    Ok(state.chunks_mut(words).collect())
 }
 
 /// The error of the earliest job that failed, which does not depend on the number of threads.

@@ -13,7 +13,7 @@ pub(crate) use book::{Book, Standing};
 pub use detector::Changes;
 pub(crate) use detector::{Detector, Dial, NOWHERE, Turn, check_run_length};
 pub(crate) use overlap::Allowance;
-pub(crate) use ratios::{Leap, LogAccount};
+pub(crate) use ratios::{Leap, LogAccount, log_mean};
 pub use watch::Evidence;
 pub(crate) use watch::Watch;
 pub(crate) use wealth::Wealth;

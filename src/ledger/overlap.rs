@@ -26,6 +26,8 @@ pub(crate) struct Allowance<L: Lanes> {
     spent: L::Single,
     /// Steps from the last row to the start of the tile.
     gap: L::Single,
+    /// The units of each step of the strand.
+    pub given: Vec<L::Single>,
     /// The most that each step of the strand may risk, as a share of cash.
     pub risk: Vec<L::Single>,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Allowance<L: Lanes> {
 impl<L: Lanes> Allowance<L> {
     pub fn new(lanes: L, horizon: Horizon) -> Self {
         let (none, risk) = (lanes.single(NONE), vec![lanes.single(1.0); L::STEPS]);
-        Self { units: Ring::new(none, 1, horizon.0), spent: lanes.single(0.0), gap: none, risk }
+        Self { units: Ring::new(none, 1, horizon.0), spent: lanes.single(0.0), gap: none, given: risk.clone(), risk }
     }
 
     /// Whether any lane has an open bet in this slot.
@@ -51,13 +53,13 @@ impl<L: Lanes> Allowance<L> {
             let (zero, one, none) = (lanes.single(0.0), lanes.single(1.0), lanes.single(NONE));
             let budget = lanes.single(self.units.slots.len() as f32);
             let (mut gap, mut spent, mut last) = (self.gap, self.spent, 0);
-            for (((&step, &slot), live), risk) in steps.iter().zip(slots).zip(live).zip(&mut self.risk) {
+            for (index, ((&step, &slot), live)) in steps.iter().zip(slots).zip(live).enumerate() {
                 (gap, last) = (widened(gap, step - last, budget), step);
                 spent = spent - self.units.slots[slot].max(zero);
                 let (given, has_row) = (gap.max(one).min(budget - spent) * *live, zero.lt(*live));
                 self.units.slots[slot] = given.where_else(has_row, none);
                 (spent, gap) = (spent + given, zero.where_else(has_row, gap));
-                *risk = given / (given + budget);
+                (self.given[index], self.risk[index]) = (given, given / (given + budget));
             }
             (self.gap, self.spent) = (widened(gap, tile_steps - last, budget), spent);
         })

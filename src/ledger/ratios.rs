@@ -9,6 +9,15 @@ const LEAST_LOG: f64 = -130.0;
 /// And more as this much, which is beyond any boundary.
 const MOST_LOG: f64 = 700.0;
 
+/// The log of a weighted sum, given weights that sum to 1 and the logs of the terms.
+pub(crate) fn log_mean(terms: impl ExactSizeIterator<Item = (f64, f64)> + Clone) -> f64 {
+    let most = terms.clone().map(|(_, log)| log).fold(f64::NEG_INFINITY, f64::max);
+    if terms.len() == 1 || most.is_infinite() {
+        return most;
+    }
+    most + terms.map(|(weight, log)| weight * (log - most).exp()).sum::<f64>().ln()
+}
+
 /// Stakes everything on each row, so it suits one step ahead only.
 pub(crate) struct LogAccount<L: Lanes>(L::Double);
 

@@ -11,10 +11,10 @@ const MAX_SURVEYED: usize = 1 << 21;
 /// Sums for each slot that has rows. They are whole numbers, so the order of adding does not matter.
 pub type Census = Vec<Option<Box<[i64]>>>;
 
-/// What an audit does with a [`Calendar`]. `src/quantile/commons.rs` gives the layout of a slot's numbers.
+/// What is done with a [`Calendar`]. `quantile/commons.rs` and `comparison/survey.rs` lay out a slot's numbers.
 #[derive(Clone, Copy, Debug)]
 pub enum Errand<'a> {
-    /// Add up the hits of each date. No bet is placed, and no state changes.
+    /// Add up the rows of each date. No bet is placed, and no state changes.
     Survey(&'a Mutex<Census>),
     /// Let the pooled bettor follow these coefficients, which are given for each slot in turn.
     Advise(&'a [f32]),
@@ -50,6 +50,19 @@ impl Calendar<'_> {
 
     pub(crate) fn is_survey(&self) -> bool {
         matches!(self.errand, Errand::Survey(_))
+    }
+
+    /// In a survey, moves one thread's sums into the total.
+    pub(crate) fn hand_in(&self, census: &mut Census) {
+        let Errand::Survey(total) = self.errand else { return };
+        let mut total = total.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        total.resize(self.times.len(), None);
+        for (total, own) in total.iter_mut().zip(census.drain(..)) {
+            match (total, own) {
+                (Some(total), Some(own)) => total.iter_mut().zip(own).for_each(|(total, own)| *total += own),
+                (total, own) => *total = total.take().or(own),
+            }
+        }
     }
 
     pub(crate) fn slots_of(&self, series: usize) -> Range<usize> {

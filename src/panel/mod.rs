@@ -29,7 +29,7 @@ pub struct Panel<'a> {
     pub horizon: Option<&'a [u16]>,
     /// Outcomes, forecasts and features. Options refer to them by position.
     pub columns: Vec<Column<'a>>,
-    /// For an audit of series that form fleets.
+    /// For series that form fleets.
     pub calendar: Option<Calendar<'a>>,
 }
 

@@ -5,6 +5,7 @@ macro_rules! with {
     ($enum:ident, $kind:expr, $procedure:ident => $body:expr) => {
         match $kind {
             $enum::Audit($procedure) => $body,
+            $enum::Comparison($procedure) => $body,
             $enum::Confirmation($procedure) => $body,
         }
     };
@@ -25,6 +26,7 @@ use serde::de::DeserializeOwned;
 
 use arrays::{PanelArrays, TimeArray};
 
+use crate::comparison::Comparison;
 use crate::correction::Confirmation;
 use crate::quantile::Audit;
 use crate::{Engine, Errand, Error, InstructionSet, Procedure, StepsAhead};
@@ -76,6 +78,7 @@ fn parse<T: DeserializeOwned>(options: &str) -> PyResult<T> {
 
 enum Kind {
     Audit(Audit),
+    Comparison(Comparison),
     Confirmation(Confirmation),
 }
 
@@ -87,6 +90,11 @@ impl Rule {
     #[staticmethod]
     fn audit(options: &str) -> PyResult<Self> {
         Ok(Self(Kind::Audit(Audit::new(parse(options)?)?)))
+    }
+
+    #[staticmethod]
+    fn comparison(options: &str) -> PyResult<Self> {
+        Ok(Self(Kind::Comparison(Comparison::new(parse(options)?)?)))
     }
 
     #[staticmethod]
@@ -156,15 +164,18 @@ impl Rule {
         &self,
         py: Python<'py>,
         panel: PanelArrays,
+        mut state: Option<PyReadwriteArray1<u32>>,
         words: Vec<usize>,
     ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>, Vector<'py, u64>)> {
         let (panel, (mut numbers, mut times, mut values)) = (panel.borrow()?, (Vec::new(), Vec::new(), Vec::new()));
+        let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
         let observe = |series, time, report: &[u64]| {
             numbers.push(series);
             times.push(time);
             values.extend(words.iter().filter_map(|&word| report.get(word)));
         };
-        Machine::default().run(py, |engine| with!(Kind, &self.0, rule => engine.trace(rule, &panel, observe)))?;
+        Machine::default()
+            .run(py, |engine| with!(Kind, &self.0, rule => engine.trace(rule, &panel, state, observe)))?;
         Ok((numbers.into_pyarray(py), times.into_pyarray(py), values.into_pyarray(py)))
     }
 
@@ -215,6 +226,8 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const CELLS: usize = crate::correction::CELLS;
     #[pymodule_export]
     const MAX_HORIZON: usize = crate::MAX_HORIZON;
     #[pymodule_export]

@@ -7,11 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyTuple};
 
 use super::{Kind, Rule, Vector};
+use crate::comparison::Comparison;
 use crate::correction::Confirmation;
 use crate::quantile::Audit;
 
 enum Stepping {
     Audit(crate::Stepper<Audit>),
+    Comparison(crate::Stepper<Comparison>),
     Confirmation(crate::Stepper<Confirmation>),
 }
 
@@ -31,6 +33,7 @@ impl Stepper {
     fn new(rule: &Rule) -> PyResult<Self> {
         Ok(Self(Mutex::new(match &rule.0 {
             Kind::Audit(audit) => Stepping::Audit(crate::Stepper::new(audit.clone())?),
+            Kind::Comparison(comparison) => Stepping::Comparison(crate::Stepper::new(comparison.clone())?),
             Kind::Confirmation(confirmation) => Stepping::Confirmation(crate::Stepper::new(confirmation.clone())?),
         })))
     }

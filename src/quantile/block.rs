@@ -66,7 +66,7 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         let (mut idle, is_survey) = (None, tile.calendar().is_some_and(|calendar| calendar.is_survey()));
         let detector = if is_survey { &mut idle } else { &mut self.detector };
         let mut dials = Detector::shares(detector, self.streams.len());
-        self.work.2.open(tile);
+        self.work.2.seats.open(tile);
         for (index, stream) in self.streams.iter_mut().enumerate() {
             stream.advance(
                 &audit.options,
@@ -124,6 +124,6 @@ impl<L: Lanes> Persist<L> for Series<L> {
         self.streams.visit(visitor);
         self.detector.as_mut_slice().visit(visitor);
         self.watch.visit(visitor);
-        self.work.2.visit(visitor);
+        self.work.2.seats.visit(visitor);
     }
 }

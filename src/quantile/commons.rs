@@ -1,8 +1,5 @@
 //! What a series gives to its fleet, and what it takes: sums by date, and bets from the fleet's coefficients.
 //!
-//! A row takes part only if its series' previous `h` steps are its fleet's previous `h` dates, so that nothing the
-//! fleet has learned by then is later than the row's origin.
-//!
 //! A *cell* is the constant, a side of a number or a level of a category. For each slot and stream in turn:
 //!
 //! - A census has, by cell and quantile, the rows, those below and those at most equal, packed in 21 bits each.
@@ -17,9 +14,9 @@ use super::dictionary::{Dictionary, Encoding, numbers};
 use super::score::Shape;
 use super::tally::Hits;
 use super::{Feature, Options};
-use crate::engine::{Persist, Strand, Tile, Visitor};
-use crate::panel::{Calendar, Census, Errand};
-use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
+use crate::engine::{Seats, Strand};
+use crate::panel::{Calendar, Census};
+use crate::simd::{Lanes, Mask, Real, kernel};
 
 const DIGIT: usize = 21;
 /// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
@@ -77,13 +74,7 @@ struct Basket<L: Lanes> {
 pub(super) struct Commons<L: Lanes> {
     lanes: L,
     extent: Extent,
-    /// The times of as many steps before the tile as the longest horizon.
-    past: Vec<[i64; MAX_WIDTH]>,
-    /// By lane: those times and then the tile's, and the slot of each of the tile's.
-    times: Vec<Vec<i64>>,
-    slots: Vec<Vec<usize>>,
-    /// For each step of the strand: the slot of a row that takes part, or a negative number.
-    seats: Vec<L::Single>,
+    pub seats: Seats<L>,
     /// For each direction: its cells, and the cell of each step of the strand or a negative number.
     cells: Vec<(Range<usize>, Vec<L::Single>)>,
     baskets: Vec<Option<Basket<L>>>,
@@ -92,7 +83,6 @@ pub(super) struct Commons<L: Lanes> {
 
 impl<L: Lanes> Commons<L> {
     pub fn new(lanes: L, options: &Options) -> Self {
-        let remembered = options.horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
         let (blank, mut end) = (vec![lanes.single(0.0); L::STEPS], 0);
         let counts = [1].into_iter().chain(options.features.iter().map(Feature::conditions));
         let direction = |count| {
@@ -102,52 +92,10 @@ impl<L: Lanes> Commons<L> {
         Self {
             lanes,
             extent: Extent::of(options),
-            past: vec![[i64::MIN; MAX_WIDTH]; remembered],
-            times: vec![Vec::new(); L::WIDTH],
-            slots: vec![Vec::new(); L::WIDTH],
             cells: counts.map(direction).collect(),
-            seats: blank,
+            seats: Seats::new(lanes, &options.horizons),
             baskets: Vec::new(),
             census: Vec::new(),
-        }
-    }
-
-    /// Notes the times of a tile, and finds their slots if there is a calendar.
-    pub fn open(&mut self, tile: &Tile<L>) {
-        self.slots.iter_mut().for_each(Vec::clear);
-        if let Some(calendar) = tile.calendar() {
-            for (lane, (times, slots)) in self.times.iter_mut().zip(&mut self.slots).enumerate().take(tile.active) {
-                times.clear();
-                times.extend(self.past.iter().map(|past| past[lane]));
-                tile.times_of(lane, times);
-                calendar.find(tile.series[lane], &times[self.past.len()..], slots);
-            }
-        }
-        let (kept, new) = (self.past.len().saturating_sub(tile.steps), self.past.len().min(tile.steps));
-        self.past.rotate_left(new);
-        for (past, step) in self.past[kept..].iter_mut().zip(tile.steps - new..) {
-            past.iter_mut()
-                .enumerate()
-                .take(tile.active)
-                .for_each(|(lane, time)| *time = tile.time(lane, step).unwrap_or(i64::MIN));
-        }
-    }
-
-    /// Finds the rows of a strand that may take part.
-    pub fn seat(&mut self, calendar: &Calendar, strand: &Strand<L>, horizon: usize) {
-        let seats = &mut self.seats[..strand.len];
-        seats.fill(strand.lanes.single(-1.0));
-        for (lane, (times, slots)) in
-            self.times.iter().zip(&self.slots).enumerate().filter(|(_, (_, slots))| !slots.is_empty())
-        {
-            let (origins, least) =
-                (&times[self.past.len() - horizon..], calendar.slots_of(strand.series(lane)).start + horizon);
-            for (seat, &step) in seats.iter_mut().zip(strand.steps()) {
-                let slot = slots[step];
-                if (least..calendar.times.len()).contains(&slot) && calendar.times[slot - horizon] <= origins[step] {
-                    seat.set_lane(lane, slot as i32 as f32);
-                }
-            }
         }
     }
 
@@ -199,7 +147,7 @@ impl<L: Lanes> Commons<L> {
         let (Self { seats, cells, baskets, census, .. }, first) = (&mut *self, quantiles.start);
         kernel!(lanes, {
             let zero = lanes.single(0.0);
-            for (index, mut waiting) in seats[..strand.len].iter().copied().enumerate() {
+            for (index, mut waiting) in seats.seats[..strand.len].iter().copied().enumerate() {
                 // Lanes mostly share a date, and are then added at once.
                 while zero.le(waiting).any() {
                     let slot = (0..L::WIDTH).map(|lane| waiting.lane(lane)).find(|&slot| slot >= 0.0).unwrap_or(0.0);
@@ -245,7 +193,7 @@ impl<L: Lanes> Commons<L> {
         hits: &[Vec<Hits<L::Single>>],
     ) {
         let (extent, width, mut vector) = (self.extent, self.extent.width, vec![0; self.extent.width]);
-        for (index, lane, slot) in seated::<L>(&self.seats[..steps]) {
+        for (index, lane, slot) in self.seats.taken(steps) {
             let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
             for (out, value) in vector.iter_mut().zip(given) {
                 *out = ((value.lane(lane) * EIGHTHS + ROUNDER) - ROUNDER) as i64;
@@ -271,7 +219,7 @@ impl<L: Lanes> Commons<L> {
         bets: &mut [L::Single],
     ) {
         let (extent, each) = (self.extent, self.extent.width + self.extent.cells);
-        for (index, lane, slot) in seated::<L>(&self.seats[..bets.len()]) {
+        for (index, lane, slot) in self.seats.taken(bets.len()) {
             let start = (slot * extent.streams + stream) * extent.advice() + quantile * 2 * each;
             let Some(both) = advice.get(start..start + 2 * each) else { continue };
             let vector = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
@@ -288,18 +236,10 @@ impl<L: Lanes> Commons<L> {
 
     /// Hands in what has been surveyed.
     pub fn finish(&mut self, calendar: &Calendar) {
-        let Errand::Survey(total) = calendar.errand else { return };
         for mut basket in self.baskets.drain(..).flatten() {
             basket.empty(self.lanes, self.extent, &mut self.census);
         }
-        let mut total = total.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        total.resize(calendar.times.len(), None);
-        for (total, own) in total.iter_mut().zip(self.census.drain(..)) {
-            match (total, own) {
-                (Some(total), Some(own)) => add(total, &own, 1),
-                (total, own) => *total = total.take().or(own),
-            }
-        }
+        calendar.hand_in(&mut self.census);
     }
 }
 
@@ -321,22 +261,7 @@ impl<L: Lanes> Basket<L> {
     }
 }
 
-/// The step, lane and slot of each row that takes part.
-fn seated<L: Lanes>(seats: &[L::Single]) -> impl Iterator<Item = (usize, usize, usize)> {
-    let all = seats
-        .iter()
-        .enumerate()
-        .flat_map(|(index, seats)| (0..L::WIDTH).map(move |lane| (index, lane, seats.lane(lane))));
-    all.filter(|seat| seat.2 >= 0.0).map(|(index, lane, slot)| (index, lane, slot as usize))
-}
-
 #[inline(always)]
 fn add(sums: &mut [i64], values: &[i64], times: i64) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * times);
-}
-
-impl<L: Lanes> Persist<L> for Commons<L> {
-    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.past.iter_mut().for_each(|time| visitor.time(time));
-    }
 }

@@ -20,6 +20,7 @@ mod stream;
 mod tally;
 mod test;
 
+pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;
 pub use report::{ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};

@@ -162,13 +162,7 @@ impl Options {
                 "resolution must be positive and not tiny, got {resolution:?}"
             );
         }
-        let count = self.quantiles.len();
-        require!((1..=MAX_QUANTILES).contains(&count), "an audit takes 1 to {MAX_QUANTILES} quantiles, got {count}");
-        for Quantile { level, .. } in &self.quantiles {
-            let inside = (MARGIN..=1.0 - MARGIN).contains(level);
-            require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
-        }
-        require!(self.quantiles.is_sorted_by(|a, b| a.level < b.level), "quantile levels must increase");
+        check_levels(self.quantiles.iter().map(|quantile| quantile.level))?;
         Horizon::check_all(&self.horizons)?;
         let count = self.features.len();
         require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
@@ -210,4 +204,15 @@ impl Options {
         let per_stream = |horizon: &Horizon| (horizon.0 + 128) * per_step + per_test;
         self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
     }
+}
+
+pub(crate) fn check_levels(levels: impl ExactSizeIterator<Item = f64> + Clone) -> Result<(), Error> {
+    let count = levels.len();
+    require!((1..=MAX_QUANTILES).contains(&count), "a test takes 1 to {MAX_QUANTILES} quantiles, got {count}");
+    for level in levels.clone() {
+        let inside = (MARGIN..=1.0 - MARGIN).contains(&level);
+        require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
+    }
+    require!(levels.is_sorted_by(|a, b| a < b), "quantile levels must increase");
+    Ok(())
 }

@@ -122,7 +122,7 @@ impl<L: Lanes> Stream<L> {
             joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
             joint.play(strand, desk, live, allowance, self.joint_weight);
         }
-        calendar.iter().for_each(|calendar| commons.seat(calendar, strand, options.horizons[stream].0));
+        calendar.iter().for_each(|calendar| commons.seats.seat(calendar, strand, options.horizons[stream].0));
         let alone = self.groups.len() > 1;
         for Group { quantiles, dictionary, bettors } in &mut self.groups {
             let first = quantiles.start;

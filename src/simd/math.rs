@@ -85,6 +85,49 @@ pub(crate) fn ln_1p<L: Lanes>(lanes: L, x: L::Double) -> L::Double {
     ln_of_sum(lanes, x, x + 1.0)
 }
 
+/// The standard normal quantile, by Acklam's rational approximations, whose relative error is about 1e-9.
+#[inline(always)]
+pub(crate) fn probit<L: Lanes>(lanes: L, p: L::Double) -> L::Double {
+    const CENTRE: [[f64; 6]; 2] = [
+        [
+            -39.69683028665376,
+            220.9460984245205,
+            -275.9285104469687,
+            138.357751867269,
+            -30.66479806614716,
+            2.506628277459239,
+        ],
+        [-54.47609879822406, 161.5858368580409, -155.6989798598866, 66.80131188771972, -13.28068155288572, 1.0],
+    ];
+    const TAIL: [[f64; 6]; 2] = [
+        [
+            -0.007784894002430293,
+            -0.3223964580411365,
+            -2.400758277161838,
+            -2.549732539343734,
+            4.374664141464968,
+            2.938163982698783,
+        ],
+        [0.0, 0.007784695709041462, 0.3224671290700398, 2.445134137142996, 3.754408661907416, 1.0],
+    ];
+    let (half, centred) = (lanes.double(0.5), p - 0.5);
+    let least = p.where_else(p.lt(half), lanes.double(1.0) - p).where_else(p.known(), half).max(lanes.double(1e-17));
+    let tail = rational(TAIL, (ln(lanes, least) * -2.0).sqrt());
+    let tail = tail.where_else(p.lt(half), tail * -1.0);
+    tail.where_else(least.lt(lanes.double(0.02425)), centred * rational(CENTRE, centred * centred))
+}
+
+/// The ratio of two polynomials, whose highest coefficients come first.
+#[inline(always)]
+fn rational<D: Real<f64>>([above, below]: [[f64; 6]; 2], x: D) -> D {
+    let (mut numerator, mut denominator) = (x.splat(0.0), x.splat(0.0));
+    for (above, below) in above.into_iter().zip(below) {
+        (numerator, denominator) =
+            (x.splat(above).add_product(numerator, x), x.splat(below).add_product(denominator, x));
+    }
+    numerator / denominator
+}
+
 #[cfg(test)]
 mod tests {
     use fearless_simd::{Level, dispatch};

@@ -9,6 +9,7 @@ import polars as pl
 
 from .._engine import Array
 from .._part import Part
+from .._verdicts import Verdicts
 from .._words import percent
 from . import fleet
 from .intervals import with_intervals
@@ -25,6 +26,7 @@ _MOST_ALIKE = 2
 #: Among many series, a few show any fault by chance. A finding under this share of the largest must be clear to lead.
 _SLIGHT = 0.01
 _IS_CLEAR = (pl.col("low") > pl.col("quantile")) | (pl.col("high") < pl.col("quantile"))
+_DIRECTION = pl.when(pl.col("sign") > 0).then(pl.lit("too high")).otherwise(pl.lit("too low"))
 #: Entries of reports that are sifted at once.
 _SLAB = 1 << 20
 #: What `hit_rates` replays at most, in steps and in entries of reports.
@@ -36,11 +38,11 @@ def across_series(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
     flagged = np.flatnonzero(part.flagged)
     slabs = np.array_split(flagged, 1 + len(flagged) * part.reports["features"][0].size // _SLAB)
     own = _of_series(part, _merge(pl.concat(_merge(_faults(result, part, series)) for series in slabs)))
-    ledgers = fleet.ledgers(result, part)
-    cells = [fleet.cells(result, part, number, ledgers[number]) for number in fleet.flagged(part, ledgers)]
+    fleets = Verdicts(result, part)
+    cells = [fleet.cells(result, part, number, fleets.ledgers[number]) for number in fleets.flagged()]
     if not cells:
         return _described(result, part, own)
-    shared = _of_fleets(result, part, pl.concat(cells).filter("is_fault"), len(ledgers))
+    shared = _of_fleets(result, part, pl.concat(cells).filter("is_fault"), len(fleets.ledgers))
     # A fault is told through its series if they are few and account for it, and otherwise through the fleet.
     both = own.join(shared, _FAULT, suffix="_fleet")
     is_local = (2 * pl.col("series") <= pl.col("members")) & (2 * pl.col("excess") >= pl.col("excess_fleet"))
@@ -55,7 +57,7 @@ def _of_series(part: Part[AuditRule], tallies: pl.DataFrame) -> pl.DataFrame:
 
 def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame, fleets: int) -> pl.DataFrame:
     """Add the series in each fleet, those whose own worst condition and direction are the cell's, and its size."""
-    members, levels = fleet.members(result, part), part.rule.levels
+    members, levels = Verdicts(result, part).members, part.rule.levels
     sizes, leaning = np.bincount(members), np.zeros(cells.height, np.int64)
     for (stream, test, direction, code, sign), some in cells.with_row_index().group_by(_FAULT[1:]):
         own = part.reports["features"][:, stream, test, direction]
@@ -71,6 +73,13 @@ def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame
 
 def of_series(result: "AuditResult", part: Part[AuditRule], series: int) -> pl.DataFrame:
     return _described(result, part, _of_series(part, _faults(result, part, np.array([series]))))
+
+
+def of_flagged(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
+    """The faults of each flagged series, whose position is `member`."""
+    flagged = np.flatnonzero(part.flagged)
+    faults = _labelled(result, part, _faults(result, part, flagged))
+    return faults.with_columns(member=flagged[faults["member"].to_numpy()], direction=_DIRECTION)
 
 
 def _faults(result: "AuditResult", part: Part[AuditRule], series: Array) -> pl.DataFrame:
@@ -123,15 +132,14 @@ def _labelled(result: "AuditResult", part: Part[AuditRule], tallies: pl.DataFram
 def _described(result: "AuditResult", part: Part[AuditRule], faults: pl.DataFrame) -> pl.DataFrame:
     columns = result.mapping.models[part.slot].items()
     names = pl.Series([name if name[:1].isalpha() else f"q{level:g}" for level, name in columns])
-    is_high = pl.col("sign") > 0
-    rate = pl.when(is_high).then("below").otherwise("at_most") / pl.col("n")
+    rate = pl.when(pl.col("sign") > 0).then("below").otherwise("at_most") / pl.col("n")
     described = (
         _labelled(result, part, faults)
         .with_columns(forecast=names[faults["test"]], hit_rate=rate, n="rows", size=pl.col("size").round(3))
         .sort(~_IS_CLEAR, -pl.col("size"), *_FAULT)
-        .with_columns(direction=pl.when(is_high).then(pl.lit("too high")).otherwise(pl.lit("too low")))
+        .with_columns(direction=_DIRECTION)
     )
-    return fleet.with_group(result, described.select("fleet", *_COLUMNS.split()))
+    return Verdicts(result, part).with_group(described.select("fleet", *_COLUMNS.split()))
 
 
 def leads(findings: pl.DataFrame) -> pl.DataFrame:
@@ -158,13 +166,8 @@ def extent(result: "AuditResult", part: Part[AuditRule], finding: Mapping[str, A
     """Such as "in 412 of 1,115 series"."""
     total, group = len(part), result.mapping.group
     if group is not None:
-        total = int(
-            result._history.fleets()
-            .keys[group]
-            .eq_missing(finding[group])
-            .to_numpy()[fleet.members(result, part)]
-            .sum()
-        )
+        fleets = Verdicts(result, part)
+        total = int(fleets.names(fleets.members).eq_missing(finding[group]).sum())
     counted = f"{finding['series']:,} of {total:,} series" + (
         "" if group is None else f" with {group} {finding[group]}"
     )

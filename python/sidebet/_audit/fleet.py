@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from .. import _core
-from .._core import InputError
-from .._fleet import Ledger
-from .._fleet.fleets import TOO_LARGE
 from .._part import Part
-from .._words import first_few, plural
+from .._verdicts import Verdicts
+from .._words import first_few
+from .ledger import AuditLedger
 from .rule import AuditRule, effect
 
 if TYPE_CHECKING:
@@ -22,91 +20,26 @@ if TYPE_CHECKING:
 _STANDS_OUT = 1.5
 
 
-def ledgers(result: "AuditResult", part: Part[AuditRule]) -> dict[int, Ledger]:
-    """Those of a model's fleets, by number. There are none if it has one series, or if they are too large."""
-    if len(part) < 2 or (every := result._history.fleets().ledgers) is None:
-        return {}
-    return {number: every[part.slot][number] for number in np.unique(members(result, part)).tolist()}
-
-
-def members(result: "AuditResult", part: Part[AuditRule]) -> np.ndarray[Any, Any]:
-    return result._history.traits().members[part.positions]
-
-
-def flagged(part: Part[AuditRule], own: dict[int, Ledger]) -> list[int]:
-    chosen = _core.e_bh(np.array([ledger.standing[0] for ledger in own.values()], "f8"), part.rule.alpha)
-    return [number for number, is_chosen in zip(own, chosen, strict=True) if is_chosen]
-
-
-def with_group(result: "AuditResult", frame: pl.DataFrame) -> pl.DataFrame:
-    """With the number in its column `fleet` replaced by the group, first, if there are groups."""
-    group, rest = result.mapping.group, frame.drop("fleet")
-    return rest if group is None else rest.insert_column(0, result._history.fleets().keys[group][frame["fleet"]])
-
-
-def table(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
-    own, numbers = ledgers(result, part), members(result, part)
-    if len(part) < 2:
-        series = part.reports["series"]
-        columns = [series["log_e"], series["p_value"], series["crossed_at"], part.flagged, series["n"]]
-    elif not own:
-        raise InputError(f"{TOO_LARGE}; take fewer at a time")
-    else:
-        log_e, peak = np.array([ledger.standing for ledger in own.values()]).T
-        crossed = np.concatenate([ledger.crossed_at for ledger in own.values()])
-        rows = [ledger.rows for ledger in own.values()]
-        columns = [log_e, np.exp(-peak), crossed, np.isin(list(own), flagged(part, own)), np.array(rows)]
-    fleets, sizes = np.unique(numbers, return_counts=True)
-    frame = pl.DataFrame({"fleet": fleets, "series": sizes, "n": columns[4].astype(np.int64)}).with_columns(
-        log_e=columns[0].copy(),
-        p_value=columns[1].copy(),
-        rejected_at=result._times("", columns[2]),
-        flagged=columns[3],
-    )
-    frame = with_group(result, frame)
-    return part.named(frame if result.mapping.group is None else frame.sort(frame.columns[0]))
-
-
 def verdict(result: "AuditResult", part: Part[AuditRule]) -> Iterator[str]:
-    own = ledgers(result, part)
-    wrong = flagged(part, own)
+    fleets = Verdicts(result, part)
+    own, wrong = fleets.ledgers, fleets.flagged()
     if result.mapping.group is not None and own:
-        names = result._history.fleets().keys[result.mapping.group][wrong].sort()
-        listed = f": {first_few(names.to_list())}" if wrong else ""
+        listed = f": {first_few(fleets.names(wrong).sort().to_list())}" if wrong else ""
         yield f"Taken together, the series are wrong in {len(wrong):,} of {len(own):,} groups{listed}."
     elif own:
         (ledger,) = own.values()
         since = result._when(ledger.crossed_at[0])
         if wrong:
             yield f"Taken together, the series are wrong: the fleet was rejected at {since}."
+        elif since:
+            yield f"The fleet was rejected at {since}, but its evidence has faded."
         else:
-            yield (
-                f"The fleet was rejected at {since}, but its evidence has faded."
-                if since
-                else "No evidence against the fleet as a whole."
-            )
-    elif len(part) > 1:
-        yield f"There is no fleet verdict: {TOO_LARGE.removesuffix(' for a verdict')}."
-    if len(wrong) < len(own):
-        yield from _handicaps(part, list(own.values()))
+            yield "No evidence against the fleet as a whole."
+    if len(wrong) < max(len(own), 1):
+        yield from fleets.handicaps()
 
 
-def _handicaps(part: Part[AuditRule], own: list[Ledger]) -> Iterator[str]:
-    """Why a lack of evidence may mean little."""
-    rows, total = sum(ledger.rows for ledger in own), int(part.reports["series"]["n"].sum())
-    if lapses := max(int(ledger.lapses[0]) for ledger in own):
-        yield (
-            f"The fleet's evidence was set back by {plural(lapses, 'update')} with rows for dates that had closed. "
-            "Send each date whole, or send its forecasts ahead."
-        )
-    elif 2 * rows < total:
-        yield (
-            f"Only {rows:,} of {total:,} rows count towards the fleet. "
-            "Give series on different calendars different groups, and send each date whole."
-        )
-
-
-def cells(result: "AuditResult", part: Part[AuditRule], number: int, ledger: Ledger) -> pl.DataFrame:
+def cells(result: "AuditResult", part: Part[AuditRule], number: int, ledger: AuditLedger) -> pl.DataFrame:
     """A fleet's hits under every condition, with each date's mean as one row, and whether each shows a fault."""
     rule, levels = part.rule, np.array(part.rule.levels)
     directions = np.repeat(np.arange(len(rule.breadths)), rule.breadths)

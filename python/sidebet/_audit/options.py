@@ -12,35 +12,30 @@ from .. import _tables
 from .. import features as built_in
 from .._checks import column_name, listed
 from .._core import InputError
+from .._fleet import FleetOptions
 from .._layouts import ColumnMap, ForecastOptions
-from .._plan import Labels, Options
-from .._read import Input, Kind, folded
+from .._plan import Labels
+from .._read import Input, Kind
 from ..features import Feature
 from .rule import AuditRule, Betting, check_feature_names
 
 _COLUMNS = "horizon quantile feature rejected_at driver hit_rate tie_rate condition direction effect"
-_FLEET_COLUMNS = "model series fleet forecast low high size scope"
 _NUMBERS = "alpha", "tolerance", "resolution", "missing", "run_length", "pool"
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditOptions(Options, ForecastOptions, Betting):
-    RESERVED = (*Options.RESERVED, *_COLUMNS.split())
-    HAS_FLEETS = True
+class AuditOptions(FleetOptions, ForecastOptions, Betting):
+    NOUN = "an audit"
+    RESERVED = (*FleetOptions.RESERVED, *_COLUMNS.split())
 
     features: Sequence[str | Feature] | None = None
-    exclude: str | None = None
-    group: str | None = None
     weight: str | None = None
 
     def __post_init__(self) -> None:
-        Options.__post_init__(self)
+        FleetOptions.__post_init__(self)
         ForecastOptions.__post_init__(self)
-        _ = self.inputs
         if self.pool and self.keep_paths is not None:
             raise InputError("keep_paths cannot go with pool=True, since a pooled series cannot be replayed alone")
-        if self.group in (*self.RESERVED, *_FLEET_COLUMNS.split()):
-            raise InputError(f"results have a column {self.group!r} of their own, so rename the group column")
         # The core checks the numbers. Have it do so before any table is read.
         AuditRule(Betting(**{name: getattr(self, name) for name in _NUMBERS}), {0.5: 1}, [1], {}, None)
 
@@ -57,30 +52,16 @@ class AuditOptions(Options, ForecastOptions, Betting):
     def inputs(self) -> Mapping[str, Kind]:
         kinds: dict[str, Kind] = {"column": "feature", "category": "label"}
         columns = {feature.name: kinds[feature.kind] for feature in self._features or () if feature.kind in kinds}
-        roles: dict[str, Kind] = {"group": "label", "weight": "number", "exclude": "flag"}
-        others = {
-            column_name(role, name): kind for role, kind in roles.items() if (name := getattr(self, role)) is not None
-        }
-        return others | columns
-
-    @property
-    def skips_missing(self) -> bool:
-        return self.missing == "skip"
+        weight: dict[str, Kind] = {} if self.weight is None else {column_name("weight", self.weight): "number"}
+        return {**weight, **super().inputs, **columns}
 
     @property
     def forecasting(self) -> ForecastOptions:
         return self
 
     def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
-        if mapping.horizon is None and mapping.keys.origin is None:
-            column = next((name for name in table.names if folded(name) in ("horizon", "h", "step")), "column")
-            lacking.append(
-                f"say how far ahead the forecasts look: horizon=1 for one row ahead, horizon={column!r}, "
-                "origin='column' for the time of the last outcome the forecaster knew, or runs=True if each frame or "
-                "file is one forecast run. It is never assumed, because forecasts further ahead overlap, and treating "
-                "them as one step ahead rejects perfect forecasters"
-            )
-        return replace(mapping, group=self.group, weight=self.weight) if self.group or self.weight else mapping
+        mapping = super().complete(mapping, table, lacking)
+        return replace(mapping, weight=self.weight) if self.weight else mapping
 
     @property
     def bet_on(self) -> list[str]:
@@ -90,16 +71,6 @@ class AuditOptions(Options, ForecastOptions, Betting):
     @property
     def _names(self) -> list[str]:
         return [feature.name for feature in self._features or ()]
-
-    def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
-        roles = {"a forecast": forecasts, "a feature, a group or exclude=": self.bet_on, "a key": mapping.keys.columns}
-        for role, columns in roles.items():
-            for outcome in {mapping.outcome, *mapping.variables}.intersection(columns):
-                raise InputError(
-                    f"the outcome {outcome!r} is also given as {role}. That is look-ahead: it was not known when the "
-                    "forecast was made. For past outcomes, use the feature sidebet.features.previous_error()"
-                )
-        super().check(mapping, forecasts)
 
     def rules(
         self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]
@@ -138,7 +109,7 @@ class AuditOptions(Options, ForecastOptions, Betting):
                     )
                 source, labels[name] = _tables.sided(frame[name], before.get(name))
                 sources.append(source)
-        return sources + ([] if self.exclude is None else [_tables.flags(frame[self.exclude])]), labels
+        return sources + self.exclusions(frame), labels
 
     def with_features(self, features: Sequence[Feature]) -> Self:
         return replace(self, features=features, skeptic=None)

@@ -6,15 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from .._engine import NEVER, Array
+from .._core import InputError
+from .._engine import NEVER, Array, rate
+from .._gather import gather
 from .._part import Part
+from .._read import Tabular
 from .._results import Result
-from . import findings, fleet
+from .._verdicts import Verdicts
+from . import findings
 from .options import AuditOptions
-from .rule import AuditRule, effect, rate
+from .rule import AuditRule, effect
 from .summary import summarise, verdict
 
 if TYPE_CHECKING:
+    from .._repair import Repair
     from .._report.page import Page
     from .._report.plots import Plot
 
@@ -47,10 +52,32 @@ class AuditResult(Result[AuditOptions, AuditRule]):
     @property
     def fleet(self) -> pl.DataFrame:
         """One row per model and group: the verdict on all its series together, however they depend on each other."""
-        return self._cached("fleet", lambda: pl.concat(fleet.table(self, part) for part in self._parts))
+        return self._cached("fleet", lambda: pl.concat(Verdicts(self, part).table() for part in self._parts))
 
     def summary(self) -> str:
         return summarise(self)
+
+    def propose(
+        self, forecasts: Tabular = None, actuals: Tabular = None, context: Tabular = None, *, model: str | None = None
+    ) -> "Repair":
+        """A frozen repair of one model's forecasts along the features found at fault, to be tested on later rows.
+
+        It is fitted on the audited rows. The result of a monitor, of large files or of Spark has none, so pass it
+        some. The default `model` is the one with the most series flagged.
+
+        Raises:
+            InputError: If the audit found nothing that a fixed change would help.
+        """
+        from .proposal import propose
+
+        part = self._part(model)
+        if forecasts is not None:
+            return propose(
+                self, part, gather(self._plan.options, forecasts, actuals, context, (self.mapping, None)).frame
+            )
+        if not self._history.has_rows(part.positions).all():
+            raise InputError("this result has kept no rows to fit a repair on; pass propose some of those audited")
+        return propose(self, part, self._history.sample())
 
     def plot_hit_rates(
         self, ids: Any = None, *, quantile: float | None = None, horizon: int | None = None, model: str | None = None
@@ -94,7 +121,7 @@ class AuditResult(Result[AuditOptions, AuditRule]):
         if not part.rule.features:
             return times, {"marginal": lines["evidence"]}
         # The mean of the tests' marginal wealth is an e-process too.
-        log_e = part.rule.trace(self._replay(part, np.array([series])), "features", (..., 0))[2]
+        log_e = part.rule.trace(self._replay(part, np.array([series])), "features", where=(..., 0))[2]
         tests = len(part.rule.steps) * len(part.rule.levels)
         marginal = np.logaddexp.reduce(log_e.reshape(-1, tests), axis=1) - np.log(tests)
         return times, {"with features": lines["evidence"], "marginal": marginal}
@@ -111,10 +138,6 @@ class AuditResult(Result[AuditOptions, AuditRule]):
             "missing_outcome": "missing outcome" + (", settled as a tie" if tied else ""),
             "crossing": "crossing quantiles, audited as issued",
         }
-
-    def _evidence(self, reports: Array) -> dict[str, Any]:
-        crossed = self._times("rejected_at", reports["crossed_at"])
-        return {"log_e": reports["log_e"], "p_value": reports["p_value"], "rejected_at": crossed}
 
     def _series(self, part: Part[AuditRule]) -> dict[str, Any]:
         rule, series = part.rule, part.sorted("series")

@@ -4,18 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from .. import _core
-from .._checks import distinct, level, number
+from .._checks import choice, distinct, number
 from .._core import InputError
-from .._engine import CHANGES, EVIDENCE, SPAN, Array, Rule
+from .._engine import CHANGES, EVIDENCE, SPAN, Array, Rule, rate
 from ..features import Feature
 from ..skeptics import Portfolio, Skeptic
-
-T = TypeVar("T")
+from .ledger import AuditLedger
 
 #: The name of the direction that sees no feature.
 MARGINAL = "marginal"
@@ -47,27 +45,16 @@ class Betting:
             raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
         if not isinstance(self.pool, bool):
             raise InputError(f"pool must be True or False, got {self.pool!r}")
-        if self.missing not in ("tie", "skip"):
-            raise InputError(f"missing must be 'tie' or 'skip', got {self.missing!r}")
         return {
             "skeptic": skeptic._options(features),
             "alpha": number("alpha", self.alpha),
             "tolerance": number("tolerance", self.tolerance) + (slack or 0),
             "sampled": slack is not None,
             "resolution": None if self.resolution is None else number("resolution", self.resolution),
-            "missing": self.missing,
+            "missing": choice("missing", self.missing, ("tie", "skip")),
             "pool": self.pool,
             "run_length": None if self.run_length is None else number("run_length", self.run_length),
         }
-
-
-def by_level(name: str, quantiles: Mapping[float, T]) -> dict[float, T]:
-    """Check the levels of a mapping and put them in order."""
-    if not isinstance(quantiles, Mapping) or not quantiles:
-        raise InputError(f"{name} must map quantile levels to forecasts, such as {{0.9: ...}}, got {quantiles!r}")
-    levels = [level(key) for key in quantiles]
-    distinct(name, levels)
-    return dict(sorted(zip(levels, quantiles.values(), strict=True), key=lambda item: item[0]))
 
 
 def check_feature_names(features: Sequence[Feature]) -> None:
@@ -78,6 +65,8 @@ def check_feature_names(features: Sequence[Feature]) -> None:
 
 class AuditRule(Rule):
     """Column 0 of the panel is the outcome. The arguments give the positions of the rest."""
+
+    ledger = AuditLedger
 
     def __init__(
         self,
@@ -120,13 +109,6 @@ class AuditRule(Rule):
         ]
         parts += [("conditions", np.dtype(_CONDITION), (*tests, sum(self.breadths[1:])))] * conditions
         super().__init__(_core.Rule.audit(json.dumps(options)), np.dtype(parts), betting.alpha)
-
-
-def rate(count: Array, rows: Array) -> Array:
-    """A share of rows, NaN where there are none."""
-    shares = np.full(rows.shape, np.nan)
-    np.divide(count, rows, out=shares, where=rows > 0)
-    return shares
 
 
 def effect(tally: Array | Mapping[str, Array], levels: Array) -> Array:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
+from .._tables import has_fractions
 from .._words import first_few, percent, plural
 from . import findings, fleet
 from .rule import AuditRule
@@ -74,9 +74,5 @@ def advice(result: "AuditResult") -> Iterator[str]:
     if (frame := result._history.sample()).height and options.resolution is None:
         sample = frame.gather_every(1 + frame.height // _SAMPLE)
 
-        def has_fractions(name: str) -> bool:
-            values = sample[name].cast(pl.Float64).to_numpy()
-            return bool((np.floor(values) < values).any())
-
-        if not has_fractions(mapping.outcome) and any(map(has_fractions, mapping.forecasts)):
+        if not has_fractions(sample[mapping.outcome]) and any(map(has_fractions, sample[mapping.forecasts])):
             yield "Outcomes are whole numbers and forecasts are not. To forgive the fractions, pass resolution=1."

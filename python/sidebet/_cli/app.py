@@ -38,7 +38,12 @@ app = typer.Typer(
 )
 
 _READING = {"Tables": (flags.CONFIG, *flags.TABLES), "Columns, if they are not recognised": flags.KEYS}
-AUDIT = {**_READING, "Forecasts": flags.FORECASTS, "The test": (*flags.AUDITING, *flags.TESTING)}
+AUDIT = {**_READING, "Forecasts": flags.FORECASTS, "The test": (*flags.AUDITING, *flags.SETTLING, *flags.TESTING)}
+COMPARE = {
+    **_READING,
+    "Forecasts": (*flags.COMPARING, *(flags.EVERY[name] for name in ("quantiles", "level"))),
+    "The test": (*flags.SETTLING, *(flags.EVERY[name] for name in ("alpha", "threads"))),
+}
 CONFIRM = {**_READING, "The test": (*flags.CONFIRMING, *flags.TESTING)}
 OUTPUT = {"Output": (*flags.WRITING, *flags.PRINTING)}
 
@@ -64,8 +69,17 @@ def command(panels: Mapping[str, Sequence[Flag]], *, reads: bool = True) -> Call
         def run(**given: Any) -> None:
             try:
                 settings = flags.settings(
-                    own, given, [flag for flag in (*flags.WRITING, flags.STATE, *flags.MONITORING) if flag not in own]
+                    own,
+                    given,
+                    [
+                        flag
+                        for flag in (*flags.WRITING, flags.PROPOSE, flags.STATE, *flags.MONITORING)
+                        if flag not in own
+                    ],
                 )
+                if "repair" in settings and "challenger" in settings:
+                    raise InputError("pass repair= or challenger=, not both")
+                settings = {"challenger" if name == "repair" else name: value for name, value in settings.items()}
                 output = Output(**{one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings})
                 with progress(always=output.progress):
                     text, code = function(settings, output)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from .. import _audit, _confirm, _inspect, simulate
+from .. import _audit, _compare, _confirm, _inspect, simulate
 from .._core import InputError
+from .._output import replacing
 from .._results import Result
 from . import flags
-from .app import AUDIT, CONFIRM, OUTPUT, Exit, Settings, command, tables_in
+from .app import AUDIT, COMPARE, CONFIRM, OUTPUT, Exit, Settings, command, tables_in
 from .output import Output, as_json
 
 
@@ -16,17 +17,35 @@ def _told(result: Result[Any, Any], output: Output) -> tuple[str, Exit]:
     return text, Exit.ALARM if is_alarm else Exit.QUIET
 
 
-@command(AUDIT | OUTPUT)
+@command(AUDIT | {"Output": (*OUTPUT["Output"], flags.PROPOSE)})
 def audit(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Bet against quantile forecasts and report where they are wrong."""
     output.check(_audit.AuditResult.TABLES, tables := tables_in(settings))
-    return _told(_audit.audit(*tables, **settings), output)
+    text, code = _told(result := _audit.audit(*tables, **settings), output)
+    if output.propose is None:
+        return text, code
+    if result.findings.is_empty():
+        proposal = f"There is nothing to repair, so {output.propose} was not written."
+    else:
+        proposal = str(repair := result.propose(*tables))
+        with replacing(output.propose) as path:
+            path.write_text(repair.to_json(), encoding="utf-8")
+    return text + f"\n\n{proposal}" * (output.format == "text"), code
+
+
+@command(COMPARE | OUTPUT)
+def compare(settings: Settings, output: Output) -> tuple[str, Exit]:
+    """Test whether a challenger has a lower pinball loss than the champion, or a higher."""
+    output.check(_compare.CompareResult.TABLES, tables := tables_in(settings))
+    if "challenger" not in settings:
+        raise InputError("say what to compare, such as --champion old --challenger new --quantile 0.9, or --repair")
+    return _told(_compare.compare(*tables, **settings), output)
 
 
 @command(CONFIRM | OUTPUT)
 def confirm(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Confirm or refute a correction that was chosen in advance."""
-    output.check(_confirm.ConfirmResult.TABLES, tables := tables_in(settings))
+    output.check(_confirm.ConfirmResult.TABLES, [*(tables := tables_in(settings)), settings.get("reference")])
     if "correction" not in settings:
         raise InputError("say what to test, such as --correction 'MeanShift(0.5)' --source 'Normal(mean=0, sd=1)'")
     return _told(_confirm.confirm(*tables, **settings), output)

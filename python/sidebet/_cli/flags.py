@@ -90,6 +90,23 @@ def _features(values: Any) -> list[Any]:
     return [build(item, features) if is_call(str(item), features) else item for item in _items(values)]
 
 
+def _rival(value: Any) -> Any:
+    """A name, or a column for each level."""
+    is_pairs = isinstance(value, dict) or re.match(r"[\d.]+=", str(value))
+    return _pairs(value if isinstance(value, dict) else (value,), "0.9=q90") if is_pairs else value
+
+
+def _repair(path: str) -> Any:
+    from .._repair import Repair
+
+    with blaming(path):
+        text = at_home(path).read_bytes()
+    try:
+        return Repair.from_json(text)
+    except InputError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
 def _horizon(value: Any) -> Any:
     return int(value) if isinstance(value, str) and re.fullmatch(r"-?\d{1,9}", value) else value
 
@@ -141,15 +158,24 @@ AUDITING = (
         str,
         lambda text: build(text, skeptics),
     ),
-    Flag("group", "Divides the series into fleets, each with a verdict."),
     Flag("pool", "Let each series also bet with what its fleet has learned.", "", bool),
     Flag("weight", "Volume or cost, by which findings are ranked."),
     Flag("tolerance", "How far a hit rate may be from its level.", "SHARE", float),
     Flag("resolution", "The step between possible outcomes, such as 1 for counts.", "STEP", float),
+)
+SETTLING = (
+    Flag("group", "Divides the series into fleets, each with a verdict."),
     Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip"),
     Flag("exclude", "True for rows to leave out. It must not depend on the outcome."),
 )
+COMPARING = (
+    Flag("champion", "The forecaster in use: a column, a model, or such as 0.1=q10,0.9=q90.", "NAME", str, _rival),
+    Flag("challenger", "The new forecaster, in the same form.", "NAME", str, _rival),
+    Flag("repair", "Instead of those two, a file from audit --propose.", "PATH", str, _repair, is_path=True),
+)
 CONFIRMING = (
+    Flag("reference", "Earlier outcomes, among whose residuals the new ones are ranked.", "PATH", is_path=True),
+    Flag("seed", "Breaks ties among those ranks. The default is 0.", "N", int),
     Flag("source", "Such as \"Normal(mean='mu', sd='sigma')\".", "CALL", str, lambda text: build(text, sources)),
     Flag("correction", "Such as \"MeanShift(0.45, along='g')\".", "CALL", str, lambda text: build(text, corrections)),
 )
@@ -175,6 +201,7 @@ MONITORING = (
     Flag("keep_paths", "Series whose rows are kept, for plots of their evidence.", "IDS", MANY, _items),
     Flag("stale_after", "The feed is stale if its latest outcome is older, not if it brings no new one.", "36h|3d"),
 )
+PROPOSE = Flag("propose", "Write a repair of what was found, for compare --repair.", "PATH", is_path=True)
 STATE = Flag("state", "Where the monitor is kept.", "FOLDER", is_path=True)
 IDS = Flag("id", "A series. Repeat it for more, and put commas between the parts of a key.", "KEY", MANY)
 FORGET = Flag("forget", "Also forget how far they had got, so that earlier rows are taken again.", "", bool)
@@ -185,7 +212,19 @@ CONFIG = Flag("config", "A TOML file of options. Flags override it.", "PATH")
 DATA = Flag("forecasts", "", is_path=True)
 EVERY = {
     flag.name: flag
-    for group in (TABLES, KEYS, FORECASTS, TESTING, AUDITING, CONFIRMING, PRINTING, WRITING, MONITORING)
+    for group in (
+        TABLES,
+        KEYS,
+        FORECASTS,
+        TESTING,
+        AUDITING,
+        SETTLING,
+        COMPARING,
+        CONFIRMING,
+        PRINTING,
+        WRITING,
+        MONITORING,
+    )
     for flag in group
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .. import _audit, _confirm
+from .. import _audit, _compare, _confirm
 from .._core import InputError
 from .._load import load
 from .._monitor import Monitor, alarms, store
@@ -22,6 +22,7 @@ from .output import Output
 _MOST_LISTED = 20
 _STATE = {"State": (flags.STATE,)}
 _CHOICE = {"State": (flags.STATE, flags.IDS, flags.ALL, flags.ONE_MODEL)}
+_INSTEAD = {"A comparison instead": flags.COMPARING, "A confirmation instead": flags.CONFIRMING}
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -31,7 +32,7 @@ def _folder(settings: Settings) -> Path:
     return at_home(settings.pop("state"))
 
 
-@command({"State": (flags.STATE, *flags.MONITORING)} | AUDIT | {"A confirmation instead": flags.CONFIRMING} | OUTPUT)
+@command({"State": (flags.STATE, *flags.MONITORING)} | AUDIT | _INSTEAD | OUTPUT)
 def update(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Add a day's files to a saved monitor, or start one, and report the alarms that are new."""
     folder, is_final = _folder(settings), settings.pop("flush", False)
@@ -57,9 +58,10 @@ def update(settings: Settings, output: Output) -> tuple[str, Exit]:
 
 
 def _new(settings: Settings) -> Monitor[Any]:
-    kind = _confirm.ConfirmMonitor if "correction" in settings else _audit.AuditMonitor
+    kinds: dict[str, Any] = {"challenger": _compare.CompareMonitor, "correction": _confirm.ConfirmMonitor}
+    kind: type[Monitor[Any]] = next((kinds[name] for name in kinds if name in settings), _audit.AuditMonitor)
     for name in settings.keys() - kind.OPTIONS.__dataclass_fields__:
-        raise InputError(f"{name}= is no option of {'a confirmation' if 'correction' in settings else 'an audit'}")
+        raise InputError(f"{name}= is no option of {kind.OPTIONS.NOUN}")
     return kind(**settings)
 
 

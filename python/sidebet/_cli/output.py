@@ -31,6 +31,7 @@ class Output:
     report: str | None = None
     output: str | None = None
     table: str | None = None
+    propose: str | None = None
 
     def check(self, tables: Sequence[str], given: Sequence[Any], state: Path | None = None) -> None:
         """Refuse before the work what would fail after it, or destroy one of the `given` files or the state."""
@@ -46,7 +47,9 @@ class Output:
             raise InputError(f"--output must end in one of {', '.join(_KINDS)}, got {self.output!r}")
         if self.report is not None and Path(self.report).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"--report must end in .html, got {self.report!r}")
-        for path in (at_home(name) for name in (self.output, self.report) if name is not None):
+        if self.propose is not None and Path(self.propose).suffix.lower() != ".json":
+            raise InputError(f"--propose must end in .json, got {self.propose!r}")
+        for path in (at_home(name) for name in (self.output, self.report, self.propose) if name is not None):
             if not path.parent.is_dir() or path.is_dir():
                 raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
             if state is not None and path.parent.resolve() == state.resolve():

@@ -24,6 +24,8 @@ def confirm(
     horizon: int | str | None = None,
     origin: str | None = None,
     runs: bool = False,
+    reference: Tabular = None,
+    seed: int = 0,
     alpha: float = 0.05,
     run_length: float | None = None,
     encoding: str | None = None,
@@ -47,6 +49,9 @@ def confirm(
         outcome: The column of outcomes. `corrections.Tilt` and `corrections.LogDensity` need none.
         source: One of `sidebet.sources`. `corrections.Tilt` needs none.
         horizon: As in `sidebet.audit`, but 1 if it is not given and the table has no origin.
+        reference: A table of earlier outcomes with the source's parameters. Bets are then on the ranks of residuals
+            among its own, so the source need not be right: residuals need only be exchangeable with its.
+        seed: Breaks ties among those ranks. Choose it before you look.
         alpha: The error rate of each boundary, and the false discovery rate of `flagged`.
         run_length: Also run a change detector, with at least this many steps between false alarms on average.
         threads: The most threads that the core uses. The default is one per core.

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from .. import _core, _tables
+from .. import _tables
+from .._checks import whole
 from .._core import InputError
-from .._engine import Column, Machine, Panel, Rule
-from .._layouts import ColumnMap
+from .._engine import Rule
+from .._layouts import ColumnMap, recognise
 from .._plan import Labels, Options
-from .._read import Input, Kind, folded
-from ..corrections import Correction
+from .._read import Input, Kind, folded, open_table
+from ..corrections import Correction, LabelShift
 from ..features import Feature
 from ..sources import Categorical, Source
+from .reference import Reference
+from .rows import Rows, inputs
 from .rule import Comparison
 
 _COLUMNS = "confirmed_at", "refuted_at", "decision", "component", "correction", "weight", "estimate", "largest_step"
@@ -23,16 +26,47 @@ _COLUMNS = "confirmed_at", "refuted_at", "decision", "component", "correction", 
 
 @dataclass(frozen=True, kw_only=True)
 class ConfirmOptions(Options):
+    NOUN = "a confirmation"
     RESERVED = (*Options.RESERVED, *_COLUMNS)
 
     correction: Correction
     source: Source | None = None
+    #: A table, until it has been read.
+    reference: Any = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.comparison.rule(self.alpha, run_length=self.run_length)
+        self.comparison.rule(self.alpha, run_length=self.run_length, ranked=self.reference is not None)
+        whole("seed", self.seed, 0, 2**64 - 1)
         if self.outcome is None:
             object.__setattr__(self, "outcome", self.comparison.given)
+        if not isinstance(self.reference, Reference | None):
+            object.__setattr__(self, "reference", self._read_reference())
+
+    def _read_reference(self) -> Reference:
+        """It needs only the outcome and the source's parameters. Its keys are used if it has them."""
+        assert self.source is not None
+        table, plain = open_table("the reference", self.reference, self), Comparison(self.source, LabelShift(0))
+        mapping = recognise(
+            self, table, None, None, is_named=self.is_named, forecasts=(), prefixes=[], inputs=plain.columns
+        )
+        if not mapping.outcome:
+            raise InputError("no column of the reference was recognised as the outcome; pass outcome=")
+        series = mapping.keys.series if any(name in table for name in mapping.keys.series) else ()
+        mapping = ColumnMap(outcome=mapping.outcome, time=mapping.time if mapping.time in table else "", series=series)
+        keys: dict[str, Kind] = {**dict.fromkeys(series, "label"), **({mapping.time: "time"} if mapping.time else {})}
+        frame = table.pick({**dict.fromkeys([mapping.outcome, *plain.columns], "number"), **keys}, keys)
+        mapping.keys.check(frame)
+        Rows(frame, self.source, plain.correction).evaluate(_tables.floats(frame[mapping.outcome], "the outcome"))
+        if mapping.time:
+            _tables.check_times(frame[mapping.time])
+            self._refuse_seen(frame, mapping, " from the reference")
+        return Reference.of(frame, mapping, self.source, self.seed)
+
+    def _refuse_seen(self, frame: pl.DataFrame, mapping: ColumnMap, advice: str = "") -> None:
+        for last in self.correction._last_times():
+            _tables.refuse_seen(frame, mapping.keys, last, "the correction", advice)
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -72,7 +106,7 @@ class ConfirmOptions(Options):
         super().check(mapping, forecasts)
 
     def rules(self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]) -> Mapping[str | None, Rule]:
-        return {None: self.comparison.rule(self.alpha, steps, self.run_length)}
+        return {None: self.comparison.rule(self.alpha, steps, self.run_length, ranked=self.reference is not None)}
 
     def outcomes(self, frame: pl.DataFrame, mapping: ColumnMap) -> _tables.Source:
         if isinstance(self.source, Categorical):
@@ -82,18 +116,16 @@ class ConfirmOptions(Options):
     def sources(
         self, frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
     ) -> tuple[list[_tables.Source], Labels]:
-        return [self.outcomes(frame, mapping), *inputs(frame, self.comparison)], {}
+        self._refuse_seen(frame, mapping)
+        sources = [self.outcomes(frame, mapping), *inputs(frame, self.comparison)]
+        if self.reference is not None:
+            sources += [
+                _tables.numbers(one, "") for one in self.reference.columns(frame, mapping, self.source, self.seed)
+            ]
+        return sources, {}
 
-    def check_waiting(self, frame: pl.DataFrame, mapping: ColumnMap) -> None:
-        if frame.height and self.comparison.given is None:
-            sources = self.sources(frame, mapping, (), {})[0]
-            outcomes, *others = (one.convert(one.column) for one in sources)
-            columns = [Column(one) for one in (np.where(np.isnan(outcomes), 0, outcomes), *others)]
-            rule, panel = self.comparison.rule(self.alpha), Panel(np.array([0, frame.height], np.uintp), columns)
-            try:
-                rule.update(Machine.using(self.threads), panel, None, None)
-            except _core.BadRow as fault:
-                raise _tables.bad_row(fault, sources, partial(mapping.keys.place, frame)) from None
+    def probe(self, mapping: ColumnMap) -> Rule | None:
+        return self.comparison.rule(self.alpha) if self.comparison.given is None else None
 
 
 def _classes(frame: pl.DataFrame, mapping: ColumnMap, source: Categorical) -> _tables.Source:
@@ -110,7 +142,3 @@ def _classes(frame: pl.DataFrame, mapping: ColumnMap, source: Categorical) -> _t
             f"but {mapping.keys.place(frame, row)} has {outcomes[row]!r}"
         )
     return _tables.category(classes, labels)
-
-
-def inputs(frame: pl.DataFrame, comparison: Comparison) -> list[_tables.Source]:
-    return [_tables.numbers(frame[name], "an input of the prediction") for name in comparison.columns]

@@ -108,7 +108,12 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             yield "Missing outcomes are skipped, which assumes that they are missing at random."
         if any(self._plan.options.comparison.learned):
             yield "A learned correction shows that the source is wrong. Test its estimate on fresh data before use."
-        if not self._plan.rules[None].core.can_refute():
+        if (reference := self._plan.options.reference) is not None:
+            yield (
+                f"Residuals are ranked among {reference}, with ties broken by seed {self._plan.options.seed}. A "
+                "confirmation shows a change since then. Nothing is refuted."
+            )
+        elif not self._plan.rules[None].core.can_refute():
             yield "Refutation is off: it needs a fixed, positive tilt with an exact normaliser."
 
     def _axes(self, rule: Rule) -> dict[str, list[pl.Series]]:

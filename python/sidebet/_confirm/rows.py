@@ -13,7 +13,6 @@ from .._engine import Array, Column, Panel
 from .._read import FileOptions, Tabular, open_table
 from ..corrections import BeyondTolerance, Correction
 from ..sources import Categorical, Parameters, Source
-from .options import inputs
 from .rule import Comparison
 
 
@@ -55,6 +54,10 @@ class Rows:
             return dict(zip(values, (weighted / weighted.sum(1, keepdims=True)).T, strict=True))
         _, mean, variance = self.evaluate(0)
         return self.source._with_moments(values, mean, variance)
+
+
+def inputs(frame: pl.DataFrame, comparison: Comparison) -> list[_tables.Source]:
+    return [_tables.numbers(frame[name], "an input of the prediction") for name in comparison.columns]
 
 
 def table_of(data: Tabular, columns: Sequence[str], name: str = "the table") -> tuple[pl.DataFrame, int]:

@@ -56,7 +56,11 @@ class Comparison:
         positions |= {one.get(part) for one in self.encoded for part in ("log_tilt", "corrected", "source")}
         return [name for name, position in self._positions.items() if position in positions]
 
-    def rule(self, alpha: float, horizons: Sequence[int] = (1,), run_length: float | None = None) -> Rule:
+    def rule(
+        self, alpha: float, horizons: Sequence[int] = (1,), run_length: float | None = None, *, ranked: bool = False
+    ) -> Rule:
+        """If `ranked`, the four columns of a reference come last."""
+        ranks = {name: at for at, name in enumerate(("cell", "draw", "position", "gaps"), 1 + len(self.columns))}
         pairs = zip(self.components, self.encoded, strict=True)
         options = {
             "outcome": 0,
@@ -65,6 +69,7 @@ class Comparison:
             "horizons": list(horizons),
             "alpha": number("alpha", alpha),
             "run_length": None if run_length is None else number("run_length", run_length),
+            "reference": ranks if ranked else None,
         }
         components = ("components", [("log_e", "f8")], (len(self.components),))
         report = np.dtype([("series", _SERIES), components, ("estimates", "f8", (sum(self.learned),))])

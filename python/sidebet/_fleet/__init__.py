@@ -1,7 +1,19 @@
-"""What the series of an audit show together: a verdict for each fleet, and the bets that it advises."""
+"""What many series show together: a verdict for each fleet, and the bets that it advises."""
 
-from .fleets import Census, Docket, Fleets, Surveyor, dates_in, keys_in
+from .fleets import TOO_LARGE, Census, Docket, Fleets, Surveyor, dates_in, keys_in
 from .ledger import Ledger
+from .options import FleetOptions
 from .traits import Traits
 
-__all__ = ["Census", "Docket", "Fleets", "Ledger", "Surveyor", "Traits", "dates_in", "keys_in"]
+__all__ = [
+    "TOO_LARGE",
+    "Census",
+    "Docket",
+    "FleetOptions",
+    "Fleets",
+    "Ledger",
+    "Surveyor",
+    "Traits",
+    "dates_in",
+    "keys_in",
+]

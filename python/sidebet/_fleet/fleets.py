@@ -1,4 +1,4 @@
-"""The fleets of an audit, and the steps by which an update closes their dates.
+"""The fleets of an audit or a comparison, and the steps by which an update closes their dates.
 
 Any way of running an update takes the same ones: find the `dates_in` its rows, make a `Docket` of them, survey every
 series, and `close` the docket. Only the first and third touch rows, and their results add up across partitions.
@@ -18,7 +18,7 @@ from .._engine import NEVER, Array, Calendar, Machine, Panel
 from .._layouts import ColumnMap
 from .._plan import Plan
 from .._tables import Table
-from .ledger import Ledger, census_words, unpacked
+from .ledger import Ledger
 
 #: The most numbers in the census of one update, and the most fleets.
 _MOST_WORDS = 1 << 26
@@ -69,7 +69,7 @@ def dates_in(plan: Plan[Any, Any], table: Table, members: Array, is_news: Array 
 
 
 def _is_too_large(plan: Plan[Any, Any], dates: int) -> bool:
-    return dates * (1 + sum(map(census_words, plan.rules.values()))) > _MOST_WORDS
+    return dates * (1 + sum(rule.ledger.census_words(rule) for rule in plan.rules.values())) > _MOST_WORDS
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Fleets:
         if _is_too_large(plan, dates.height + count * max(plan.schedule.steps.values())):
             return self._off(plan)
         ledgers = {
-            slot: [*(old := self.ledgers.get(slot, ())), *[Ledger.empty(rule)] * (count - len(old))]
+            slot: [*(old := self.ledgers.get(slot, ())), *[rule.ledger.empty(rule)] * (count - len(old))]
             for slot, rule in plan.rules.items()
         }
         calendars, closing, columns = [], [], [dates[name].to_numpy() for name in ("time", "some", "all", "news")]
@@ -124,7 +124,7 @@ class Fleets:
         """With no evidence about these fleets under these rules. Their dates stay closed, unless they `forget`."""
 
         def fresh(slot: str | None, old: Ledger) -> Ledger:
-            new = Ledger.empty(plan.rules[slot])
+            new = old.empty(plan.rules[slot])
             return (
                 new
                 if forget
@@ -193,7 +193,8 @@ class Surveyor:
     def __init__(self, plan: Plan[Any, Any], docket: Docket) -> None:
         self._rules, self._docket, self._lock = plan.rules, docket, Lock()
         self.census: Census = {
-            slot: np.zeros((len(docket.times), census_words(rule)), np.int64) for slot, rule in plan.rules.items()
+            slot: np.zeros((len(docket.times), rule.ledger.census_words(rule)), np.int64)
+            for slot, rule in plan.rules.items()
         }
 
     def survey(self, slot: str | None, machine: Machine, panel: Panel, members: Array, records: Array | None) -> None:
@@ -201,4 +202,4 @@ class Surveyor:
             rule, state = self._rules[slot], None if records is None else records.reshape(-1)
             slots, packed = rule.core.survey(machine, self._docket.attached(panel, members, slot), state)
             with self._lock:
-                self.census[slot][slots] += unpacked(rule, packed)
+                self.census[slot][slots] += rule.ledger.unpacked(rule, packed)

@@ -1,60 +1,24 @@
-"""One fleet's running sums, its bets on each date's mean hits, and the coefficients that it hands to its series.
-
-A census has the layout given in `src/quantile/commons.rs`. The proofs are in `docs/guarantees.md`.
-"""
+"""What any fleet remembers: its latest dates, those still open, and where its evidence stands."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._engine import NEVER, Array
 
-if TYPE_CHECKING:
-    from .._audit.rule import AuditRule
 
-_DIGIT = 21
-_EIGHTHS = 8
-#: The most that a bet risks, one step ahead and beyond.
-_RISK = 0.9, 0.75
-#: Coefficients start as if they had seen this many rows with no fault.
-_RIDGE = 80.0
-#: Closed dates for which advice is kept, for rows that come late.
-_GRACE = 32
+@dataclass(frozen=True, kw_only=True)
+class Ledger(ABC):
+    """Every field is an array, which is how it is saved. A fleet has one e-process for each *side*."""
 
-
-def census_words(rule: "AuditRule") -> int:
-    """The size of one date's census once its counts are unpacked."""
-    return len(rule.steps) * (3 * rule.cells * len(rule.levels) + _moment_words(rule))
-
-
-def _moment_words(rule: "AuditRule") -> int:
-    return rule.width * (3 * len(rule.levels) + rule.dictionaries * rule.width)
-
-
-def unpacked(rule: "AuditRule", packed: Array) -> Array:
-    """From the core's census of some dates to one whose sums cannot overflow."""
-    packed = packed.reshape(-1, len(rule.steps), rule.cells * len(rule.levels) + _moment_words(rule))
-    counts, moments = np.split(packed, [rule.cells * len(rule.levels)], 2)
-    digits = [counts >> (_DIGIT * place) & (1 << _DIGIT) - 1 for place in range(3)]
-    return np.concatenate([*digits, moments], 2).reshape(len(packed), census_words(rule))
-
-
-@dataclass(frozen=True)
-class Ledger:
-    #: The last few dates that have closed, led by NEVER at first. The next three hold the sums up to each.
+    #: The last few dates that have closed, led by NEVER at first.
     times: Array
-    #: By horizon, then the mean `up` score, the mean `down` score and their squares, then cell and quantile.
-    edges: Array
-    #: By horizon, then rows, those below and those at most equal, then cell and quantile.
-    counts: Array
-    moments: Array
-    #: By horizon, cell and quantile: the dates with rows, and the log of the bettor's evidence.
-    dates: Array
-    log_e: Array
-    #: The log of the fleet's evidence now and at its highest, and the date on which it crossed.
+    #: For each side in turn: the log of its evidence now and at its highest.
     standing: Array
+    #: The date on which each side crossed.
     crossed_at: Array
     #: How many updates brought rows for dates that had closed without them.
     lapses: Array
@@ -63,115 +27,62 @@ class Ledger:
     open_census: Array
 
     @classmethod
-    def empty(cls, rule: "AuditRule") -> Self:
-        kept, streams = max(rule.steps) + _GRACE * bool(rule.width), len(rule.steps)
-        cells = rule.cells, len(rule.levels)
-        shares = np.array([1.0 if steps == 1 else 1 - _RISK[1] for steps in rule.steps])
-        return cls(
-            times=np.full(kept, NEVER),
-            edges=np.zeros((kept, streams, 4, *cells)),
-            counts=np.zeros((kept, streams, 3, *cells), np.int64),
-            moments=np.zeros((kept, streams, _moment_words(rule)), np.int64),
-            dates=np.zeros((streams, *cells), np.int64),
-            log_e=np.log(shares)[:, None, None] + np.zeros(cells),
-            standing=np.array([math.log(shares.mean()), 0.0]),
-            crossed_at=np.array([NEVER]),
-            lapses=np.zeros(1, np.int64),
-            open_times=np.empty(0, np.int64),
-            open_census=np.empty((0, census_words(rule)), np.int64),
-        )
+    @abstractmethod
+    def empty(cls, rule: Any) -> Self: ...
+
+    @staticmethod
+    @abstractmethod
+    def census_words(rule: Any) -> int:
+        """The size of one date's census."""
+
+    @classmethod
+    def unpacked(cls, rule: Any, packed: Array) -> Array:
+        """From the core's census of some dates to one whose sums cannot overflow."""
+        return packed.reshape(-1, cls.census_words(rule))
 
     @property
+    @abstractmethod
     def rows(self) -> int:
         """How many have taken part."""
-        return int(self.counts[-1, :, 0, 0].max(1).sum())
 
-    def lapsed(self, rule: "AuditRule") -> Self:
+    @abstractmethod
+    def lapsed(self, rule: Any) -> Self:
         """With its winnings forfeited, since the rows that came in time may have been picked by their outcomes."""
-        log_e = np.minimum(self.log_e, self.empty(rule).log_e)
-        total = np.logaddexp.reduce(_mixed(log_e, rule))
-        return replace(self, log_e=log_e, standing=np.array([total, self.standing[1]]), lapses=self.lapses + 1)
 
-    def after(self, rule: "AuditRule", times: Array, census: Array, closing: int) -> tuple[Self, Array | None]:
+    @abstractmethod
+    def _bet(self, rule: Any, times: Array, census: Array, still_open: int) -> tuple[Self, Array, Array | None]:
+        """Its own fields after these dates, each side's log evidence after each date, and any advice."""
+
+    @classmethod
+    def _begun(cls, rule: Any, kept: int, starts: list[float], **own: Array) -> Self:
+        return cls(
+            times=np.full(kept, NEVER),
+            standing=np.array([[start, 0.0] for start in starts]).ravel(),
+            crossed_at=np.full(len(starts), NEVER),
+            lapses=np.zeros(1, np.int64),
+            open_times=np.empty(0, np.int64),
+            open_census=np.empty((0, cls.census_words(rule)), np.int64),
+            **own,
+        )
+
+    def after(self, rule: Any, times: Array, census: Array, closing: int) -> tuple[Self, Array | None]:
         """Take the census of some new dates and close those up to `closing`.
 
         With pooling, also return the advice for each of the dates kept before and of the new ones.
         """
         census[np.searchsorted(times, self.open_times)] += self.open_census
-        kept, closed = len(self.times), int(np.searchsorted(times, closing, "right"))
-        by_stream = census[:closed].reshape(closed, len(rule.steps), census.shape[1] // len(rule.steps))
-        tallies, moments = np.split(by_stream, [3 * rule.cells * len(rule.levels)], 2)
-        tallies = tallies.reshape(closed, *self.counts.shape[1:])
-        edges, log_e, total = [], [], np.full(closed, -np.inf)
-        for stream in range(len(rule.steps)):
-            sums, path = self._bets(rule, stream, tallies[:, stream])
-            edges.append(sums[-kept:])
-            log_e.append(path[-1])
-            total = np.logaddexp(total, _mixed(path[1:], rule))
-        counts, moments = _running(self.counts, tallies), _running(self.moments, moments)
-        crossings = times[:closed][total >= -math.log(rule.alpha)]
-        ledger = type(self)(
-            times=np.concatenate([self.times, times[:closed]])[-kept:],
-            edges=np.stack(edges, 1),
-            counts=counts[-kept:].copy(),
-            moments=moments[-kept:].copy(),
-            dates=self.dates + (tallies[:, :, 0] > 0).sum(0),
-            log_e=np.stack(log_e),
-            standing=np.array([[self.standing[0], *total[-1:]][-1], total.max(initial=self.standing[1])]),
-            crossed_at=crossings[:1] if self.crossed_at[0] == NEVER and len(crossings) else self.crossed_at,
-            lapses=self.lapses,
+        closed = int(np.searchsorted(times, closing, "right"))
+        ledger, paths, advice = self._bet(rule, times[:closed], census[:closed], len(times) - closed)
+        standing, crossed_at = self.standing.reshape(-1, 2).copy(), self.crossed_at.copy()
+        for side, path in enumerate(paths if paths.size else ()):
+            standing[side] = path[-1], np.nanmax(path, initial=standing[side, 1])
+            if crossed_at[side] == NEVER:
+                crossed_at[side] = [*times[:closed][path >= -math.log(rule.alpha)][:1], NEVER][0]
+        return replace(
+            ledger,
+            times=np.concatenate([self.times, times[:closed]])[-len(self.times) :],
+            standing=standing.ravel(),
+            crossed_at=crossed_at,
             open_times=times[closed:].copy(),
             open_census=census[closed:].copy(),
-        )
-        return ledger, _advice(rule, counts, moments, kept + len(times)) if rule.width else None
-
-    def _bets(self, rule: "AuditRule", stream: int, tallies: Array) -> tuple[Array, Array]:
-        """The running sums of one horizon, and each cell's log evidence before these dates and after each."""
-        levels, steps, rows = np.array(rule.levels), rule.steps[stream], tallies[:, 0]
-        loss_up, loss_down = levels + rule.tolerance, 1 - levels + rule.tolerance
-        up = (tallies[:, 1] - rows * loss_up) / np.maximum(rows, 1)
-        down = (tallies[:, 2] - rows * (1 - loss_down)) / np.maximum(rows, 1)
-        sums = _running(self.edges[:, stream], np.stack([up, down, up**2, down**2], 1))
-        known, variance = sums[len(self.times) - steps :][: len(rows)], levels * (1 - levels)
-        bets = np.maximum(known[:, 0], 0) / (variance + known[:, 2]) + np.minimum(known[:, 1], 0) / (
-            variance + known[:, 3]
-        )
-        risk = _RISK[steps > 1]
-        bets = bets.clip(-risk / loss_down, risk / loss_up)
-        return sums, _running(self.log_e[None, stream], np.log1p(np.minimum(bets * up, bets * down)) / steps)
-
-
-def _running(before: Array, terms: Array) -> Array:
-    """Running sums with more terms. They are added in turn, so any split gives the same bits."""
-    return np.concatenate([before[:-1], np.concatenate([before[-1:], terms]).cumsum(0)])
-
-
-def _mixed(log_e: Array, rule: "AuditRule") -> Array:
-    """For each date, the log of one horizon's part of the fleet's evidence."""
-    features = len(rule.breadths) - 1
-    constant = max(0.2, 1 / (1 + features))
-    shares = np.array([constant, *[(1 - constant) / max(features, 1)] * features]) / rule.breadths
-    weights = np.repeat(shares, np.multiply(rule.breadths, len(rule.levels))) / (len(rule.levels) * len(rule.steps))
-    flat = log_e.reshape(len(log_e), len(weights))
-    most = flat.max(1)
-    return np.asarray(most + np.log((np.exp(flat - most[:, None]) * weights).sum(1)))
-
-
-def _advice(rule: "AuditRule", counts: Array, moments: Array, slots: int) -> Array:
-    """Least squares of both scores on the numbers, plus each level's difference from the mean, as of each origin."""
-    levels, width, quantiles = np.array(rule.levels), rule.width, len(rule.levels)
-    centres = np.stack([levels + rule.tolerance, levels - rule.tolerance], 1)
-    is_level = np.repeat([False, *(bool(feature.levels) for feature in rule.features)], rule.breadths)
-    advice = np.empty((slots, len(rule.steps), quantiles, 2, width + rule.cells), "f4")
-    for stream, steps in enumerate(rule.steps):
-        known = (np.arange(slots) - steps).clip(0, len(counts) - 1)
-        sides, squares = np.split(moments[known, stream], [3 * quantiles * width], 1)
-        sides, squares = sides.reshape(slots, quantiles, 3, width), squares.reshape(slots, -1, 1, width, width)
-        scores = (sides[:, :, 1:] - sides[:, :, :1] * centres[..., None]) / _EIGHTHS
-        advice[:, stream, ..., :width] = np.linalg.solve(
-            squares / _EIGHTHS**2 + _RIDGE * np.eye(width), scores[..., None]
-        )[..., 0]
-        rows, hits = np.split(counts[known, stream].transpose(0, 3, 1, 2), [1], 2)
-        usual = hits[..., :1] / np.maximum(rows[..., :1], 1)
-        advice[:, stream, ..., width:] = is_level * (hits - rows * usual) / (rows + _RIDGE)
-    return advice.ravel()
+        ), advice

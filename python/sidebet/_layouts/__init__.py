@@ -2,9 +2,10 @@
 
 from .catalogue import Layout, layout_of
 from .forecasts import ForecastOptions
-from .forms import Columns, Form, Models, among, conform, stack_variables
+from .forms import Columns, Form, Models, Wide, among, conform, stack_variables
 from .mapping import ColumnMap, Incomplete
-from .roles import KeyOptions, counterparts, recognise
+from .reshape import spread
+from .roles import KeyOptions, counterparts, model_column, recognise
 
 __all__ = [
     "ColumnMap",
@@ -15,10 +16,13 @@ __all__ = [
     "KeyOptions",
     "Layout",
     "Models",
+    "Wide",
     "among",
     "conform",
     "counterparts",
     "layout_of",
+    "model_column",
     "recognise",
+    "spread",
     "stack_variables",
 ]

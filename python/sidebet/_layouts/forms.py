@@ -31,6 +31,8 @@ class Form(ABC):
     kinds: Mapping[str, Kind]
     #: The names that they give to models or variables.
     prefixes: Sequence[str | None] = (None,)
+    #: The column of models, if it is among them.
+    model: str | None = None
 
     def select(self, frame: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
         """The rows that are forecasts of this form."""

@@ -150,6 +150,10 @@ def recognise(
     )
 
 
+def model_column(data: Input, taken: Sequence[str]) -> str | None:
+    return _Free(data, taken).one("model", catalogue.MODEL)
+
+
 def _outcome_in(actuals: Input, names: Sequence[Sequence[str]], keys: Sequence[str | None]) -> str | None:
     free = _Free(actuals, keys)
     if (outcome := free.one("outcome", names)) is not None:

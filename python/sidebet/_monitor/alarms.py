@@ -20,7 +20,9 @@ def announce(result: Result[Any, Any], announced: pl.DataFrame) -> tuple[pl.Data
     shown, kept = [], [announced]
     for part in result._parts:
         series = part.reports["series"]
-        for alarm, counts, times in ("flagged", part.flagged, "crossed_at"), ("change", series["alarms"], "last_alarm"):
+        kinds = [("flagged", part.flagged, "crossed_at")]
+        kinds += [] if result._plan.options.run_length is None else [("change", series["alarms"], "last_alarm")]
+        for alarm, counts, times in kinds:
             chosen = np.flatnonzero(counts)
             now = pl.DataFrame({"position": part.positions[chosen], "count": counts[chosen]})
             now = now.with_columns(slot=pl.lit(part.slot, pl.String), alarm=pl.lit(alarm)).cast({"count": pl.Int64})

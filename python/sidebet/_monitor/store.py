@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,6 @@ FORMAT, FORMAT_VERSION = "sidebet state", 1
 MANIFEST, _LOCK = "manifest.json", "lock"
 #: Seconds to wait for another writer.
 _PATIENCE = 10.0
-_LEDGER = {
-    one.name: pl.List(pl.Float64 if one.name in ("edges", "log_e", "standing") else pl.Int64) for one in fields(Ledger)
-}
 Body = dict[str, Any]
 
 
@@ -149,11 +146,14 @@ def _frames(state: State) -> dict[str, pl.DataFrame]:
 def _fleet_frames(fleets: Fleets) -> dict[str, pl.DataFrame]:
     """A ledger is a row, and each of its arrays a list of numbers."""
     rows = [
-        {"model": slot, **{name: [array.ravel()] for name, array in vars(ledger).items()}}
+        [
+            pl.Series("model", [slot], pl.String),
+            *(pl.Series(name, one.ravel()).implode() for name, one in vars(ledger).items()),
+        ]
         for slot, ledgers in (fleets.ledgers or {}).items()
         for ledger in ledgers
     ]
-    ledgers = pl.concat(pl.DataFrame(row, {"model": pl.String, **_LEDGER}) for row in rows) if rows else pl.DataFrame()
+    ledgers = pl.concat(map(pl.DataFrame, rows)) if rows else pl.DataFrame()
     return {"fleets": fleets.keys} | ({} if fleets.ledgers is None else {"ledgers": ledgers})
 
 
@@ -162,11 +162,14 @@ def _fleets(keys: pl.DataFrame, rows: pl.DataFrame | None, plan: Plan[Any, Any])
         return Fleets(keys, None)
     ledgers: dict[str | None, tuple[Ledger, ...]] = {}
     for slot, rule in plan.rules.items() if rows.height else ():
-        own, shapes = rows.filter(pl.col("model").eq_missing(slot)), vars(Ledger.empty(rule))
+        own, shapes = rows.filter(pl.col("model").eq_missing(slot)), vars(rule.ledger.empty(rule))
         ledgers[slot] = tuple(
-            Ledger(
+            rule.ledger(
                 **{
-                    name: own[name][at].to_numpy().reshape(like.shape if len(like) else (-1, *like.shape[1:]))
+                    name: own[name][at]
+                    .to_numpy()
+                    .astype(like.dtype)
+                    .reshape(like.shape if len(like) else (-1, *like.shape[1:]))
                     for name, like in shapes.items()
                 }
             )

@@ -13,7 +13,7 @@ from .._engine import NEVER, Array
 from .._fleet import Docket, Surveyor, Traits, dates_in, keys_in
 from .._gather import Gathered
 from .._plan import Options, Plan
-from .._play import PENDING, REPEATED, placing_faults
+from .._play import PENDING, REPEATED, check_rows, placing_faults
 from .._receipt import Receipt
 from .._tables import Table
 from .arrivals import alike, with_waiting
@@ -213,7 +213,7 @@ class Update:
         times = _tables.ticks(frame[keys.time])
         is_settled = times <= table.spread(last)
         waiting = frame.filter(~is_settled).unique(keys.columns, keep="last", maintain_order=True)
-        plan.options.check_waiting(waiting, plan.mapping)
+        check_rows(plan.options, waiting, plan.mapping)
         counts = Counter({REPEATED: int(repeated.sum())}) + still_waiting(waiting[plan.mapping.outcome])
         outcome, rows = table.sources[0], slice(None) if waiting.is_empty() else is_settled
         latest = table.spread(positions)[rows], times[rows], outcome.convert(outcome.column)[rows]

@@ -7,6 +7,7 @@ from .._audit import findings, fleet, summary
 from .._audit.result import AuditResult
 from .._audit.rule import AuditRule
 from .._part import Part
+from .._verdicts import Verdicts
 from .page import (
     MOST_ROWS,
     Fault,
@@ -28,7 +29,7 @@ _SCALE = "Share of outcomes below the forecast"
 def page(result: AuditResult) -> Page:
     parts, alpha = shown_parts(result), result._plan.options.alpha
     flagged = [part for part in result._parts if part.flagged.any()]
-    is_shared = any(fleet.flagged(part, fleet.ledgers(result, part)) for part in result._parts)
+    is_shared = any(Verdicts(result, part).flagged() for part in result._parts)
     if not flagged and is_shared:
         verdict = "Forecasts are wrong across the fleet, though no one series shows it"
     elif not flagged:

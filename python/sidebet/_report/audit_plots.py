@@ -10,10 +10,10 @@ from matplotlib.ticker import PercentFormatter
 
 from .._audit import findings
 from .._audit.result import AuditResult
-from .._audit.rule import MARGINAL, AuditRule, effect, rate
+from .._audit.rule import MARGINAL, AuditRule, effect
 from .._checks import level
 from .._core import InputError
-from .._engine import NEVER, Array
+from .._engine import NEVER, Array, rate
 from .._part import Part
 from .._words import percent, shorten
 from .plots import GREY, INK, RED, Plot, plot

@@ -1,15 +1,32 @@
 """From one frame of typed columns to panels that the engine can play."""
 
-from .columns import Source, as_text, bad_row, calendar, category, flags, is_text, known, labels_of, numbers, sided
+from .columns import (
+    Source,
+    as_text,
+    bad_row,
+    calendar,
+    category,
+    flags,
+    floats,
+    has_fractions,
+    is_text,
+    key_texts,
+    known,
+    labels_of,
+    numbers,
+    sided,
+)
 from .horizons import Schedule
 from .ids import among, keys_in, unknown
 from .join import Lookup
 from .keys import Keys, check_times, common_type, restore_times, retyped, show, ticks
+from .seen import Moment, last_time, moment, refuse_seen
 from .table import Table
 
 __all__ = [
     "Keys",
     "Lookup",
+    "Moment",
     "Schedule",
     "Source",
     "Table",
@@ -21,11 +38,17 @@ __all__ = [
     "check_times",
     "common_type",
     "flags",
+    "floats",
+    "has_fractions",
     "is_text",
+    "key_texts",
     "keys_in",
     "known",
     "labels_of",
+    "last_time",
+    "moment",
     "numbers",
+    "refuse_seen",
     "restore_times",
     "retyped",
     "show",

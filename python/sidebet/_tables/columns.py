@@ -5,6 +5,7 @@ from datetime import date, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from .._core import BadRow, InputError
@@ -61,6 +62,15 @@ def numbers(column: pl.Series, role: str) -> Source:
     return Source(column, _to_numpy, native=column.dtype in _NATIVE)
 
 
+def floats(column: pl.Series, role: str) -> Array:
+    return numbers(column, role).column.cast(pl.Float64).to_numpy()
+
+
+def has_fractions(column: pl.Series) -> bool:
+    values = floats(column, "a number")
+    return bool((np.floor(values) < values).any())
+
+
 def sided(column: pl.Series, before: list[str] | None) -> tuple[Source, list[str]]:
     """A numeric feature, and what to call it below its mean and above it, given the names from earlier batches."""
     source = numbers(column, "a feature")
@@ -102,6 +112,17 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
+
+
+def key_texts(frame: pl.DataFrame, names: Sequence[str], height: int | None = None) -> pl.Series:
+    """Each row's series as text, which is the same whatever types its keys have in a file or a frame."""
+    if not names:
+        return pl.repeat("", frame.height if height is None else height, eager=True)
+    return (
+        pl.DataFrame([as_text(frame[name]) for name in names])
+        .select(pl.concat_str(pl.all(), separator="\x1f"))
+        .to_series()
+    )
 
 
 def labels_of(column: pl.Series, known: list[str]) -> list[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._audit.rule import AuditRule, Betting, by_level, check_feature_names, effect, rate
-from .._checks import whole
+from .._audit.rule import AuditRule, Betting, check_feature_names, effect
+from .._checks import by_level, whole
 from .._core import MAX_HORIZON, InputError
-from .._engine import Array, Column
+from .._engine import Array, Column, rate
 from ..features import Feature
 from ..skeptics import Skeptic
 from ._grid import Grid, flat, numbers
@@ -102,12 +102,9 @@ def audit(
         entries = flat("features", matrix, (*grid.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]
-    if exclude is not None and numbers("exclude", exclude).dtype != bool:
-        raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
-
     betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
     horizons = [whole("horizon", horizon, 1, MAX_HORIZON)]
-    rule = AuditRule(betting, levels, horizons, positions, None if exclude is None else add("exclude", exclude))
+    rule = AuditRule(betting, levels, horizons, positions, grid.excluding(exclude))
     reports = grid.play(rule, threads)
     series = reports["series"]
     rejected_at = grid.steps(series["crossed_at"])

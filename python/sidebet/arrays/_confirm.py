@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._checks import whole
 from .._confirm.rule import Comparison
 from .._core import MAX_HORIZON, InputError
@@ -58,19 +56,16 @@ def confirm(
     (array([False,  True]), array([ True, False]))
     """
     comparison, grid = Comparison(source, correction), Grid(outcomes)
+    if correction._last_times():
+        raise InputError(
+            "arrays have no times to check a fitted correction against; on later rows, pass its .correction"
+        )
     for name in comparison.columns:
         if inputs is None or name not in inputs:
             raise InputError(f"inputs has no array {name!r}")
         grid.add(name, inputs[name])
     rule = comparison.rule(alpha, [whole("horizon", horizon, 1, MAX_HORIZON)])
-    try:
-        reports = grid.play(rule, threads)
-    except _core.BadRow as fault:
-        row, column, problem = fault.args
-        place = tuple(map(int, np.unravel_index(row, grid.shape)))
-        if column is not None:
-            problem = f"{['outcomes', *comparison.columns][column]} {problem}, got {grid.columns[column].values[row]}"
-        raise InputError(f"at index {place}: {problem}") from None
+    reports = grid.play(rule, threads)
     series = reports["series"]
     return ArrayConfirmation(
         n=series["n"],

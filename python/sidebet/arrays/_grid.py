@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core import InputError
+from .._core import BadRow, InputError
 from .._engine import NATIVE, NEVER, Array, Column, Machine, Panel, Rule
 
 
@@ -15,16 +15,29 @@ class Grid:
         if array.ndim not in (1, 2) or array.size == 0:
             raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {array.shape}")
         self.shape, self.columns = array.shape, [Column(flat("outcomes", array, array.shape))]
+        self._names = {0: "outcomes"}
 
     def add(self, name: str, values: ArrayLike | None) -> int:
         """Return the position of the new column."""
+        self._names[len(self.columns)] = name
         self.columns.append(Column(flat(name, values, self.shape)))
         return len(self.columns) - 1
+
+    def excluding(self, exclude: ArrayLike | None) -> int | None:
+        if exclude is not None and numbers("exclude", exclude).dtype != bool:
+            raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
+        return None if exclude is None else self.add("exclude", exclude)
 
     def play(self, rule: Rule, threads: int | None) -> Array:
         offsets = np.arange(0, len(self.columns[0].values) + 1, self.shape[-1], dtype=np.uintp)
         reports = np.empty(len(offsets) - 1, rule.report)
-        rule.update(Machine.using(threads), Panel(offsets, self.columns), None, reports)
+        try:
+            rule.update(Machine.using(threads), Panel(offsets, self.columns), None, reports)
+        except BadRow as fault:
+            row, column, problem = fault.args
+            if column is not None:
+                problem = f"{self._names[column]} {problem}, got {self.columns[column].values[row]}"
+            raise InputError(f"at index {tuple(map(int, np.unravel_index(row, self.shape)))}: {problem}") from None
         reports.flags.writeable = False
         return reports
 

@@ -16,7 +16,7 @@ pub(super) use gamma::Gamma;
 use natural::Natural;
 pub(super) use natural::Tilted;
 pub(super) use negative_binomial::NegativeBinomial;
-pub(super) use normal::Normal;
+pub(super) use normal::{Normal, standard_log_ratio};
 pub(super) use poisson::Poisson;
 
 use super::sheet::Sheet;

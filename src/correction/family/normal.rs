@@ -9,6 +9,19 @@ use crate::correction::Value;
 use crate::correction::sheet::Sheet;
 use crate::simd::{Lanes, Real, Truth, math};
 
+#[inline(always)]
+pub(in crate::correction) fn standard_log_ratio<L: Lanes>(
+    lanes: L,
+    z: L::Double,
+    d: L::Double,
+    c: Option<L::Double>,
+) -> L::Double {
+    let (one, shifted) = (lanes.double(1.0), d * (z - d * 0.5));
+    let Some(factor) = c else { return shifted };
+    let inverse = one / factor;
+    (z * (one - inverse) * z - math::ln(lanes, factor)) * 0.5 + shifted * inverse
+}
+
 pub(in crate::correction) struct Normal<L: Lanes> {
     lanes: L,
     parameters: [Value; 2],
@@ -69,12 +82,8 @@ impl<L: Lanes> Family<L> for Normal<L> {
 
     #[inline(always)]
     fn log_ratio(&self, outcome: L::Double) -> L::Double {
-        let (one, precision) = (self.lanes.double(1.0), self.lanes.double(1.0) / self.sd);
-        let (z, d) = ((outcome - self.mean) * precision, self.shift * precision);
-        let shifted = d * (z - d * 0.5);
-        let Some(factor) = self.factor else { return shifted };
-        let inverse = one / factor;
-        (z * (one - inverse) * z - math::ln(self.lanes, factor)) * 0.5 + shifted * inverse
+        let precision = self.lanes.double(1.0) / self.sd;
+        standard_log_ratio(self.lanes, (outcome - self.mean) * precision, self.shift * precision, self.factor)
     }
 
     #[inline(always)]

@@ -1,0 +1,145 @@
+"""A frozen correction, fitted to an early window by maximum likelihood."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .. import _tables
+from .._checks import column_name, distinct, listed
+from .._core import InputError
+from .._engine import Array
+from .._gather import gather
+from .._layouts import ColumnMap
+from .._play import batch
+from .._read import Tabular
+from .._words import rounded
+from ..corrections import Combined, Correction, ExponentialTilt, Fitted, MeanShift, VarianceScale
+from ..sources import Categorical, Gamma, LogDensity, NegativeBinomial, Normal, Source
+from .options import ConfirmOptions
+from .result import ConfirmResult
+from .rows import Rows, parameters
+
+_MOST_ROWS = 20_000
+_MOST_CANDIDATES = 300
+_MOST_TERMS = 6
+
+
+def propose(
+    data: Tabular,
+    actuals: Tabular = None,
+    context: Tabular = None,
+    *,
+    source: Source,
+    along: Sequence[str] = (),
+    **options: Any,
+) -> Fitted:
+    """Fit a correction to a source on early outcomes, and freeze it, for `confirm` to test on later ones.
+
+    It may change the mean, a normal source's variance or the weights of classes, in all rows or `along` some numeric
+    or boolean columns known at the origin. It keeps the strongest change, and any others that clearly add to it.
+    `options` name the outcome and the keys, as in `confirm`.
+
+    >>> import sidebet as sb
+    >>> early = pl.DataFrame({"t": range(500), "y": np.random.default_rng(0).normal(0.5, 1, 500)})
+    >>> print(propose(early, source=sb.sources.Normal(mean=0, sd=1)))
+    Fitted(MeanShift(0.473), last_time=499)
+    """
+    names = [
+        column_name("each of along", name) for name in ([along] if isinstance(along, str) else listed("along", along))
+    ]
+    distinct("along", names)
+    if not isinstance(source, Source) or isinstance(source, LogDensity):
+        raise InputError(f"a proposal needs a source of a known family, got {source!r}")
+    # A change of size 0 along each column has the table read, and checked, as a confirmation would.
+    label = next(iter(source._labels), None) if isinstance(source, Categorical) else None
+    idle = ExponentialTilt([0] * (len(names) + 1), along=[None, *names], statistic=label)
+    reading = ConfirmOptions(source=source, correction=idle, **options)
+    gathered = gather(reading, data, actuals, context)
+    batch(ConfirmResult, reading, gathered)
+    return _fit(reading, source, gathered.frame, gathered.mapping, names)
+
+
+class _Candidate(NamedTuple):
+    """A change of any size within some bounds."""
+
+    of_size: Callable[[float], Correction]
+    bounds: tuple[float, float]
+
+
+def _fit(options: ConfirmOptions, source: Source, frame: pl.DataFrame, mapping: ColumnMap, along: list[str]) -> Fitted:
+    from scipy.optimize import minimize_scalar
+
+    frame = frame.filter(_tables.known(frame[mapping.outcome]))
+    last_time = _tables.last_time(frame[mapping.time]) if frame.height else 0
+    frame = frame.fill_nan(None).drop_nulls(list(options.inputs)).sort(mapping.keys.columns)
+    if frame.is_empty():
+        raise InputError("the table has no row with an outcome and all its inputs to fit a correction on")
+    frame = frame[np.sort(np.random.default_rng(0).permutation(frame.height)[:_MOST_ROWS])]
+    column = options.outcomes(frame, mapping)
+    outcomes = column.convert(column.column).astype("f8")
+    free = list(_candidates(source, frame, outcomes, along))
+    if len(free) > _MOST_CANDIDATES:
+        raise InputError(
+            f"a proposal weighs up to {_MOST_CANDIDATES} changes, but these classes and columns make {len(free):,}"
+        )
+
+    def best(candidate: _Candidate, others: list[Correction]) -> tuple[float, Correction]:
+        def cost(size: float) -> float:
+            total = (
+                Rows(frame, source, Combined([*others, candidate.of_size(size)]))
+                .evaluate(outcomes, strict=False)[0]
+                .sum()
+            )
+            # A size with no normaliser costs more the larger it is, which leads the search back.
+            return float(-total if np.isfinite(total) else 1e100 * (1 + abs(size) / np.ptp(candidate.bounds)))
+
+        found = minimize_scalar(cost, bounds=candidate.bounds, options={"xatol": 1e-6 * np.ptp(candidate.bounds)})
+        return -found.fun, candidate.of_size(rounded(found.x, 3))
+
+    chosen, changes, log_likelihood = list[_Candidate](), list[Correction](), -math.inf
+    while free and len(chosen) < _MOST_TERMS:
+        fits = [best(candidate, changes) for candidate in free]
+        at = int(np.argmax([total for total, _ in fits]))
+        if fits[at][0] < log_likelihood + math.log(frame.height) / 2 + 1:
+            break
+        chosen, changes, log_likelihood = [*chosen, free.pop(at)], [*changes, fits[at][1]], fits[at][0]
+        for index in [*range(len(chosen))] * 3 * (len(chosen) > 1):
+            log_likelihood, changes[index] = best(chosen[index], changes[:index] + changes[index + 1 :])
+    return Fitted(changes[0] if len(changes) == 1 else Combined(changes), last_time=last_time)
+
+
+def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: list[str]) -> Iterator[_Candidate]:
+    """As far as can be, changes that have a normaliser in any later row. Any order of them gives the same."""
+
+    def size_of(values: Array) -> float:
+        return float(np.sqrt(np.mean(np.square(values)))) or 1.0
+
+    def shift(name: str | None, reach: float, where: str | None = None) -> _Candidate:
+        reach /= 1 if name is None else size_of(_tables.floats(frame[name], "a column"))
+        return _Candidate(lambda size: MeanShift(size, along=name, where=where), (-reach, reach))
+
+    def tilt(name: str | None, label: Any = None) -> _Candidate:
+        reach = 5 / (1 if name is None else size_of(_tables.floats(frame[name], "a column")))
+        return _Candidate(lambda size: ExponentialTilt(size, along=name, statistic=label), (-reach, reach))
+
+    def scale(where: str | None) -> _Candidate:
+        return _Candidate(lambda power: VarianceScale(rounded(math.exp(power), 3), where=where), (-10, 10))
+
+    flags = [name for name in along if np.isin(_tables.floats(frame[name], "a column"), (0, 1)).all()]
+    if isinstance(source, Categorical):
+        yield from (tilt(name, label) for name in (None, *along) for label in source.probabilities)
+    elif isinstance(source, Normal):
+        reach = 10 * size_of(outcomes - parameters(frame, frame.height, source)["mean"])
+        columns = [name for name in vars(source).values() if isinstance(name, str) and name not in along]
+        yield from (shift(name, reach) for name in (None, *along, *columns))
+        yield from map(scale, (None, *flags))
+    elif isinstance(source, NegativeBinomial | Gamma):
+        # A tilt has no normaliser once the mean is large, but a shift in proportion to the mean always has.
+        own, reach = source.mean if isinstance(source, NegativeBinomial) else source.scale, 10 * size_of(outcomes)
+        yield from (shift(own if isinstance(own, str) else None, reach, where) for where in (None, *flags))
+        yield from (shift(name, reach) for name in along if name not in flags)
+    else:
+        yield from map(tilt, (None, *along))

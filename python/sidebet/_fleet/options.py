@@ -1,0 +1,65 @@
+"""The options that audits and comparisons share: both test quantile forecasts, and form fleets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from .. import _tables
+from .._checks import column_name
+from .._core import InputError
+from .._layouts import ColumnMap
+from .._plan import Options
+from .._read import Input, Kind, folded
+
+_FLEET_COLUMNS = "model series fleet forecast low high size scope"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetOptions(Options):
+    HAS_FLEETS = True
+
+    missing: str = "tie"
+    exclude: str | None = None
+    group: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.inputs
+        if self.group in (*self.RESERVED, *_FLEET_COLUMNS.split()):
+            raise InputError(f"results have a column {self.group!r} of their own, so rename the group column")
+
+    @property
+    def inputs(self) -> Mapping[str, Kind]:
+        roles: dict[str, Kind] = {"group": "label", "exclude": "flag"}
+        named = ((role, getattr(self, role), kind) for role, kind in roles.items())
+        return {column_name(role, name): kind for role, name, kind in named if name is not None}
+
+    @property
+    def skips_missing(self) -> bool:
+        return self.missing == "skip"
+
+    def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
+        if mapping.horizon is None and mapping.keys.origin is None:
+            column = next((name for name in table.names if folded(name) in ("horizon", "h", "step")), "column")
+            lacking.append(
+                f"say how far ahead the forecasts look: horizon=1 for one row ahead, horizon={column!r}, "
+                "origin='column' for the time of the last outcome the forecaster knew, or runs=True if each frame or "
+                "file is one forecast run. It is never assumed, because forecasts further ahead overlap, and treating "
+                "them as one step ahead rejects perfect forecasters"
+            )
+        return replace(mapping, group=self.group) if self.group else mapping
+
+    def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
+        roles = {"a forecast": forecasts, "a feature, a group or exclude=": self.bet_on, "a key": mapping.keys.columns}
+        for role, columns in roles.items():
+            for outcome in {mapping.outcome, *mapping.variables}.intersection(columns):
+                raise InputError(
+                    f"the outcome {outcome!r} is also given as {role}. That is look-ahead: it was not known when the "
+                    "forecast was made. For past outcomes, use the feature sidebet.features.previous_error()"
+                )
+        super().check(mapping, forecasts)
+
+    def exclusions(self, frame: pl.DataFrame) -> list[_tables.Source]:
+        """The last column of the panel, if any rows may be excluded."""
+        return [] if self.exclude is None else [_tables.flags(frame[self.exclude])]

@@ -1,0 +1,157 @@
+"""Choosing and sizing the terms of a repair.
+
+Terms are added one at a time, each where the hit rate is then furthest off, and sized to minimise pinball loss. None of
+this bears on validity, which comes from testing the repair on later rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .._engine import Array
+from .._layouts import ColumnMap
+from .._words import rounded
+from .repair import Repair
+from .terms import UNITS, Rows, Scale, Term, scale_name
+
+_MOST_TERMS = 8
+_MOST_ROWS = 50_000
+_MOST_LABELS = 64
+#: A term needs a hit rate that is off by this many standard errors, and by this many standard deviations of a hit.
+_CLEAR, _NOTICEABLE = 3.0, 0.03
+#: Each unit must gain this much more than the plainer ones before it.
+_BETTER = 1.02
+
+
+class Lead(NamedTuple):
+    """Some series, and the features at fault in them."""
+
+    group: str | None
+    cohort: int | None
+    features: Sequence[str]
+
+
+def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, leads: Sequence[Lead]) -> Repair:
+    """Give terms to a repair that has its features, cohorts and horizons. Every row has an outcome."""
+    repair = replace(blank, scales=dict(_scales(Rows(blank, frame, mapping))))
+    every = Rows(repair, frame, mapping)
+    for lead in sorted(leads, key=lambda lead: lead.cohort is not None):
+        inside = every.within(lead.group, lead.cohort)
+        # What is wrong with a fleet is learned from its series that have no fault of their own, if they are most.
+        others = [every.within(None, cohort) for cohort in range(len(repair.cohorts)) if lead.cohort is None]
+        usual = inside & ~np.any(others, 0)
+        chosen = np.flatnonzero(usual if 2 * usual.sum() > inside.sum() else inside)
+        chosen = np.sort(np.random.default_rng(0).permutation(chosen)[:_MOST_ROWS])
+        rows = Rows(repair, frame[chosen], mapping)
+        terms = [
+            term for level in repair.forecasts for term in _terms(rows, rows.numbers(mapping.outcome), level, lead)
+        ]
+        repair = replace(repair, terms=[*repair.terms, *terms])
+    return _trimmed(repair)
+
+
+def _scales(rows: Rows) -> Iterator[tuple[str, Scale]]:
+    levels = list(rows.forecasts)
+    for feature, kind in rows.repair.features.items():
+        for level in {"number": levels[:1], "forecast": levels}.get(kind, []):
+            term = Term(quantile=level, size=0, unit="amount", feature=feature)
+            values = pl.DataFrame({"key": rows.keys, "value": rows.raw(term)}).filter(pl.col("value").abs() < 1e150)
+            value = pl.col("value")
+            step, mean = values.select(step=(value - value.mean().over("key")).std(), mean=value.mean()).row(0)
+            if step:
+                # Thousandths of a step are enough, and keep the JSON short.
+                by_series = values.group_by("key").agg(value.mean()).sort("key").rows()
+                digits = 3 - int(np.floor(np.log10(step)))
+                means = {key: round(own, digits) for key, own in by_series}
+                yield scale_name(term, kind), Scale(step=rounded(step, 2), mean=round(mean, digits), means=means)
+
+
+def _candidates(rows: Rows, level: float, lead: Lead) -> Iterator[Term]:
+    constant = Term(quantile=level, size=0, unit="amount", group=lead.group, cohort=lead.cohort)
+    yield constant
+    for feature in lead.features:
+        kind, term = rows.repair.features[feature], replace(constant, feature=feature)
+        if kind not in ("number", "forecast"):
+            counts = rows.labels(feature).drop_nulls().alias("label").value_counts()
+            common = counts.sort("count", "label", descending=[True, False])["label"].head(_MOST_LABELS)
+            yield from (replace(term, condition=label) for label in common)
+        elif scale_name(term, kind) in rows.repair.scales:
+            yield term
+
+
+def _terms(rows: Rows, outcomes: Array, level: float, lead: Lead) -> list[Term]:
+    with np.errstate(invalid="ignore"):
+        errors = outcomes - rows.moved(level)
+    is_used = np.abs(errors) < 1e150
+    errors, candidates = errors[is_used], list(_candidates(rows, level, lead))
+    values = np.array([rows.value(term)[is_used] for term in candidates], "f4")
+    horizons: list[int | None] = [None, *rows.repair.leads]
+    masks = np.array([np.ones(len(errors)), *(rows.horizons[is_used] == name for name in horizons[1:])], "f4").T
+    weights, is_free = np.abs(values) ** 2 @ masks, np.ones((len(candidates), len(horizons)), bool)
+    chosen: list[tuple[Term, Array]] = []
+
+    def refit(at: int, units: Sequence[str]) -> None:
+        nonlocal errors
+        term, along = chosen[at]
+        errors, best = errors + term.size * along, -1.0
+        for unit in units:
+            along = rows.along(replace(term, unit=unit))[is_used]
+            size = rounded(_best_size(errors, along, level), 2)
+            if (gain := _loss(errors, level) - _loss(errors - size * along, level)) > best * _BETTER:
+                best, chosen[at] = gain, (replace(term, unit=unit, size=size), along)
+        errors = errors - chosen[at][0].size * chosen[at][1]
+
+    while len(chosen) < _MOST_TERMS:
+        excess = np.abs(_excess(values, masks, errors, level)) / np.sqrt(level * (1 - level))
+        surprise = np.where(is_free & (excess > _NOTICEABLE * weights), excess / np.sqrt(weights + 1), 0)
+        candidate, horizon = np.unravel_index(surprise.argmax(), surprise.shape)
+        if surprise[candidate, horizon] < _CLEAR:
+            break
+        is_free[candidate, horizon] = False
+        chosen.append((replace(candidates[candidate], horizon=horizons[horizon]), np.zeros(len(errors))))
+        refit(-1, UNITS)
+        for at in range(len(chosen) - 1):
+            refit(at, [chosen[at][0].unit])
+    for at in [*range(len(chosen))] * 2:
+        refit(at, UNITS)
+    return [term for term, _ in chosen if term.size]
+
+
+def _excess(values: Array, masks: Array, errors: Array, level: float) -> Array:
+    """For each candidate and horizon, the weighted hits beyond the level that ties cannot explain."""
+    centre = (values * ((np.sign(-errors) + 1) / 2 - level).astype("f4")) @ masks
+    slack = (np.abs(values) * (errors == 0)) @ masks / 2
+    return np.asarray(centre - centre.clip(-slack, slack))
+
+
+def _best_size(errors: Array, along: Array, level: float) -> float:
+    """The multiple of `along` that leaves the least pinball loss, which is a weighted quantile of the ratios."""
+    errors, along = errors[along != 0], along[along != 0]
+    if not len(along):
+        return 0.0
+    order = np.argsort(ratios := errors / along)
+    wanted = np.abs(along) @ np.where(along > 0, level, 1 - level)
+    return float(ratios[order[min(np.searchsorted(np.abs(along)[order].cumsum(), wanted), len(order) - 1)]])
+
+
+def _loss(errors: Array, level: float) -> float:
+    return float(np.maximum(level * errors, (level - 1) * errors).sum())
+
+
+def _trimmed(repair: Repair) -> Repair:
+    """With only the features, scales, cohorts and horizons that its terms use, and the terms in order of level."""
+    terms = sorted(repair.terms, key=lambda term: term.quantile)
+    features = {name: kind for name, kind in repair.features.items() if any(term.feature == name for term in terms)}
+    slopes = {scale_name(term, features[term.feature]) for term in terms if term.feature is not None}
+    cohorts = sorted({term.cohort for term in terms if term.cohort is not None})
+    return replace(
+        repair,
+        terms=[term if term.cohort is None else replace(term, cohort=cohorts.index(term.cohort)) for term in terms],
+        features=features,
+        scales={name: scale for name, scale in repair.scales.items() if name in slopes},
+        cohorts=[repair.cohorts[at] for at in cohorts],
+        leads=repair.leads if any(term.horizon is not None for term in terms) else {},
+    )

@@ -1,0 +1,164 @@
+"""The terms of a repair, and what each adds to the forecasts of a table's rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from .. import _tables
+from .._core import InputError
+from .._engine import Array
+from .._layouts import ColumnMap
+
+if TYPE_CHECKING:
+    from .repair import Repair
+
+#: What a term's size is a multiple of: the forecast's own size, 1, or the gap between the outermost quantiles.
+UNITS = "forecast", "amount", "gap"
+KINDS = "flag", "label", "calendar", "number", "forecast"
+#: A slope stops this many steps from the usual level.
+_REACH = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """Adds `size` times its unit to one quantile, in the rows that meet all its conditions."""
+
+    quantile: float
+    size: float
+    unit: str
+    feature: str | None = None
+    #: The label that the feature must have. For a number it is None, and the term is a slope along its `Scale`.
+    condition: str | None = None
+    horizon: int | None = None
+    group: str | None = None
+    #: The position of its series in the repair's `cohorts`.
+    cohort: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """A number is measured in steps from its usual level: its series' mean, or for a new series that of all."""
+
+    step: float
+    mean: float
+    means: Mapping[str, float]
+
+
+def scale_name(term: Term, kind: str) -> str:
+    return f"{term.feature} {term.quantile:g}" if kind == "forecast" else str(term.feature)
+
+
+class Rows:
+    """A table as a repair sees it. Each row is treated alone, so any split of the table gives the same forecasts."""
+
+    def __init__(self, repair: "Repair", frame: pl.DataFrame, mapping: ColumnMap) -> None:
+        self.repair, self.frame, self._mapping = repair, frame, mapping
+        (self.columns,) = mapping.models.values()
+        self.forecasts = {level: self.numbers(name, "a forecast") for level, name in self.columns.items()}
+        self._values: dict[tuple[str | None, ...], Array] = {}
+
+    def numbers(self, name: str, role: str = "a feature") -> Array:
+        return _tables.floats(self.frame[name], role)
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        return _tables.key_texts(self.frame, self._mapping.series)
+
+    @cached_property
+    def leads(self) -> Array:
+        """How far ahead each row looks, as its horizon or else as the time since its origin."""
+        keys = self._mapping.keys
+        if isinstance(keys.horizon, str):
+            return self.numbers(keys.horizon, "the horizon")
+        if keys.origin is None:
+            return np.full(self.frame.height, keys.horizon, "f8")
+        ends = [self.frame[name] for name in (keys.time, keys.origin)]
+        time, origin = (
+            end.dt.epoch("ms") / 1000 if end.dtype in (pl.Date, pl.Datetime) else end.to_physical() for end in ends
+        )
+        return (time.cast(pl.Float64) - origin.cast(pl.Float64)).to_numpy()
+
+    @cached_property
+    def horizons(self) -> Array:
+        """The audited horizon that is nearest to each row's."""
+        names, leads = np.array(sorted(self.repair.leads.items(), key=lambda pair: pair[1])).T
+        return np.asarray(names[np.searchsorted((leads[1:] + leads[:-1]) / 2, self.leads)])
+
+    def labels(self, feature: str) -> pl.Series:
+        kind = self.repair.features[feature]
+        if kind == "calendar":
+            source, labels = _tables.calendar(feature, self.frame[self._mapping.time])
+            return pl.Series(labels)[source.convert(source.column)]
+        if kind == "flag":
+            values = self.numbers(feature)
+            return pl.Series(["false", "true", None])[np.where(values == 0, 0, np.where(values == 1, 1, 2))]
+        return _tables.as_text(self.frame[feature])
+
+    def raw(self, term: Term) -> Array:
+        is_own = self.repair.features[str(term.feature)] == "forecast"
+        return self.forecasts[term.quantile] if is_own else self.numbers(str(term.feature))
+
+    def value(self, term: Term) -> Array:
+        """Of its feature: 1 where it meets the condition, or the steps from its usual level. 0 where missing."""
+        if term.feature is None:
+            return np.ones(self.frame.height)
+        key = scale_name(term, self.repair.features[term.feature]), term.condition
+        if key not in self._values and term.condition is not None:
+            self._values[key] = self.labels(term.feature).eq_missing(term.condition).to_numpy()
+        elif key not in self._values:
+            scale = self.repair.scales[key[0]]
+            usual = self.keys.replace_strict(dict(scale.means), default=scale.mean, return_dtype=pl.Float64)
+            steps = (self.raw(term) - usual.to_numpy()) / scale.step
+            self._values[key] = np.where(np.isfinite(steps), steps.clip(-_REACH, _REACH), 0)
+        return self._values[key]
+
+    def within(self, group: str | None, cohort: int | None) -> Array:
+        """The rows of these series that are not excluded."""
+        if (key := (None, group, str(cohort))) not in self._values:
+            inside, columns = np.ones(self.frame.height, bool), self.repair.columns
+            if group is not None:
+                inside &= _tables.as_text(self.frame[columns["group"]]).fill_null("").eq(group).to_numpy()
+            if cohort is not None:
+                inside &= self.keys.is_in(list(self.repair.cohorts[cohort])).to_numpy()
+            if columns.get("exclude") is not None:
+                inside &= ~_tables.flags(self.frame[columns["exclude"]]).column.eq_missing(True).to_numpy()
+            self._values[key] = inside
+        return self._values[key]
+
+    def unit(self, term: Term) -> Array:
+        if term.unit == "amount":
+            return np.ones(self.frame.height)
+        ends = self.forecasts[min(self.forecasts)], self.forecasts[max(self.forecasts)]
+        unit = np.abs(self.forecasts[term.quantile] if term.unit == "forecast" else ends[1] - ends[0])
+        return np.where(np.isfinite(unit), unit, 0)
+
+    def along(self, term: Term) -> Array:
+        """What a size of 1 adds."""
+        chosen = self.within(term.group, term.cohort) & (term.horizon is None or self.horizons == term.horizon)
+        return np.asarray(self.value(term) * self.unit(term) * chosen)
+
+    def moved(self, level: float) -> Array:
+        terms = (term for term in self.repair.terms if term.quantile == level)
+        return sum((term.size * self.along(term) for term in terms), self.forecasts[level])
+
+    def repaired(self) -> dict[float, pl.Series]:
+        """Sorting a row's quantiles never raises their total pinball loss."""
+        if list(self.forecasts) != list(self.repair.forecasts):
+            raise InputError(f"the repair is for the levels {list(self.repair.forecasts)}, got {list(self.forecasts)}")
+        with np.errstate(invalid="ignore", over="ignore"):
+            matrix = np.column_stack([self.moved(level) for level in self.forecasts])
+            if (step := self.repair.resolution) is not None:
+                is_moved = matrix != np.column_stack(list(self.forecasts.values()))
+                matrix = np.where(is_moved, np.round(matrix / step) * step, matrix)
+        ordered = np.sort(matrix)
+        matrix[~np.isnan(matrix)] = ordered[~np.isnan(ordered)]
+        # Single precision decides what is a tie, so it is kept.
+        types = (pl.Float32 if self.frame[name].dtype == pl.Float32 else pl.Float64 for name in self.columns.values())
+        return {
+            level: pl.Series(name, values, nan_to_null=True).cast(dtype)
+            for (level, name), values, dtype in zip(self.columns.items(), matrix.T, types, strict=True)
+        }

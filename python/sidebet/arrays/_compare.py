@@ -1,0 +1,72 @@
+"""Comparisons on arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from .._checks import by_level, whole
+from .._compare.rule import CompareRule, mean_losses, total_losses
+from .._core import MAX_HORIZON, InputError
+from .._engine import Array
+from ._grid import Grid
+
+
+@dataclass(frozen=True)
+class ArrayComparison:
+    """The result of `compare`. Each has shape (series,), and means what it does in `sidebet.CompareResult.series`."""
+
+    n: Array
+    log_e: Array
+    p_value: Array
+    #: The time index of the first crossing, or -1.
+    rejected_at: Array
+    flagged: Array
+    champion_log_e: Array
+    champion_p_value: Array
+    champion_preferred_at: Array
+    champion_loss: Array
+    challenger_loss: Array
+    loss_difference: Array
+
+
+def compare(
+    outcomes: ArrayLike,
+    *,
+    champion: Mapping[float, ArrayLike],
+    challenger: Mapping[float, ArrayLike],
+    horizon: int,
+    alpha: float = 0.05,
+    missing: str = "tie",
+    exclude: ArrayLike | None = None,
+    threads: int | None = None,
+) -> ArrayComparison:
+    """Compare two forecasters, each an array for every level. The options are those of `sidebet.compare`.
+
+    >>> import numpy as np
+    >>> outcomes = np.random.default_rng(0).normal([[0.0], [1.0]], size=(2, 200))
+    >>> compare(outcomes, champion={0.5: 0.0}, challenger={0.5: 1.0}, horizon=1).flagged
+    array([False,  True])
+    """
+    grid, rivals = Grid(outcomes), {"champion": champion, "challenger": challenger}
+    old, new = (
+        {level: grid.add(f"{role}[{level}]", array) for level, array in by_level(role, rival).items()}
+        for role, rival in rivals.items()
+    )
+    if list(old) != list(new):
+        raise InputError(f"champion and challenger must have the same levels, got {list(old)} and {list(new)}")
+    pairs, horizons = {level: (old[level], new[level]) for level in old}, [whole("horizon", horizon, 1, MAX_HORIZON)]
+    rule = CompareRule(pairs, horizons, alpha, missing, grid.excluding(exclude))
+    reports = grid.play(rule, threads)
+    series, other = reports["series"], reports["champion"]
+    return ArrayComparison(
+        n=series["n"],
+        log_e=series["log_e"],
+        p_value=series["p_value"],
+        rejected_at=grid.steps(series["crossed_at"]),
+        flagged=rule.flagged(series),
+        champion_log_e=other["log_e"],
+        champion_p_value=other["p_value"],
+        champion_preferred_at=grid.steps(other["crossed_at"]),
+        **mean_losses(total_losses(reports)),
+    )

@@ -1,0 +1,83 @@
+//! Which rows of a strand take part in their fleet, and on which of its dates.
+//!
+//! A row takes part only if its series' previous `h` steps are its fleet's previous `h` dates, so that nothing the
+//! fleet has learned by then is later than the row's origin.
+
+use super::{Persist, Strand, Tile, Visitor};
+use crate::Horizon;
+use crate::panel::Calendar;
+use crate::simd::{Lanes, MAX_WIDTH, Real};
+
+pub(crate) struct Seats<L: Lanes> {
+    /// The times of as many steps before the tile as the longest horizon.
+    past: Vec<[i64; MAX_WIDTH]>,
+    /// By lane: those times and then the tile's, and the slot of each of the tile's.
+    times: Vec<Vec<i64>>,
+    slots: Vec<Vec<usize>>,
+    /// For each step of the strand: the slot of a row that takes part, or a negative number.
+    pub seats: Vec<L::Single>,
+}
+
+impl<L: Lanes> Seats<L> {
+    pub fn new(lanes: L, horizons: &[Horizon]) -> Self {
+        let remembered = horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
+        Self {
+            past: vec![[i64::MIN; MAX_WIDTH]; remembered],
+            times: vec![Vec::new(); L::WIDTH],
+            slots: vec![Vec::new(); L::WIDTH],
+            seats: vec![lanes.single(0.0); L::STEPS],
+        }
+    }
+
+    /// Notes the times of a tile, and finds their slots if there is a calendar.
+    pub fn open(&mut self, tile: &Tile<L>) {
+        self.slots.iter_mut().for_each(Vec::clear);
+        if let Some(calendar) = tile.calendar() {
+            for (lane, (times, slots)) in self.times.iter_mut().zip(&mut self.slots).enumerate().take(tile.active) {
+                times.clear();
+                times.extend(self.past.iter().map(|past| past[lane]));
+                tile.times_of(lane, times);
+                calendar.find(tile.series[lane], &times[self.past.len()..], slots);
+            }
+        }
+        let (kept, new) = (self.past.len().saturating_sub(tile.steps), self.past.len().min(tile.steps));
+        self.past.rotate_left(new);
+        for (past, step) in self.past[kept..].iter_mut().zip(tile.steps - new..) {
+            past.iter_mut()
+                .enumerate()
+                .take(tile.active)
+                .for_each(|(lane, time)| *time = tile.time(lane, step).unwrap_or(i64::MIN));
+        }
+    }
+
+    /// Finds the rows of a strand that may take part.
+    pub fn seat(&mut self, calendar: &Calendar, strand: &Strand<L>, horizon: usize) {
+        let seats = &mut self.seats[..strand.len];
+        seats.fill(strand.lanes.single(-1.0));
+        for (lane, (times, slots)) in
+            self.times.iter().zip(&self.slots).enumerate().filter(|(_, (_, slots))| !slots.is_empty())
+        {
+            let (origins, least) =
+                (&times[self.past.len() - horizon..], calendar.slots_of(strand.series(lane)).start + horizon);
+            for (seat, &step) in seats.iter_mut().zip(strand.steps()) {
+                let slot = slots[step];
+                if (least..calendar.times.len()).contains(&slot) && calendar.times[slot - horizon] <= origins[step] {
+                    seat.set_lane(lane, slot as i32 as f32);
+                }
+            }
+        }
+    }
+
+    /// The step, lane and slot of each row that takes part, among the first `steps` of the strand.
+    pub fn taken(&self, steps: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+        let seats = self.seats[..steps].iter().enumerate();
+        let all = seats.flat_map(|(index, seats)| (0..L::WIDTH).map(move |lane| (index, lane, seats.lane(lane))));
+        all.filter(|seat| seat.2 >= 0.0).map(|(index, lane, slot)| (index, lane, slot as usize))
+    }
+}
+
+impl<L: Lanes> Persist<L> for Seats<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.past.iter_mut().for_each(|time| visitor.time(time));
+    }
+}
