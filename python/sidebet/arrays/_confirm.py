@@ -49,6 +49,7 @@ def confirm(
     `inputs` has an array for each column that the source and the correction name. The outcomes of a categorical
     source are positions among its labels.
 
+    >>> import numpy as np
     >>> import sidebet as sb
     >>> counts = np.random.default_rng(0).poisson([[4], [6]], size=(2, 50))
     >>> found = confirm(counts, source=sb.sources.Poisson(4), correction=sb.corrections.MeanShift(2))
