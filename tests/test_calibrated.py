@@ -137,6 +137,8 @@ def test_one_reference_for_all_from_files(tmp_path, monkeypatch):
         ({"reference": pl.DataFrame({"y": [1.0]})}, "the reference has no column 'mu'"),
         ({"reference": pl.DataFrame({"y": [np.inf], "mu": 0})}, "must be finite"),
         ({"reference": pl.DataFrame({"y": [np.nan], "mu": 0})}, "no row with an outcome"),
+        ({"reference": long(y=[1, 2], mu=0, horizon=[1, 2])}, "several horizons"),
+        ({"reference": long(y=[1, 2], mu=0).with_columns(t=0)}, "different rows for id 0 at t 0"),
         ({"seed": -1}, "seed must be"),
     ],
 )
@@ -159,7 +161,7 @@ def test_a_fitted_correction_is_confirmed_on_later_rows(family):
         "gamma": (s.Gamma(3, "m"), rng.gamma(3, true)),
         "classes": (s.Categorical({"a": "p", "b": "rest"}), np.where(rng.random(shape) < true / 10, "a", "b")),
     }[family]
-    frame = long(y=y, m=m, p=m / 10, rest=1 - m / 10, flag=flag, noise=rng.normal(size=shape))
+    frame = long(y=y, m=m, p=m / 10, rest=1 - m / 10, flag=flag, noise=rng.random(shape) < 0.5)
     fitted = sb.propose(frame.filter(t < 500), source=source, along=["flag", "noise"], **KEYS)
     assert "flag" in str(fitted)
     assert "noise" not in str(fitted)
@@ -173,3 +175,17 @@ def test_a_fitted_correction_is_confirmed_on_later_rows(family):
             confirmed(frame.filter(t >= 499), source=source, correction=correction)
     with pytest.raises(sb.InputError, match="arrays have no times"):
         sb.arrays.confirm([1], source=source, correction=fitted)
+
+
+def test_a_shared_reference_keeps_rows_that_look_alike():
+    frame = long(y=np.random.default_rng(0).poisson(3, (400, 400)))
+    options = {"source": s.Poisson(3), "correction": c.MeanShift(-0.5), "reference": frame.filter(t < 200).drop("id")}
+    assert confirmed(frame.filter(t >= 200), **options) <= 0.06
+
+
+def test_a_slope_along_a_column_that_is_far_from_zero():
+    z, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    slope, constant = sb.propose(
+        long(y=2 * z + noise, x=z + 20), source=s.Normal(0, 1), along="x"
+    ).correction.corrections
+    assert (slope.amount, constant.amount) == pytest.approx((2, -40), rel=0.05)

@@ -1,6 +1,7 @@
 """Comparisons: the formula, its error rate and power, and every way in."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -257,3 +258,9 @@ def test_the_command(tmp_path, monkeypatch):
     assert "Over all series, the challenger is better" in (tmp_path / "page.html").read_text()
     done = run("compare all.csv --horizon 1 --champion new0.9 --challenger old0.9 --quantile 0.9 --missing skip")
     assert (done.exit_code, "old0.9 in 0 of 3 series" in done.stdout) == (0, True)
+
+
+def test_a_models_quantiles_come_before_its_point_forecast():
+    path, rivals = Path(__file__).parent / "samples" / "statsforecast_cv.parquet", ("SeasonalNaive", "AutoETS")
+    result = sb.compare(path, champion=rivals[0], challenger=rivals[1], quantile=0.9)
+    assert result.mapping.forecasts == [f"{name}-hi-80" for name in rivals]

@@ -64,6 +64,27 @@ def test_quantiles_stay_in_order_and_missing_ones_stay_missing(repair):
         assert (known := [value for value in row if value is not None]) == sorted(known)
 
 
+def test_levels_that_were_not_audited_stay_in_order():
+    found = sb.audit(EARLY, **OPTIONS, quantiles=[0.5]).propose().apply(LATE)
+    assert (np.diff(found[FORECASTS].to_numpy()) >= 0).all()
+    assert 0 < (found["q0.9"] != LATE["q0.9"]).mean() < 0.3
+
+
+def test_labels_in_another_spelling():
+    day = pl.col("date").dt.weekday()
+    repair = sb.audit(
+        EARLY.with_columns(day=day), **OPTIONS | {"features": ["promo", sb.features.category("day")]}
+    ).propose()
+    expected = repair.apply(LATE.with_columns(day=day))[FORECASTS]
+    assert repair.apply(LATE.with_columns(day=day.cast(pl.Float64).cast(pl.String)))[FORECASTS].equals(expected)
+    for later, message in [
+        (LATE.with_columns(day=pl.col("date").dt.strftime("%A")), "has none of them"),
+        (LATE.with_columns(day=day, promo=2 * pl.col("promo")), "as true or false"),
+    ]:
+        with pytest.raises(sb.InputError, match=message):
+            repair.apply(later)
+
+
 def test_it_is_not_tested_on_rows_that_it_saw(repair):
     overlapping = SALES.filter(pl.col("date") >= CUT)
     for use in (

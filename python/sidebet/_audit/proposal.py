@@ -79,15 +79,19 @@ def _leads(
     faults = faults.hstack(series[faults["member"]])
     leads, cohorts = list[Lead](), list[list[str]]()
     for row in found.filter(is_local)[fault].unique(maintain_order=True).head(_MOST_COHORTS).iter_slices(1):
-        cohorts.append(faults.join(row, fault, "semi", nulls_equal=True)["key"].unique().sort().to_list())
-        leads.append(Lead(None, len(leads), [one for one in usable if one == row["feature"].item()]))
+        # A series is in one cohort at most, which has all its faults, so that none is repaired twice.
+        own = faults.join(faults.join(row, fault, "semi", nulls_equal=True), "key", "semi")
+        if own.height:
+            leads.append(Lead(None, len(cohorts), [one for one in usable if one in own["feature"]]))
+            cohorts.append(own["key"].unique().sort().to_list())
+            faults = faults.join(own, "key", "anti")
     for (group,), own in found.filter(~is_local).group_by("group", maintain_order=True):
         leads.append(Lead(group, None, [one for one in usable if one in own["feature"]]))
     return leads, cohorts
 
 
 def _texts(groups: pl.Series) -> pl.Series:
-    return _tables.as_text(groups).fill_null("")
+    return _tables.plain_text(groups).fill_null("")
 
 
 def _whole(frame: pl.DataFrame, mapping: ColumnMap) -> float | None:

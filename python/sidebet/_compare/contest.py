@@ -24,12 +24,14 @@ class Contest(ForecastOptions):
         found = {name: list(columns.items()) for name, columns in self.columns.items()}
         present = [column in data for columns in found.values() for _, column in columns]
         names, column = self.chosen_models(), self.model or data.model
-        if any(present) if len(found) > 1 else present and all(present):
+        layout = layout or layout_of([name for name in data.names if name not in taken])
+        # A column with a model's bare name is its point forecast.
+        are_models = len(found) > 1 and layout is not None and not layout.models(data.names).isdisjoint(names or ())
+        if not are_models and (any(present) if len(found) > 1 else present and all(present)):
             form: Form = Columns(found)
             return Rivals(form, column, names) if column and names and len(found) == 1 else form
         if names is None and len(found) > 1:
             return Columns(found)
-        layout = layout or layout_of([name for name in data.names if name not in taken])
         try:
             form = super().form(data, layout, taken)
         except InputError as error:

@@ -11,14 +11,14 @@ from .. import _tables
 from .._checks import whole
 from .._core import InputError
 from .._engine import Rule
-from .._layouts import ColumnMap, recognise
+from .._layouts import ColumnMap
 from .._plan import Labels, Options
-from .._read import Input, Kind, folded, open_table
-from ..corrections import Correction, LabelShift
+from .._read import Input, Kind, folded
+from ..corrections import Correction
 from ..features import Feature
 from ..sources import Categorical, Source
-from .reference import Reference
-from .rows import Rows, inputs
+from .reference import Reference, earlier_rows
+from .rows import inputs
 from .rule import Comparison
 
 _COLUMNS = "confirmed_at", "refuted_at", "decision", "component", "correction", "weight", "estimate", "largest_step"
@@ -45,22 +45,9 @@ class ConfirmOptions(Options):
             object.__setattr__(self, "reference", self._read_reference())
 
     def _read_reference(self) -> Reference:
-        """It needs only the outcome and the source's parameters. Its keys are used if it has them."""
         assert self.source is not None
-        table, plain = open_table("the reference", self.reference, self), Comparison(self.source, LabelShift(0))
-        mapping = recognise(
-            self, table, None, None, is_named=self.is_named, forecasts=(), prefixes=[], inputs=plain.columns
-        )
-        if not mapping.outcome:
-            raise InputError("no column of the reference was recognised as the outcome; pass outcome=")
-        series = mapping.keys.series if any(name in table for name in mapping.keys.series) else ()
-        mapping = ColumnMap(outcome=mapping.outcome, time=mapping.time if mapping.time in table else "", series=series)
-        keys: dict[str, Kind] = {**dict.fromkeys(series, "label"), **({mapping.time: "time"} if mapping.time else {})}
-        frame = table.pick({**dict.fromkeys([mapping.outcome, *plain.columns], "number"), **keys}, keys)
-        mapping.keys.check(frame)
-        Rows(frame, self.source, plain.correction).evaluate(_tables.floats(frame[mapping.outcome], "the outcome"))
+        frame, mapping = earlier_rows(self, self.reference, self.source)
         if mapping.time:
-            _tables.check_times(frame[mapping.time])
             self._refuse_seen(frame, mapping, " from the reference")
         return Reference.of(frame, mapping, self.source, self.seed)
 

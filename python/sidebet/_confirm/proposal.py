@@ -108,22 +108,40 @@ def _fit(options: ConfirmOptions, source: Source, frame: pl.DataFrame, mapping: 
         chosen, changes, log_likelihood = [*chosen, free.pop(at)], [*changes, fits[at][1]], fits[at][0]
         for index in [*range(len(chosen))] * 3 * (len(chosen) > 1):
             log_likelihood, changes[index] = best(chosen[index], changes[:index] + changes[index + 1 :])
-    return Fitted(changes[0] if len(changes) == 1 else Combined(changes), last_time=last_time)
+    steps = [step for one in changes for step in (one.corrections if isinstance(one, Combined) else [one])]
+    return Fitted(steps[0] if len(steps) == 1 else Combined(steps), last_time=last_time)
 
 
 def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: list[str]) -> Iterator[_Candidate]:
-    """As far as can be, changes that have a normaliser in any later row. Any order of them gives the same."""
+    """Changes that have a normaliser in any later row. Any order of them gives the same."""
 
     def size_of(values: Array) -> float:
         return float(np.sqrt(np.mean(np.square(values)))) or 1.0
 
-    def shift(name: str | None, reach: float, where: str | None = None) -> _Candidate:
-        reach /= 1 if name is None else size_of(_tables.floats(frame[name], "a column"))
-        return _Candidate(lambda size: MeanShift(size, along=name, where=where), (-reach, reach))
+    def linear(change: Callable[[float, str | None], Correction], name: str | None, reach: float) -> _Candidate:
+        """A column that is far from 0 is centred, or else its term would be little more than a constant."""
+        values = np.ones(1) if name is None else _tables.floats(frame[name], "a column")
+        centre = float(values.mean()) if abs(values.mean()) > 2 * values.std() > 0 and name not in flags else 0.0
+
+        def of_size(size: float) -> Correction:
+            return (
+                Combined([change(size, name), change(rounded(-size * centre, 12), None)])
+                if centre
+                else change(size, name)
+            )
+
+        return _Candidate(of_size, (-reach / size_of(values - centre), reach / size_of(values - centre)))
+
+    def shift(name: str | None, reach: float) -> _Candidate:
+        return linear(lambda size, along: MeanShift(size, along=along), name, reach)
 
     def tilt(name: str | None, label: Any = None) -> _Candidate:
-        reach = 5 / (1 if name is None else size_of(_tables.floats(frame[name], "a column")))
-        return _Candidate(lambda size: ExponentialTilt(size, along=name, statistic=label), (-reach, reach))
+        return linear(lambda size, along: ExponentialTilt(size, along=along, statistic=label), name, 5)
+
+    def proportional(own: str | float, where: str | None) -> _Candidate:
+        name, unit = (own, _tables.floats(frame[own], "a parameter")) if isinstance(own, str) else (None, np.ones(1))
+        reach = 10 * size_of(outcomes) / size_of(unit)
+        return _Candidate(lambda size: MeanShift(size, along=name, where=where), (-reach, reach))
 
     def scale(where: str | None) -> _Candidate:
         return _Candidate(lambda power: VarianceScale(rounded(math.exp(power), 3), where=where), (-10, 10))
@@ -138,8 +156,9 @@ def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: lis
         yield from map(scale, (None, *flags))
     elif isinstance(source, NegativeBinomial | Gamma):
         # A tilt has no normaliser once the mean is large, but a shift in proportion to the mean always has.
-        own, reach = source.mean if isinstance(source, NegativeBinomial) else source.scale, 10 * size_of(outcomes)
-        yield from (shift(own if isinstance(own, str) else None, reach, where) for where in (None, *flags))
-        yield from (shift(name, reach) for name in along if name not in flags)
+        for name in (name for name in along if name not in flags):
+            raise InputError(f"a {type(source).__name__} source can be changed along flags only, and {name!r} is none")
+        own = source.mean if isinstance(source, NegativeBinomial) else source.scale
+        yield from (proportional(own, where) for where in (None, *flags))
     else:
         yield from map(tilt, (None, *along))

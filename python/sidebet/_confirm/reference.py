@@ -15,9 +15,13 @@ import xxhash
 from .. import _tables
 from .._core import CELLS, InputError
 from .._engine import NEVER, Array
-from .._layouts import ColumnMap
+from .._layouts import ColumnMap, recognise
+from .._plan import Options
+from .._read import Kind, Tabular, folded, open_table
+from ..corrections import LabelShift
 from ..sources import Gamma, Normal, Source
-from .rows import parameters
+from .rows import Rows, parameters
+from .rule import Comparison
 
 MOST_SERIES = 1_000_000
 #: The cells are equally wide in normal scores, and the outermost begin this far out.
@@ -45,8 +49,6 @@ class Reference:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, mapping: ColumnMap, source: Source, seed: int) -> Self:
-        """`mapping` has only those keys that the table has."""
-        frame = frame.unique() if mapping.time else frame
         low, high = _residuals(frame, mapping, source)
         times = _moments(frame[mapping.time]) if mapping.time else np.full(frame.height, NEVER)
         keys = _tables.key_texts(frame, mapping.series)
@@ -118,6 +120,35 @@ class Reference:
             "gaps": self.rows[owners] + 1,
         }
         return [pl.Series(f"({name})", np.where(np.isnan(values), np.nan, one)) for name, one in columns.items()]
+
+
+def earlier_rows(options: Options, reference: Tabular, source: Source) -> tuple[pl.DataFrame, ColumnMap]:
+    """The checked rows of a reference, and those of its keys that it has. It needs none."""
+    table, plain = open_table("the reference", reference, options), Comparison(source, LabelShift(0))
+    found = recognise(
+        options, table, None, None, is_named=options.is_named, forecasts=(), prefixes=[], inputs=plain.columns
+    )
+    if not found.outcome:
+        raise InputError("no column of the reference was recognised as the outcome; pass outcome=")
+    series = found.keys.series if any(name in table for name in found.keys.series) else ()
+    mapping = ColumnMap(outcome=found.outcome, time=found.time if found.time in table else "", series=series)
+    horizons = [name for name in table.names if name == found.horizon or folded(name) == "horizon"]
+    times = [name for name in (mapping.time, found.origin) if name and name in table]
+    keys: dict[str, Kind] = {**dict.fromkeys([*series, *horizons], "label"), **dict.fromkeys(times, "time")}
+    frame = table.pick({**dict.fromkeys([found.outcome, *plain.columns], "number"), **keys}, keys)
+    mapping.keys.check(frame)
+    Rows(frame, source, plain.correction).evaluate(_tables.floats(frame[found.outcome], "the outcome"))
+    for name in times:
+        _tables.check_times(frame[name])
+    has_origins = len(times) > 1 and frame.n_unique([*series, *times]) > frame.n_unique([*series, mapping.time])
+    if has_origins or any(frame[name].n_unique() > 1 for name in horizons):
+        raise InputError("the reference has forecasts of several horizons; keep only those of one step ahead")
+    # Without the series, rows that look alike may be of different ones.
+    if series and mapping.time:
+        frame = frame.unique()
+        if (clash := frame[[*series, mapping.time]].is_duplicated()).any():
+            raise InputError(f"the reference has different rows for {mapping.keys.place(frame, clash.arg_true()[0])}")
+    return frame, mapping
 
 
 def _cuts(rows: Array, cells: Array) -> Array:

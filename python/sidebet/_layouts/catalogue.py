@@ -93,6 +93,10 @@ class Layout:
         spellings = [*self.spellings, *([self.draws] if self.draws else [])]
         return [match.string for spelling in spellings for match in spelling.matches(names)]
 
+    def models(self, names: Sequence[str]) -> set[str | None]:
+        """Those that have quantiles among these columns."""
+        return {match.groupdict().get("model") for spelling in self.spellings for match in spelling.matches(names)}
+
     def fits(self, names: Sequence[str], plain: set[str]) -> bool:
         if self.needs:
             return plain.issuperset(self.needs)

@@ -36,7 +36,13 @@ class Lead(NamedTuple):
 
 def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, leads: Sequence[Lead]) -> Repair:
     """Give terms to a repair that has its features, cohorts and horizons. Every row has an outcome."""
-    repair = replace(blank, scales=dict(_scales(Rows(blank, frame, mapping))))
+    rows = Rows(blank, frame, mapping)
+    seen = {
+        name: rows.labels(name).drop_nulls().unique().sort() for name, kind in blank.features.items() if kind == "label"
+    }
+    labels = {name: some.to_list() for name, some in seen.items() if len(some) <= _MOST_LABELS}
+    is_positive = bool(rows.numbers(mapping.outcome).min() >= 0)
+    repair = replace(blank, scales=dict(_scales(rows)), labels=labels, is_positive=is_positive)
     every = Rows(repair, frame, mapping)
     for lead in sorted(leads, key=lambda lead: lead.cohort is not None):
         inside = every.within(lead.group, lead.cohort)
@@ -151,6 +157,7 @@ def _trimmed(repair: Repair) -> Repair:
         repair,
         terms=[term if term.cohort is None else replace(term, cohort=cohorts.index(term.cohort)) for term in terms],
         features=features,
+        labels={name: labels for name, labels in repair.labels.items() if name in features},
         scales={name: scale for name, scale in repair.scales.items() if name in slopes},
         cohorts=[repair.cohorts[at] for at in cohorts],
         leads=repair.leads if any(term.horizon is not None for term in terms) else {},

@@ -11,12 +11,13 @@ from .. import _tables
 from .._checks import by_level, choice, column_name, listed, number, whole
 from .._core import InputError
 from .._gather import gather, opened
-from .._layouts import ColumnMap
-from .._read import Kind, Tabular
-from .._words import first_few
+from .._layouts import ColumnMap, Columns, ForecastOptions, layout_of
+from .._read import Input, Kind, Tabular
+from .._words import first_few, shorten
 from .terms import KINDS, UNITS, Rows, Scale, Term, scale_name
 
 _HEAD = {"format": "sidebet repair", "version": 1}
+_MOST_SHOWN = 30
 _READ_AS: Mapping[str, Kind] = {"flag": "number", "number": "number", "label": "label"}
 
 
@@ -38,12 +39,16 @@ class Repair:
     #: The kind of each feature in use, and the scale of each number.
     features: Mapping[str, str] = field(default_factory=dict)
     scales: Mapping[str, Scale] = field(default_factory=dict)
+    #: The labels that each text feature had, if they were few.
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: The keys of the series that a term may be confined to.
     cohorts: Sequence[Sequence[str]] = ()
     #: If terms differ by horizon: how far ahead each looks, as a horizon or in seconds or steps since the origin.
     leads: Mapping[int, float] = field(default_factory=dict)
     #: Forecasts that move are rounded to multiples of this.
     resolution: float | None = None
+    #: Whether no outcome was negative, so that no forecast is made so.
+    is_positive: bool = False
     #: Features at fault that it cannot use.
     unused: Sequence[str] = ()
 
@@ -54,6 +59,7 @@ class Repair:
             "terms": tuple(listed("terms", self.terms)),
             "cohorts": tuple(tuple(map(str, keys)) for keys in self.cohorts),
             "columns": {role: tuple(one) if isinstance(one, list) else one for role, one in self.columns.items()},
+            "labels": {name: tuple(map(str, labels)) for name, labels in self.labels.items()},
             "unused": tuple(self.unused),
         }.items():
             object.__setattr__(self, name, value)
@@ -90,6 +96,7 @@ class Repair:
     def apply(self, forecasts: Tabular, context: Tabular = None, *, seen: bool = False, **options: Any) -> pl.DataFrame:
         """The table with its forecasts repaired and in order. It needs no outcomes.
 
+        Levels that were not audited move only to stay in order. A text file's other columns come back as text.
         A table with a row per level or draw, or with other models' rows, comes back with a row per forecast and
         only the columns in use. `options` name other columns than the audit's, or say how to read a file.
 
@@ -104,16 +111,36 @@ class Repair:
         frame, mapping = gathered.frame, gathered.mapping
         if gathered.complaint or not mapping.models:
             raise InputError(gathered.complaint or "the table has no rows")
+        matched, rows = gathered.receipt.joins.get("context", (0, 0))
+        if 2 * matched < rows:
+            raise InputError(f"context matches only {matched:,} of {rows:,} rows, so most would not be repaired")
         if not seen:
             _tables.refuse_seen(frame, mapping.keys, self.last_time, "the repair", ", or pass seen=True for a look")
-        repaired = self._repaired(frame, mapping).values()
+        own_levels = self._repaired(frame, mapping)
+        repaired = own_levels.values()
         assert table is not None
         if sum(table.heights()) != frame.height or not all(column.name in table for column in repaired):
             return frame.with_columns(repaired)
         names = {name: next((own for own in table.asked if table.are_one(own, name)), name) for name in table.names}
         others = [name for name in table.names if name in table.index and name not in table.asked]
-        kinds = {own: table.asked.get(own, "label") for name, own in names.items() if name not in others}
-        return table.pick(kinds).with_columns(repaired)
+        levels = self._other_levels(table, mapping)
+        asked: dict[str, Kind] = {**table.asked, **dict.fromkeys(levels, "number")}
+        whole = table.pick({own: asked.get(own, "label") for name, own in names.items() if name not in others})
+        for name, level in levels.items():
+            lower, upper = ([one for at, one in own_levels.items() if side * (at - level) > 0] for side in (-1, 1))
+            held = pl.min_horizontal(pl.max_horizontal(name, *map(pl.lit, lower)), *map(pl.lit, upper))
+            whole = whole.with_columns(pl.when(pl.col(name).is_not_null()).then(held).alias(name))
+        return whole.with_columns(repaired)
+
+    def _other_levels(self, table: Input, mapping: ColumnMap) -> dict[str, float]:
+        """The level of each column that is recognised as another quantile of the same model."""
+        try:
+            form = ForecastOptions().form(table, layout_of(table.names), [])
+        except InputError:
+            return {}
+        models = form.found.values() if isinstance(form, Columns) else ()
+        own = next((one for one in models if {name for _, name in one}.issuperset(mapping.forecasts)), [])
+        return {name: level for level, name in own if name not in mapping.forecasts}
 
     def to_json(self) -> str:
         return json.dumps(_HEAD | asdict(self), indent=1)
@@ -134,12 +161,13 @@ class Repair:
         except InputError:
             raise
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-            raise InputError(f"this is not the JSON of a repair: {error!r}") from None
+            raise InputError(f"this is not the JSON of a repair: {shorten(str(error), 100)}") from None
 
     def __repr__(self) -> str:
         last = str(self.last_time).removesuffix("T00:00:00")
         lines = [f"Repair of {self.model or 'the forecasts'}, from outcomes up to {last}"]
-        lines += [f"  {self._sentence(term)}" for term in self.terms]
+        lines += [f"  {self._sentence(term)}" for term in self.terms[:_MOST_SHOWN]]
+        lines += [f"  and {len(self.terms) - _MOST_SHOWN:,} more, in `terms`"] * (len(self.terms) > _MOST_SHOWN)
         if self.unused:
             lines.append(
                 f"Not repaired: {first_few(self.unused)}. To repair along past outcomes, add them as a column."

@@ -21,6 +21,8 @@ UNITS = "forecast", "amount", "gap"
 KINDS = "flag", "label", "calendar", "number", "forecast"
 #: A slope stops this many steps from the usual level.
 _REACH = 4
+#: This many rows with no label that the repair knows are taken to be spelt in another way.
+_MANY = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,12 +93,22 @@ class Rows:
     def labels(self, feature: str) -> pl.Series:
         kind = self.repair.features[feature]
         if kind == "calendar":
-            source, labels = _tables.calendar(feature, self.frame[self._mapping.time])
-            return pl.Series(labels)[source.convert(source.column)]
+            source, names = _tables.calendar(feature, self.frame[self._mapping.time])
+            return pl.Series(names)[source.convert(source.column)]
         if kind == "flag":
             values = self.numbers(feature)
+            for row in np.flatnonzero((values != 0) & (values != 1) & ~np.isnan(values))[:1].tolist():
+                place = self._mapping.keys.place(self.frame, row)
+                raise InputError(
+                    f"the repair takes column {feature!r} as true or false, but {place} has {values[row]:g}"
+                )
             return pl.Series(["false", "true", None])[np.where(values == 0, 0, np.where(values == 1, 1, 2))]
-        return _tables.as_text(self.frame[feature])
+        labels, known = _tables.plain_text(self.frame[feature]), self.repair.labels.get(feature)
+        if known and labels.count() >= _MANY and not labels.is_in(list(known)).any():
+            raise InputError(
+                f"the repair knows labels of {feature!r} such as {known[0]!r}, but the table has none of them"
+            )
+        return labels
 
     def raw(self, term: Term) -> Array:
         is_own = self.repair.features[str(term.feature)] == "forecast"
@@ -121,7 +133,7 @@ class Rows:
         if (key := (None, group, str(cohort))) not in self._values:
             inside, columns = np.ones(self.frame.height, bool), self.repair.columns
             if group is not None:
-                inside &= _tables.as_text(self.frame[columns["group"]]).fill_null("").eq(group).to_numpy()
+                inside &= _tables.plain_text(self.frame[columns["group"]]).fill_null("").eq(group).to_numpy()
             if cohort is not None:
                 inside &= self.keys.is_in(list(self.repair.cohorts[cohort])).to_numpy()
             if columns.get("exclude") is not None:
@@ -151,9 +163,11 @@ class Rows:
             raise InputError(f"the repair is for the levels {list(self.repair.forecasts)}, got {list(self.forecasts)}")
         with np.errstate(invalid="ignore", over="ignore"):
             matrix = np.column_stack([self.moved(level) for level in self.forecasts])
+            before = np.column_stack(list(self.forecasts.values()))
             if (step := self.repair.resolution) is not None:
-                is_moved = matrix != np.column_stack(list(self.forecasts.values()))
-                matrix = np.where(is_moved, np.round(matrix / step) * step, matrix)
+                matrix = np.where(matrix != before, np.round(matrix / step) * step, matrix)
+        if self.repair.is_positive:
+            matrix = np.maximum(matrix, np.minimum(before, 0))
         ordered = np.sort(matrix)
         matrix[~np.isnan(matrix)] = ordered[~np.isnan(ordered)]
         # Single precision decides what is a tie, so it is kept.

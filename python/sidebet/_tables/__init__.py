@@ -14,6 +14,7 @@ from .columns import (
     known,
     labels_of,
     numbers,
+    plain_text,
     sided,
 )
 from .horizons import Schedule
@@ -48,6 +49,7 @@ __all__ = [
     "last_time",
     "moment",
     "numbers",
+    "plain_text",
     "refuse_seen",
     "restore_times",
     "retyped",

@@ -114,12 +114,18 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def plain_text(column: pl.Series) -> pl.Series:
+    """Like `as_text`, also where a file has spelt a whole number as 1.0."""
+    texts = as_text(column)
+    return texts.str.replace(r"^(-?\d+)\.0$", "$1") if is_text(column) and texts.str.ends_with(".0").any() else texts
+
+
 def key_texts(frame: pl.DataFrame, names: Sequence[str], height: int | None = None) -> pl.Series:
     """Each row's series as text, which is the same whatever types its keys have in a file or a frame."""
     if not names:
         return pl.repeat("", frame.height if height is None else height, eager=True)
     return (
-        pl.DataFrame([as_text(frame[name]) for name in names])
+        pl.DataFrame([plain_text(frame[name]) for name in names])
         .select(pl.concat_str(pl.all(), separator="\x1f"))
         .to_series()
     )
