@@ -1,15 +1,21 @@
 //! Small dense linear algebra, one problem per lane, and the online Newton step built on it.
 
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real};
+use crate::simd::{Lanes, Real, each_index, in_registers};
 
+/// In three interleaved sums, since one would wait for each of its own additions.
 #[inline(always)]
 pub(crate) fn dot<F: Real<f32>>(a: &[F], b: &[F]) -> F {
-    let mut sum = a[0] * b[0];
-    for (a, b) in a[1..].iter().zip(&b[1..]) {
-        sum = sum.add_product(*a, *b);
+    let (mut sums, (a, rest), b) = ([a[0].splat(0.0); 3], a.as_chunks::<3>(), &b[..a.len()]);
+    for (a, b) in a.iter().zip(b.as_chunks::<3>().0) {
+        for index in 0..3 {
+            sums[index] = sums[index].add_product(a[index], b[index]);
+        }
     }
-    sum
+    for (a, b) in rest.iter().zip(&b[3 * a.len()..]) {
+        sums[2] = sums[2].add_product(*a, *b);
+    }
+    sums[0] + sums[1] + sums[2]
 }
 
 /// `target += step × direction`.
@@ -38,28 +44,25 @@ impl<F: Real<f32>> Inverse<F> {
     /// `out = self × vector`.
     #[inline(always)]
     pub fn apply(&self, vector: &[F], out: &mut [F]) {
-        let (mut rest, out) = (&self.0[..triangle(vector.len())], &mut out[..vector.len()]);
-        for (index, value) in vector.iter().enumerate() {
-            let row;
-            (row, rest) = rest.split_at(index + 1);
-            let mut sum = row[index] * *value;
-            for ((entry, other), out) in row[..index].iter().zip(vector).zip(&mut *out) {
-                sum = sum.add_product(*entry, *other);
-                *out = out.add_product(*entry, *value);
+        let (entries, out) = (&self.0[..triangle(vector.len())], &mut out[..vector.len()]);
+        each_index!(index in vector.len(), {
+            let (row, value) = (&entries[triangle(index)..triangle(index + 1)], vector[index]);
+            let mut sum = row[index] * value;
+            for column in 0..index {
+                sum = sum.add_product(row[column], vector[column]);
+                out[column] = out[column].add_product(row[column], value);
             }
             out[index] = sum;
-        }
+        });
     }
 
     /// `self -= scale × direction × directionᵀ`, the Sherman-Morrison step.
     #[inline(always)]
     pub fn shrink(&mut self, scale: F, direction: &[F]) {
-        let (mut rest, scale) = (&mut self.0[..triangle(direction.len())], scale * -1.0);
-        for (index, value) in direction.iter().enumerate() {
-            let row;
-            (row, rest) = rest.split_at_mut(index + 1);
-            advance(row, scale * *value, direction);
-        }
+        let (entries, scale) = (&mut self.0[..triangle(direction.len())], scale * -1.0);
+        each_index!(index in direction.len(), {
+            advance(&mut entries[triangle(index)..triangle(index + 1)], scale * direction[index], direction);
+        });
     }
 }
 
@@ -85,14 +88,17 @@ impl<L: Lanes> Newton<L> {
     /// `excess` is how far `⟨θ, φ⟩` is beyond what the row allows, and `slope` the gain's slope at the limit.
     #[inline(always)]
     pub fn step(&mut self, vector: &[L::Single], excess: L::Single, slope: L::Single, live: L::Single) {
-        self.inverse.apply(vector, &mut self.direction);
-        let (norm, zero) = (dot(&self.direction, vector), live.splat(0.0));
-        let damped = slope / (slope * slope * norm + 1.0);
-        let step = damped * self.rate - excess / norm;
-        // The norm is positive on a live row unless rounding has spoilt the matrix.
-        let sound = zero.lt(norm * live) & step.known();
-        advance(&mut self.theta, step.where_else(sound, zero), &self.direction);
-        self.inverse.shrink((slope * damped).where_else(sound, zero), &self.direction);
+        let zero = live.splat(0.0);
+        in_registers!(direction = &mut self.direction[..vector.len()], {
+            self.inverse.apply(vector, direction);
+            let norm = dot(vector, direction);
+            let damped = slope / (slope * slope * norm + 1.0);
+            let step = damped * self.rate - excess / norm;
+            // The norm is positive on a live row unless rounding has spoilt the matrix.
+            let sound = zero.lt(norm * live) & step.known();
+            advance(&mut self.theta[..vector.len()], step.where_else(sound, zero), direction);
+            self.inverse.shrink((slope * damped).where_else(sound, zero), direction);
+        });
     }
 }
 

@@ -21,13 +21,15 @@ MONITORS = {
         sb.ConfirmMonitor,
         {"source": sb.sources.Normal(0, 1), "correction": c.Mixture([c.MeanShift(1), c.LearnedShift(along="promo")])},
     ),
+    "calibrated": (sb.ConfirmMonitor, {"source": sb.sources.Normal(0, 1), "correction": c.MeanShift(1), "horizon": 1}),
+    "compare": (sb.CompareMonitor, {"champion": "q0.1", "challenger": "q0.9", "quantile": 0.8}),
 }
 CUT = date(2024, 2, 20)
 
 
-def table():
+def table(name=None):
     """Made by arithmetic alone, so that it never changes."""
-    series, step, ahead = np.indices((2, 80, 2)).reshape(3, -1)
+    series, step, ahead = np.indices((2, 80, 1 if name == "calibrated" else 2)).reshape(3, -1)
     day = date(2024, 1, 1) + pl.duration(days=pl.Series(step))
     columns = {"y": (step * 37 + series * 11) % 23 / 8 - 0.5, "promo": step % 5 == 0, "shelf": step % 4}
     return pl.DataFrame(
@@ -38,9 +40,11 @@ def table():
 def begun(name):
     """With rows settled, held and pending, and alarms announced."""
     make, options = MONITORS[name]
-    monitor, ds = make(**options, run_length=40, keep_paths=None if name == "pooled" else ["7"]), pl.col("ds")
+    options = options | ({} if name == "compare" else {"run_length": 40})
+    options |= {"reference": pl.DataFrame({"y": np.arange(100) / 25 - 2})} if name == "calibrated" else {}
+    monitor, ds = make(**options, keep_paths=None if name == "pooled" else ["7"]), pl.col("ds")
     is_known = (ds <= CUT) & (ds.dt.ordinal_day() != 50 if name == "audit" else True)
-    monitor.update(table().filter(pl.col("cutoff") <= CUT).with_columns(y=pl.when(is_known).then("y")))
+    monitor.update(table(name).filter(pl.col("cutoff") <= CUT).with_columns(y=pl.when(is_known).then("y")))
     monitor.announce()
     monitor.acknowledge(["7"])
     return monitor

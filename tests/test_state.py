@@ -48,14 +48,14 @@ def which(folder):
 @pytest.mark.parametrize("path", sorted(fixtures.STATES.glob("*/*")), ids=lambda path: "/".join(path.parts[-2:]))
 def test_states_of_every_version_open_and_go_on(path):
     before, saved, fresh = contents(path), sb.load(path), fixtures.begun(path.name)
-    for rows in fixtures.table().clear(), fixtures.table():
+    for rows in (table := fixtures.table(path.name)).clear(), table:
         for monitor in saved, fresh:
             monitor.update(rows)
         assert_same(saved.result(), fresh.result(), saved.result().TABLES)
         assert saved.announce().equals(fresh.announce())
         if path.name != "pooled":
             assert saved.result().paths(["7"]).equals(fresh.result().paths(["7"]))
-    assert saved.result().series["n"].to_list() == [160, 160]
+    assert saved.result().series["n"].to_list() == [table.height // 2] * 2
     assert contents(path) == before
 
 
@@ -157,7 +157,7 @@ def test_an_unknown_version_and_changed_options(folder):
         with pytest.raises(sb.InputError, match=message):
             sb.load(folder, **options)
     assert contents(folder) == before
-    (folder / "manifest.json").write_bytes(before["manifest.json"].replace(b'"version": 1', b'"version": 99'))
+    (folder / "manifest.json").write_bytes(before["manifest.json"].replace(b'"version": 2', b'"version": 99'))
     for attempt in sb.load, sb.AuditMonitor(**OPTIONS).save:
         with pytest.raises(sb.InputError, match="has format version 99"):
             attempt(folder)

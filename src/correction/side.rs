@@ -2,8 +2,8 @@
 
 use crate::Horizon;
 use crate::engine::{Persist, Place, Strand, Visitor};
-use crate::ledger::{Account, Book, LogAccount, Standing, Wagers};
-use crate::simd::{Lanes, Real, clear, kernel, math};
+use crate::ledger::{Account, Book, LogAccount, Standing};
+use crate::simd::{Lanes, Real, clear, math};
 
 /// With overlap a likelihood ratio counts for at most `e` to this power, which an [`Account`] can take.
 const MOST_LOG_RATIO: f64 = 13.0;
@@ -19,7 +19,6 @@ enum Purse<L: Lanes> {
 pub(super) struct Round<'a, L: Lanes> {
     pub live: &'a [L::Single],
     pub allowance: &'a [L::Single],
-    pub wagers: &'a mut Wagers<L>,
     /// Working space.
     pub wealth: &'a mut [L::Double],
 }
@@ -64,17 +63,18 @@ impl<L: Lanes> Side<L> {
                 LogAccount::to_totals(lanes, self.weight, wealth);
             }
             Purse::Shared(shared) => {
-                let (wagers, allowance) = (&mut *round.wagers, round.allowance);
-                kernel!(lanes, {
-                    for (step, log_ratio) in log_ratios.iter().enumerate() {
-                        let excess = math::exp_and_m1(lanes, (*log_ratio * sign).min(lanes.double(MOST_LOG_RATIO))).1;
-                        (wagers.risk[step], wagers.gain[step]) =
-                            (allowance[step], allowance[step] * lanes.narrow(excess));
-                    }
-                });
-                let (account, book) = &mut **shared;
+                let ((account, book), allowance) = (&mut **shared, round.allowance);
                 book.open(strand);
-                account.settle(strand, round.wagers, self.safe_share, book);
+                account.settle(
+                    strand,
+                    self.safe_share,
+                    book,
+                    #[inline(always)]
+                    move |step: usize, _| {
+                        let log_ratio = (log_ratios[step] * sign).min(lanes.double(MOST_LOG_RATIO));
+                        (allowance[step], allowance[step] * lanes.narrow(math::exp_and_m1(lanes, log_ratio).1))
+                    },
+                );
                 clear(lanes, wealth);
                 book.close(strand, round.live, self.weight, wealth);
             }

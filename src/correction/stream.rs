@@ -8,7 +8,7 @@ use super::side::{Round, Side};
 use super::{Component, Confirmation, Correction, Value};
 use crate::Error;
 use crate::engine::{Persist, Strand, Tile, Visitor};
-use crate::ledger::{Allowance, Dial, Horizon, NOWHERE, Turn, Wagers};
+use crate::ledger::{Allowance, Dial, Horizon, NOWHERE, Turn};
 use crate::simd::{Lanes, Packed, Real, kernel, math};
 
 /// A log ratio of this size raises any alarm, or ends any run, and keeps a detector within single precision.
@@ -21,7 +21,6 @@ pub(super) struct Desk<L: Lanes> {
     live: Vec<L::Single>,
     unpacked: Vec<L::Double>,
     wealth: Vec<L::Double>,
-    wagers: Wagers<L>,
     /// After each step: the mixture's wealth, or its log.
     pub confirming: Vec<L::Double>,
     /// And the wealth against each component.
@@ -37,7 +36,6 @@ impl<L: Lanes> Desk<L> {
             live: vec![lanes.single(0.0); L::STEPS],
             unpacked: blank.clone(),
             wealth: blank.clone(),
-            wagers: Wagers::new(lanes),
             refuting: vec![blank.clone(); rule.options.components.len()],
             confirming: blank,
         }
@@ -105,7 +103,7 @@ impl<L: Lanes> Stream<L> {
             if let Some(dial) = dials.next() {
                 stake(&strand, log_ratios, live, dial);
             }
-            let mut round = Round { live, allowance, wagers: &mut desk.wagers, wealth: &mut desk.wealth };
+            let mut round = Round { live, allowance, wealth: &mut desk.wealth };
             let sides = [(Some(&mut bets.confirming), &mut desk.confirming), (bets.refuting.as_mut(), refuting)];
             for (side, total) in sides {
                 match side {

@@ -17,7 +17,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use player::{Job, Player};
 pub(crate) use seats::Seats;
 pub use span::{Span, settled};
-pub(crate) use state::{Persist, Place, Visitor};
+pub(crate) use state::{Persist, Place, Visitor, visit_bundle};
 pub use stepper::Stepper;
 use tile::Cursor;
 pub(crate) use tile::{Strand, Tile};

@@ -24,13 +24,22 @@ pub(super) struct Player<R: Rule, L: Lanes> {
     /// For a series that is played a step at a time: what it has settled, and how many steps since it was loaded.
     pub span: Span,
     elapsed: usize,
+    is_kept: bool,
 }
 
 impl<R: Rule, L: Lanes> Player<R, L> {
     pub fn new(rule: &R, lanes: L) -> Self {
         let mut block = rule.block(lanes);
         let image = Image::of(&mut block);
-        Self { lanes, block, buffers: Buffers::new::<L>(rule.streams()), image, span: Span::EMPTY, elapsed: 0 }
+        Self {
+            lanes,
+            block,
+            buffers: Buffers::new::<L>(rule.streams()),
+            image,
+            span: Span::EMPTY,
+            elapsed: 0,
+            is_kept: true,
+        }
     }
 
     /// Plays at most `WIDTH` jobs, given longest first.
@@ -43,11 +52,9 @@ impl<R: Rule, L: Lanes> Player<R, L> {
         self.image.load(&mut self.block, &begun);
 
         let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
-        let (mut step, mut taken, is_kept) = (0, 0, !panel.calendar.is_some_and(|calendar| calendar.is_survey()));
+        let (mut step, mut taken, is_survey) = (0, 0, panel.calendar.is_some_and(|calendar| calendar.is_survey()));
+        self.is_kept = !is_survey && jobs.iter().any(|job| job.state.is_some());
         for (lane, job) in jobs.iter_mut().enumerate().rev() {
-            if step < job.course.steps && lane + 1 < L::WIDTH {
-                self.buffers.blank();
-            }
             while step < job.course.steps {
                 if stopped() {
                     return Err(Error::Interrupted);
@@ -56,11 +63,11 @@ impl<R: Rule, L: Lanes> Player<R, L> {
                 self.advance(rule, panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }
-            let span = job.state.as_deref().map_or(Span::EMPTY, Span::read).then(span_of(panel, job.course));
+            let span = job.state.as_deref().map_or(Span::EMPTY, Span::read).then(job.course.span());
             if let Some(report) = &mut job.report {
                 self.block.report(rule, Place { lane, elapsed: step }, span, report);
             }
-            if let Some(state) = job.state.as_mut().filter(|_| step > 0 && is_kept) {
+            if let Some(state) = job.state.as_mut().filter(|_| step > 0 && self.is_kept) {
                 if taken < step {
                     self.image.take(&mut self.block, step);
                     taken = step;
@@ -93,12 +100,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
 
     fn advance(&mut self, rule: &R, panel: &Panel, cursors: &mut [Cursor], steps: Range<usize>) -> Result<(), Error> {
         let mut tile = Tile::take(self.lanes, panel, cursors, steps, &mut self.buffers);
+        tile.is_kept = self.is_kept;
         self.block.advance(rule, &mut tile)
     }
-}
-
-fn span_of(panel: &Panel, course: &Course) -> Span {
-    let time = |index: usize| panel.time.get(course.rows().get(index));
-    let span = |last| Span { steps: course.steps as u64, first: time(0), last: time(last) };
-    course.len.checked_sub(1).map_or(Span::EMPTY, span)
 }

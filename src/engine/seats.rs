@@ -31,6 +31,9 @@ impl<L: Lanes> Seats<L> {
 
     /// Notes the times of a tile, and finds their slots if there is a calendar.
     pub fn open(&mut self, tile: &Tile<L>) {
+        if !tile.is_kept && tile.calendar().is_none() {
+            return;
+        }
         self.slots.iter_mut().for_each(Vec::clear);
         if let Some(calendar) = tile.calendar() {
             for (lane, (times, slots)) in self.times.iter_mut().zip(&mut self.slots).enumerate().take(tile.active) {

@@ -19,7 +19,7 @@ pub struct Span {
 impl Span {
     /// Its size in a state record.
     pub(super) const WORDS: usize = 5;
-    pub(super) const EMPTY: Self = Self { steps: 0, first: i64::MIN, last: i64::MIN };
+    pub(crate) const EMPTY: Self = Self { steps: 0, first: i64::MIN, last: i64::MIN };
 
     pub(super) fn read(record: &[u32]) -> Self {
         match record.get(..Self::WORDS) {

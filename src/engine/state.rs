@@ -4,7 +4,7 @@
 //! that order, so that a file can keep those in fewer bytes. Saved state depends on this layout.
 
 use super::Span;
-use crate::simd::{Lanes, MAX_WIDTH, Real};
+use crate::simd::{Bundle, Lanes, MAX_WIDTH, Packed, Real, Singles};
 
 /// A series in a block.
 #[derive(Clone, Copy, Default)]
@@ -43,6 +43,42 @@ pub(crate) trait Persist<L: Lanes> {
 impl<L: Lanes, T: Persist<L>> Persist<L> for [T] {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.iter_mut().for_each(|item| item.visit(visitor));
+    }
+}
+
+/// Visits a bundle feature by feature, which is how wide lanes hold them.
+pub(crate) fn visit_bundle<L: Lanes>(bundle: Bundle, state: &mut impl Persist<L::Full>, visitor: &mut dyn Visitor<L>) {
+    (0..bundle.len).for_each(|index| state.visit(&mut OneOf { visitor, index }));
+}
+
+struct OneOf<'v, L> {
+    visitor: &'v mut dyn Visitor<L>,
+    index: usize,
+}
+
+impl<L: Lanes> Visitor<L::Full> for OneOf<'_, L> {
+    fn elapsed(&self) -> usize {
+        self.visitor.elapsed()
+    }
+
+    fn single(&mut self, field: &mut Singles<L>) {
+        self.visitor.single(L::single_of(field, self.index));
+    }
+
+    fn double(&mut self, field: &mut Packed<L>) {
+        self.visitor.double(L::double_of(field, self.index));
+    }
+
+    fn count(&mut self, field: &mut Packed<L>) {
+        self.visitor.count(L::double_of(field, self.index));
+    }
+
+    fn integer(&mut self, field: &mut Singles<L>) {
+        self.visitor.integer(L::single_of(field, self.index));
+    }
+
+    fn time(&mut self, field: &mut [i64; MAX_WIDTH]) {
+        self.visitor.time(field);
     }
 }
 

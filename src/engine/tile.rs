@@ -1,10 +1,12 @@
 //! The next few steps of a few series, laid out one series per lane.
 
 use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows};
-use crate::simd::{Lanes, MAX_WIDTH, Real, kernel};
+use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
 const LINE: usize = 8;
+/// Lanes with no series read as missing, which costs least.
+static BLANK: [f64; MAX_STEPS] = [f64::NAN; MAX_STEPS];
 
 /// Buffers that outlive the tiles made from them.
 pub(super) struct Buffers {
@@ -31,11 +33,6 @@ impl Buffers {
             slots: Vec::new(),
         }
     }
-
-    /// Lanes with no series read as missing, which costs least.
-    pub fn blank(&mut self) {
-        self.runs.fill(f64::NAN);
-    }
 }
 
 /// A series in a lane, and how many of its rows have been played.
@@ -57,6 +54,12 @@ pub(crate) struct Tile<'a, L> {
     pub series: [usize; MAX_WIDTH],
     /// The rows of each lane, if there is just one stream.
     only: Option<[Rows<'a>; MAX_WIDTH]>,
+    /// The first row of each lane, if the rows of every lane are consecutive.
+    firsts: Option<[usize; MAX_WIDTH]>,
+    /// The first of the rows that each lane is likely to read next.
+    ahead: [usize; MAX_WIDTH],
+    /// Whether the block's state is going to be saved.
+    pub is_kept: bool,
     buffers: &'a mut Buffers,
 }
 
@@ -71,12 +74,22 @@ impl<'a, L: Lanes> Tile<'a, L> {
     ) -> Self {
         let (elapsed, steps) = (steps.start, steps.len());
         let mut only = (buffers.entries.len() == 1).then_some([Rows::From(0); MAX_WIDTH]);
+        let (mut firsts, mut ahead, active) =
+            (only.map(|_| [0; MAX_WIDTH]), [NO_ROW as usize; MAX_WIDTH], cursors.len());
         buffers.entries.iter_mut().for_each(Vec::clear);
         for (lane, Cursor { course, played }) in cursors.iter_mut().enumerate() {
             let rows = course.rows();
             if let Some(only) = &mut only {
                 only[lane] = rows.skip(*played);
                 *played += steps;
+                let (Rows::From(first), Some(firsts)) = (rows, &mut firsts) else {
+                    firsts = None;
+                    continue;
+                };
+                firsts[lane] = first + *played - steps;
+                // A first cache line is mostly the last of this tile. The next block mostly has the next series.
+                ahead[lane] =
+                    if *played < course.len { first + *played + LINE - 1 } else { first + active * course.len };
                 continue;
             }
             for step in 0..steps {
@@ -90,7 +103,7 @@ impl<'a, L: Lanes> Tile<'a, L> {
             }
         }
         let series = std::array::from_fn(|lane| cursors.get(lane).map_or(0, |cursor| cursor.course.series));
-        Self { lanes, steps, panel, elapsed, active: cursors.len(), series, only, buffers }
+        Self { lanes, steps, panel, elapsed, active, series, only, firsts, ahead, is_kept: true, buffers }
     }
 
     pub fn calendar(&self) -> Option<Calendar<'a>> {
@@ -152,7 +165,7 @@ pub(crate) struct Strand<'t, 'a, L> {
     tile: &'t mut Tile<'a, L>,
 }
 
-impl<L: Lanes> Strand<'_, '_, L> {
+impl<'a, L: Lanes> Strand<'_, 'a, L> {
     pub fn panel(&self) -> &Panel<'_> {
         self.tile.panel
     }
@@ -173,17 +186,35 @@ impl<L: Lanes> Strand<'_, '_, L> {
 
     /// Reads a column into `out[..len]`, with NaN where a lane has no row.
     pub fn load(&mut self, column: usize, out: &mut [L::Double]) {
-        let (column, len, active, only) =
-            (self.tile.panel.columns[column], self.len, self.tile.active, &self.tile.only);
-        let Buffers { runs, rows, .. } = self.tile.buffers;
-        let skipped = runs.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
-        let lanes = runs[skipped..].chunks_mut(L::STEPS).zip(rows.chunks(L::STEPS)).take(active);
-        kernel!(self.lanes, {
-            for (lane, (run, listed)) in lanes.enumerate() {
-                column.read(if let Some(only) = only { only[lane] } else { Rows::Listed(listed) }, &mut run[..len]);
-            }
-        });
-        self.lanes.transpose(&runs[skipped..], &mut out[..len]);
+        self.load_only(column, out);
+        self.ahead(column).all::<L>();
+    }
+
+    /// What the next tile is likely to read of a column.
+    #[inline(always)]
+    pub fn ahead(&self, column: usize) -> Ahead<'a> {
+        self.tile.panel.columns[column].ahead(self.tile.ahead)
+    }
+
+    /// The same as `load`, for a caller that has work to do while it asks for what is `ahead`.
+    pub fn load_only(&mut self, column: usize, out: &mut [L::Double]) {
+        let Tile { panel, active, only, firsts, buffers, .. } = &mut *self.tile;
+        let (column, len, mut found) = (panel.columns[column], self.len, [&BLANK[..]; MAX_WIDTH]);
+        if !firsts
+            .as_ref()
+            .is_some_and(|firsts| column.in_place(firsts, len.next_multiple_of(LINE), &mut found[..*active]))
+        {
+            let Buffers { runs, rows, .. } = &mut **buffers;
+            let skipped = runs.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
+            let lanes = runs[skipped..].chunks_mut(L::STEPS).zip(rows.chunks(L::STEPS)).zip(&mut found).take(*active);
+            kernel!(self.lanes, {
+                for (lane, ((run, listed), found)) in lanes.enumerate() {
+                    column.read(if let Some(only) = only { only[lane] } else { Rows::Listed(listed) }, &mut run[..len]);
+                    *found = run;
+                }
+            });
+        }
+        self.lanes.transpose(&found, &mut out[..len]);
     }
 
     /// Adds each lane's number of rows to its count.

@@ -46,7 +46,7 @@ pub(crate) struct Track<V> {
 
 impl<V: Copy> Track<V> {
     pub fn new<L: Lanes>(blank: V, width: usize, horizon: usize) -> Self {
-        let now = vec![blank; L::STEPS * width];
+        let now = vec![blank; L::STEPS * width + L::PACKED];
         Self { due: if horizon > 1 { now.clone() } else { Vec::new() }, now, past: Ring::new(blank, width, horizon) }
     }
 
@@ -74,6 +74,12 @@ impl<V: Copy> Track<V> {
     #[inline(always)]
     pub fn due(&self, steps: usize) -> &[V] {
         if self.is_delayed() { &self.due[..steps * self.width()] } else { self.now(steps) }
+    }
+
+    /// `now` and `due`, with room to read a full vector at any place of any step.
+    #[inline(always)]
+    pub fn whole(&self) -> [&[V]; 2] {
+        [&self.now, if self.is_delayed() { &self.due } else { &self.now }]
     }
 
     /// Works out `due` once `now` is filled, given the strand's slots.

@@ -1,8 +1,8 @@
 //! One bettor's wealth.
 
-use super::{Book, Horizon, UNIT, Wealth, power_of_two};
+use super::{Book, Horizon, UNIT, UNIT_EXPONENT, Wealth, power_of_two};
 use crate::engine::{Persist, Place, Ring, Strand, Visitor};
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Bundle, Lanes, Mask, Real, kernel};
 
 /// Cash is rescaled this often. A step multiplies it by between 2⁻⁴ and 2²¹, so it stays in range between.
 const STEPS_PER_RESCALE: usize = 16;
@@ -11,20 +11,11 @@ const SHIFT: i64 = 350;
 const HIGHEST: f64 = power_of_two(650);
 const LOWEST: f64 = power_of_two(-950);
 
-/// A strand's bets and how they ended, as shares of the cash when each was placed.
-pub(crate) struct Wagers<L: Lanes> {
-    /// The most that the bet could lose. Needed only beyond one step ahead.
-    pub risk: Vec<L::Single>,
-    /// What it won, or lost if negative.
-    pub gain: Vec<L::Single>,
-}
+/// Given a step and whether bets overlap: the most that its bet could lose, and what it won or lost, as shares of the
+/// cash when it was placed. The first is needed only under overlap. It must be `#[inline(always)]`.
+pub(crate) trait Wager<F>: Fn(usize, bool) -> (F, F) {}
 
-impl<L: Lanes> Wagers<L> {
-    pub fn new(lanes: L) -> Self {
-        let blank = vec![lanes.single(0.0); L::STEPS];
-        Self { risk: blank.clone(), gain: blank }
-    }
-}
+impl<F, W: Fn(usize, bool) -> (F, F)> Wager<F> for W {}
 
 pub(crate) struct Account<L: Lanes> {
     /// What may be staked: `cash × 2^(SHIFT × shifts)` in [`UNIT`]s.
@@ -40,28 +31,74 @@ impl<L: Lanes> Account<L> {
         Self { cash: lanes.double(UNIT), shifts: lanes.single(0.0), owed }
     }
 
-    /// Settles a strand's wagers, and adds `weight` times the account to the book after each step.
-    pub fn settle(&mut self, strand: &Strand<L>, wagers: &Wagers<L>, weight: f64, book: &mut Book<L>) {
-        let (lanes, steps, slots) = (strand.lanes, strand.len, strand.slots());
+    /// Settles a strand's bets, and adds `weight` times the account to the book after each step.
+    #[inline(always)]
+    pub fn settle(&mut self, strand: &Strand<L>, weight: f64, book: &mut Book<L>, wager: impl Wager<L::Single>) {
+        self.run(
+            (strand.lanes, strand),
+            weight,
+            book,
+            wager,
+            #[inline(always)]
+            |total, amount, weight| total.add_product(amount, weight),
+        );
+    }
+
+    /// The same for the accounts of a bundle, which are added in turn.
+    #[inline(always)]
+    pub fn settle_bundle<B: Lanes<Full = L>>(
+        &mut self,
+        strand: &Strand<B>,
+        bundle: Bundle,
+        weight: f64,
+        book: &mut Book<B>,
+        wager: impl Wager<L::Single>,
+    ) {
+        self.run(
+            (strand.lanes.full(), strand),
+            weight,
+            book,
+            wager,
+            #[inline(always)]
+            move |mut total: B::Double, mut amounts, mut weights| {
+                for index in 0..if B::PACKED > 1 { bundle.len } else { 1 } {
+                    total = total.add_product(*B::double_of(&mut amounts, index), *B::double_of(&mut weights, index));
+                }
+                total
+            },
+        );
+    }
+
+    /// `enter` adds an amount times a weight to a total.
+    #[inline(always)]
+    fn run<B: Lanes>(
+        &mut self,
+        (lanes, strand): (L, &Strand<B>),
+        weight: f64,
+        book: &mut Book<B>,
+        wager: impl Wager<L::Single>,
+        enter: impl Fn(B::Double, L::Double, L::Double) -> B::Double,
+    ) {
+        let (steps, slots) = (strand.len, strand.slots());
         kernel!(lanes, {
             let (total, total_paid) = (&mut book.cash[..steps], &mut book.paid[..steps]);
-            let (risk, gain) = (&wagers.risk[..steps], &wagers.gain[..steps]);
             for start in (0..steps).step_by(STEPS_PER_RESCALE) {
                 // Shifted cash is astronomically large or small. The book understates the one and omits the other.
                 let (zero, end) = (lanes.double(0.0), steps.min(start + STEPS_PER_RESCALE));
                 let weight = zero.where_else(lanes.widen(self.shifts).lt(zero), lanes.double(weight));
                 let mut cash = self.cash;
                 if slots.is_empty() {
-                    for step in start..end {
-                        cash = cash.add_product(cash, lanes.widen(gain[step]));
-                        total[step] = total[step].add_product(cash, weight);
+                    for (step, total) in (start..end).zip(&mut total[start..end]) {
+                        cash = cash.add_product(cash, lanes.widen(wager(step, false).1));
+                        *total = enter(*total, cash, weight);
                     }
                 } else {
                     for step in start..end {
-                        let paid = cash * lanes.widen(risk[step] + gain[step]);
-                        let kept = cash * (lanes.double(1.0) - lanes.widen(risk[step]));
-                        total[step] = total[step] + kept * weight;
-                        total_paid[step] = total_paid[step] + paid * weight;
+                        let (risk, gain) = wager(step, true);
+                        let (paid, kept) =
+                            (cash * lanes.widen(risk + gain), cash * (lanes.double(1.0) - lanes.widen(risk)));
+                        (total[step], total_paid[step]) =
+                            (enter(total[step], kept, weight), enter(total_paid[step], paid, weight));
                         cash = kept + std::mem::replace(&mut self.owed.slots[slots[step]], paid);
                     }
                 }
@@ -93,7 +130,7 @@ impl<L: Lanes> Account<L> {
     #[inline]
     pub fn wealth(&self, Place { lane, elapsed }: Place) -> Wealth {
         let settled = self.owed.in_order(elapsed).fold(self.cash.lane(lane), |sum, owed| sum + owed.lane(lane));
-        Wealth::new(settled, SHIFT * self.shifts.lane(lane) as i64) * UNIT.recip()
+        Wealth::new(settled, SHIFT * self.shifts.lane(lane) as i64 - UNIT_EXPONENT)
     }
 }
 

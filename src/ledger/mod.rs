@@ -8,7 +8,7 @@ mod ratios;
 mod watch;
 mod wealth;
 
-pub(crate) use account::{Account, Wagers};
+pub(crate) use account::Account;
 pub(crate) use book::{Book, Standing};
 pub use detector::Changes;
 pub(crate) use detector::{Detector, Dial, NOWHERE, Turn, check_run_length};
@@ -49,7 +49,8 @@ pub(crate) fn check_alpha(alpha: f64) -> Result<(), Error> {
 }
 
 /// Wealth 1 as it is held in lanes. Holding it so low leaves the most room for growth.
-const UNIT: f64 = power_of_two(-700);
+const UNIT: f64 = power_of_two(UNIT_EXPONENT);
+const UNIT_EXPONENT: i64 = -700;
 
 const fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)

@@ -1,13 +1,14 @@
 //! A positive number that neither overflows nor underflows.
 
+use std::cmp::Ordering;
 use std::f64::consts::LN_2;
 use std::iter::Sum;
 use std::ops::{Add, Mul};
 
 use super::power_of_two;
 
-/// `mantissa × 2^exponent`, with the mantissa in [1, 2). Comparisons follow the field order.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+/// `mantissa × 2^exponent`. The mantissa starts in [1, 2), and a few weights and sums cannot take it out of range.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Wealth {
     exponent: i64,
     mantissa: f64,
@@ -28,12 +29,26 @@ impl Wealth {
 
     #[inline]
     fn in_units_of(self, exponent: i64) -> f64 {
-        self.mantissa * power_of_two((self.exponent - exponent).max(-1000))
+        self.mantissa * power_of_two((self.exponent - exponent).max(-900))
     }
 
     #[inline]
     pub fn ln(self) -> f64 {
         self.mantissa.ln() + self.exponent as f64 * LN_2
+    }
+}
+
+impl PartialEq for Wealth {
+    fn eq(&self, other: &Self) -> bool {
+        self.partial_cmp(other) == Some(Ordering::Equal)
+    }
+}
+
+impl PartialOrd for Wealth {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let exponent = self.exponent.max(other.exponent);
+        self.in_units_of(exponent).partial_cmp(&other.in_units_of(exponent))
     }
 }
 
@@ -43,7 +58,7 @@ impl Add for Wealth {
     #[inline]
     fn add(self, other: Self) -> Self {
         let exponent = self.exponent.max(other.exponent);
-        Self::new(self.in_units_of(exponent) + other.in_units_of(exponent), exponent)
+        Self { exponent, mantissa: self.in_units_of(exponent) + other.in_units_of(exponent) }
     }
 }
 
@@ -52,7 +67,7 @@ impl Mul<f64> for Wealth {
 
     #[inline]
     fn mul(self, factor: f64) -> Self {
-        Self::new(self.mantissa * factor, self.exponent)
+        if factor == 0.0 { Self::ZERO } else { Self { mantissa: self.mantissa * factor, ..self } }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Borrowed columns of numbers and times.
 
-use crate::simd::prefetch;
+use crate::simd::{Ahead, MAX_WIDTH};
 
 /// Marks a step at which a stream has no row.
 pub(crate) const NO_ROW: u32 = u32::MAX;
@@ -83,15 +83,29 @@ impl<'a> Column<'a> {
         typed!(self.values, slice => slice[self.start + row * self.stride] as f64)
     }
 
+    /// Points each run at `len` rows from its first, if they are all doubles that lie side by side.
+    #[inline(always)]
+    pub(crate) fn in_place(&self, firsts: &[usize], len: usize, runs: &mut [&'a [f64]]) -> bool {
+        let (Values::F64(slice), 0, 1) = (self.values, self.start, self.stride) else { return false };
+        runs.iter_mut()
+            .zip(firsts)
+            .all(|(run, &first)| slice.get(first..first + len).map(|found| *run = found).is_some())
+    }
+
+    /// The memory of the rows that start at each of `firsts`. Each column of a matrix stands for a share of it.
+    #[inline(always)]
+    pub(crate) fn ahead(&self, firsts: [usize; MAX_WIDTH]) -> Ahead<'a> {
+        let (bytes, size) = typed!(self.values, slice => (bytemuck::cast_slice(slice), size_of_val(slice).checked_div(slice.len()).unwrap_or(0)));
+        Ahead { bytes, firsts, size, stride: self.stride, share: self.start }
+    }
+
     /// Fills `out` with the values of `rows`, and NaN for [`NO_ROW`].
     #[inline(always)]
     pub(crate) fn read(&self, rows: Rows, out: &mut [f64]) {
         let Self { start, stride, .. } = *self;
         typed!(self.values, slice => match rows {
             Rows::From(first) if stride == 1 => {
-                let (run, next) = slice[start + first..].split_at(out.len());
-                prefetch(&next[..out.len().min(next.len())]);
-                for (out, value) in out.iter_mut().zip(run) {
+                for (out, value) in out.iter_mut().zip(&slice[start + first..]) {
                     *out = *value as f64;
                 }
             }

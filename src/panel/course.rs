@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use super::{Panel, Rows};
-use crate::Error;
+use crate::{Error, Span};
 
 /// Rows of an update that were not played.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub(crate) struct Course {
     /// Distinct times.
     pub steps: usize,
     pub series: usize,
+    /// The first time and the last.
+    ends: [i64; 2],
 }
 
 impl Course {
@@ -48,10 +50,10 @@ impl Course {
     ) -> Result<Self, Error> {
         let (given, len) = panel.rows_of(series);
         let mut course = match given {
-            Rows::From(first) if in_order(panel, first, len) => Self { sorted: None, first, len, steps: 0, series },
+            Rows::From(first) if in_order(panel, first, len) => Self { first, len, series, ..Self::default() },
             _ => {
                 let sorted = sort(panel, given, len)?;
-                Self { len: sorted.len(), sorted: Some(sorted), first: 0, steps: 0, series }
+                Self { len: sorted.len(), sorted: Some(sorted), series, ..Self::default() }
             }
         };
         let (rows, distinct) = (course.rows(), course.len);
@@ -68,8 +70,17 @@ impl Course {
             Some(_) => (start..end).filter(|&index| index == start || time(index) > time(index - 1)).count(),
         };
         *left_out += LeftOut { repeated: len - distinct, late: start, pending: distinct - end };
-        (course.first, course.len, course.steps) = (course.first + start, end - start, steps);
+        let ends = if start < end { [start, end - 1].map(|index| panel.time.get(rows.get(index))) } else { [0; 2] };
+        (course.first, course.len, course.steps, course.ends) = (course.first + start, end - start, steps, ends);
         Ok(course)
+    }
+
+    pub fn span(&self) -> Span {
+        if self.len == 0 {
+            Span::EMPTY
+        } else {
+            Span { steps: self.steps as u64, first: self.ends[0], last: self.ends[1] }
+        }
     }
 
     pub fn rows(&self) -> Rows<'_> {

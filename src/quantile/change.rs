@@ -43,7 +43,7 @@ pub(super) fn stake<L: Lanes>(
                 let (place, size) = match encoding {
                     None => (zero, one),
                     Some(Encoding::Category(levels)) => (levels.places.now(steps.len())[index], one),
-                    Some(Encoding::Number(position, _)) => {
+                    Some(Encoding::Number(position)) => {
                         let value = vectors[index * width + position];
                         (one.where_else(zero.lt(value), zero.where_else(value.lt(zero), nowhere)), value.abs())
                     }

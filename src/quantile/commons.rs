@@ -119,7 +119,7 @@ impl<L: Lanes> Commons<L> {
             kernel!(lanes, {
                 let (zero, none, first) = (lanes.single(0.0), lanes.single(-1.0), lanes.single(first as f32));
                 for (index, cell) in cells.iter_mut().enumerate() {
-                    *cell = if let Encoding::Number(position, _) = encoding {
+                    *cell = if let Encoding::Number(position) = encoding {
                         let value = vectors[index * width + position];
                         (first + 1.0).where_else(zero.lt(value), first.where_else(value.lt(zero), none))
                     } else {

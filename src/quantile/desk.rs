@@ -1,9 +1,7 @@
 //! Working space for one tile, which all of a block's streams use in turn.
 
-use super::scale::Workspace;
 use super::tally::Hits;
-use crate::ledger::Wagers;
-use crate::simd::Lanes;
+use crate::simd::{Lanes, Packed, Singles};
 
 /// A stream's rows over a strand.
 pub(super) struct Sheet<L: Lanes> {
@@ -34,10 +32,12 @@ pub(super) struct Desk<L: Lanes> {
     pub values: Vec<L::Double>,
     /// 1 where a group of quantiles has a bet.
     pub live: Vec<L::Single>,
-    pub scaling: Workspace<L>,
+    /// A bundle of features, and the bets on it.
+    pub bundle: Vec<Packed<L>>,
+    pub work: Vec<[Singles<L>; 3]>,
+    pub bundled_bets: Vec<Singles<L>>,
     pub bets: [Vec<L::Single>; 2],
     pub pooled: Vec<L::Single>,
-    pub wagers: Wagers<L>,
     /// The stream's part of the series' wealth after each step, summed so far.
     pub total: Vec<L::Double>,
 }
@@ -45,14 +45,14 @@ pub(super) struct Desk<L: Lanes> {
 impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L) -> Self {
         let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
-        let (wagers, bets) = (Wagers::new(lanes), [singles.clone(), singles.clone()]);
         Self {
             values: doubles.clone(),
+            bundle: vec![lanes.full().double(0.0); L::STEPS],
+            work: vec![[lanes.full().single(0.0); 3]; L::STEPS],
+            bundled_bets: vec![lanes.full().single(0.0); L::STEPS],
+            bets: [singles.clone(), singles.clone()],
             pooled: singles.clone(),
             live: singles,
-            scaling: Workspace::new(lanes),
-            bets,
-            wagers,
             total: doubles,
         }
     }

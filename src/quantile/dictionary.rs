@@ -3,11 +3,11 @@
 use super::Feature;
 use super::lagged::Lagged;
 use super::levels::Levels;
-use super::scale::{Scale, Workspace, usable};
+use super::scale::{Scale, usable};
 use super::tally::Hits;
-use crate::engine::{Persist, Strand, Track, Visitor};
+use crate::engine::{Persist, Strand, Track, Visitor, visit_bundle};
 use crate::ledger::Horizon;
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Ahead, Bundle, Lanes, Packed, Real, Singles, each_index, kernel};
 
 /// The vector starts with a constant and each standardised number. This says what follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub(super) fn numbers(features: &[Feature]) -> usize {
 
 pub(super) enum Encoding<L: Lanes> {
     /// Standardised into this position of the vector.
-    Number(usize, Scale<L>),
+    Number(usize),
     Category(Levels<L>),
 }
 
@@ -61,6 +61,8 @@ pub(super) struct Own<'a, L: Lanes> {
 
 pub(super) struct Dictionary<L: Lanes> {
     entries: Vec<Entry<L>>,
+    /// For the numbers.
+    scales: Vec<(Bundle, Scale<L::Full>)>,
     /// All zeros at a step that is not live.
     pub vectors: Track<L::Single>,
 }
@@ -73,7 +75,7 @@ impl<L: Lanes> Dictionary<L> {
                 Some(levels) => Encoding::Category(Levels::new(lanes, levels, horizon)),
                 None => {
                     position += 1;
-                    Encoding::Number(position, Scale::new(lanes))
+                    Encoding::Number(position)
                 }
             };
             let extra = end..end + terms.extra(&feature);
@@ -81,21 +83,27 @@ impl<L: Lanes> Dictionary<L> {
             Entry { feature, lagged: feature.lag().map(|lag| Lagged::new(lanes, lag, horizon)), encoding, extra }
         };
         let entries = features.iter().map(entry).collect();
-        Self { entries, vectors: Track::new::<L>(lanes.single(0.0), terms.width(features), horizon.0) }
+        let scales = Bundle::all::<L>(numbers(features)).map(|bundle| (bundle, Scale::new(lanes.full()))).collect();
+        Self { entries, scales, vectors: Track::new::<L>(lanes.single(0.0), terms.width(features), horizon.0) }
     }
 
     pub fn encodings(&self) -> impl Iterator<Item = &Encoding<L>> {
         self.entries.iter().map(|entry| &entry.encoding)
     }
 
-    /// Reads a strand's features. `values`, one per step, and `work` are working space.
+    pub fn categories(&self) -> impl Iterator<Item = &Levels<L>> {
+        self.encodings()
+            .filter_map(|encoding| if let Encoding::Category(levels) = encoding { Some(levels) } else { None })
+    }
+
+    /// Reads a strand's features. `values`, one per step, and the last two are working space.
     pub fn read(
         &mut self,
         strand: &mut Strand<L>,
         own: &Own<L>,
         live: &[L::Single],
         values: &mut [L::Double],
-        work: &mut Workspace<L>,
+        (bundled, work): (&mut [Packed<L>], &mut [[Singles<L>; 3]]),
     ) {
         let (lanes, width) = (strand.lanes, self.vectors.width());
         let vectors = self.vectors.now_mut(strand.len);
@@ -106,31 +114,40 @@ impl<L: Lanes> Dictionary<L> {
             }
         });
         for Entry { feature, lagged, encoding, extra } in &mut self.entries {
-            match *feature {
-                Feature::Number { column } | Feature::Category { column, .. } => strand.load(column, values),
-                Feature::Forecast => values.copy_from_slice(own.forecasts),
-                Feature::PreviousHit { .. } => own.hits_seen(lanes, values),
-                Feature::PreviousError { .. } => own.errors(lanes, values),
-            }
-            if let Some(lagged) = lagged {
-                lagged.delay(strand, values);
-            }
-            match encoding {
-                Encoding::Number(position, scale) => {
-                    let out = vectors.chunks_exact_mut(width).map(|vector| &mut vector[*position]);
-                    scale.standardise(lanes, values, live, work, out);
-                }
-                Encoding::Category(levels) => levels.assign(strand, values, live),
-            }
-            if extra.start < extra.end {
-                let (steps, values) = (vectors.chunks_exact_mut(width), &*values);
-                kernel!(lanes, {
-                    for (step, vector) in steps.enumerate() {
-                        for (index, term) in vector[extra.clone()].iter_mut().enumerate() {
-                            *term = encoding.extra_term(lanes, step, index, values[step]) * live[step];
-                        }
+            let (number, is_raw) = (encoding.number(), extra.start < extra.end);
+            let mut ahead = Ahead::default();
+            let mut fill = |values: &mut [L::Double]| {
+                match *feature {
+                    Feature::Number { column } if L::PACKED == 1 => {
+                        strand.load_only(column, values);
+                        ahead = strand.ahead(column);
                     }
-                })
+                    Feature::Number { column } | Feature::Category { column, .. } => strand.load(column, values),
+                    Feature::Forecast => values.copy_from_slice(own.forecasts),
+                    Feature::PreviousHit { .. } => own.hits_seen(lanes, values),
+                    Feature::PreviousError { .. } => own.errors(lanes, values),
+                }
+                lagged.iter_mut().for_each(|lagged| lagged.delay(strand, values));
+                if let Encoding::Category(levels) = encoding {
+                    levels.assign(strand, values, live);
+                }
+                if is_raw {
+                    encoding.extra_terms(
+                        lanes,
+                        values,
+                        live,
+                        vectors.chunks_exact_mut(width).map(|vector| &mut vector[extra.clone()]),
+                    );
+                }
+            };
+            let Some(number) = number else {
+                fill(values);
+                continue;
+            };
+            let (bundle, scale) = &mut self.scales[number / L::PACKED];
+            lanes.bundle(values, number - bundle.first, bundled, fill);
+            if number + 1 == bundle.first + bundle.len {
+                standardise(lanes, scale, *bundle, (&bundled[..values.len()], work, &ahead), live, (vectors, width));
             }
         }
         let slots = strand.slots();
@@ -138,7 +155,54 @@ impl<L: Lanes> Dictionary<L> {
     }
 }
 
+/// Writes a bundle of numbers into their places in the vectors.
+fn standardise<L: Lanes>(
+    lanes: L,
+    scale: &mut Scale<L::Full>,
+    bundle: Bundle,
+    (values, work, ahead): (&[Packed<L>], &mut [[Singles<L>; 3]], &Ahead),
+    live: &[L::Single],
+    (vectors, width): (&mut [L::Single], usize),
+) {
+    let live = &live[..values.len()];
+    scale.standardise(
+        lanes.full(),
+        values,
+        work,
+        ahead,
+        #[inline(always)]
+        move |step| lanes.every(live[step]),
+        #[inline(always)]
+        move |step, mut values| {
+            let len = if L::PACKED > 1 { bundle.len } else { 1 };
+            let out = &mut vectors[step * width + 1 + bundle.first..][..len];
+            each_index!(index in len, { out[index] = *L::single_of(&mut values, index) });
+        },
+    );
+}
+
 impl<L: Lanes> Encoding<L> {
+    /// Which of the numbers it is, if it is one.
+    pub fn number(&self) -> Option<usize> {
+        if let Self::Number(position) = self { Some(position - 1) } else { None }
+    }
+
+    fn extra_terms<'a>(
+        &self,
+        lanes: L,
+        values: &[L::Double],
+        live: &[L::Single],
+        steps: impl Iterator<Item = &'a mut [L::Single]>,
+    ) {
+        kernel!(lanes, {
+            for (step, terms) in steps.enumerate() {
+                for (index, term) in terms.iter_mut().enumerate() {
+                    *term = self.extra_term(lanes, step, index, values[step]) * live[step];
+                }
+            }
+        })
+    }
+
     #[inline(always)]
     fn extra_term(&self, lanes: L, step: usize, index: usize, value: L::Double) -> L::Single {
         match self {
@@ -189,10 +253,10 @@ impl<L: Lanes> Persist<L> for Dictionary<L> {
         self.vectors.past.in_order_mut(visitor.elapsed()).for_each(|term| visitor.single(term));
         for entry in &mut self.entries {
             entry.lagged.as_mut_slice().visit(visitor);
-            match &mut entry.encoding {
-                Encoding::Number(_, scale) => scale.visit(visitor),
-                Encoding::Category(levels) => levels.visit(visitor),
+            if let Encoding::Category(levels) = &mut entry.encoding {
+                levels.visit(visitor);
             }
         }
+        self.scales.iter_mut().for_each(|(bundle, scale)| visit_bundle(*bundle, scale, visitor));
     }
 }

@@ -110,9 +110,8 @@ impl<L: Lanes> Joint<L> {
         let (lanes, bets) = (strand.lanes, &mut desk.bets[0][..strand.len]);
         self.reserve.plan(lanes, &self.score, strand.len);
         self.bettor.bet(lanes, &self.score, &self.reserve, bets);
-        self.score.wager(lanes, bets, allowance, &mut desk.wagers);
         self.book.open(strand);
-        self.account.settle(strand, &desk.wagers, 1.0, &mut self.book);
+        self.score.settle(strand, bets, allowance, (1.0, &mut self.account), &mut self.book);
         self.book.close(strand, live, weight, &mut desk.total);
     }
 

@@ -1,25 +1,34 @@
-//! Running standardisation of a numeric feature.
+//! Running standardisation of numeric features.
 
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Ahead, Lanes, Mask, Real, kernel};
 
 /// Standardised values are clipped to this.
 const CLIP: f32 = 4.0;
-/// Values beyond this count as missing, as their squares would overflow.
+/// Larger values count as missing.
 const LARGEST: f64 = 1e150;
-/// The weight of a value equal to the mean. It is too small to bet with, but its sign puts the row on a side,
-/// so that a flag that has not yet changed is still counted under true or false.
-const TRACE: f32 = 1e-9;
-
+/// A value this many units from the first becomes the new unit, before its square could overflow.
+const FURTHEST: f32 = 1e15;
+/// The first unit is 2 to minus this power.
+const FINEST: f64 = 500.0;
+/// Added to a variance, so that arithmetic on it stays clear of slow subnormal numbers.
+const LEAST_VARIANCE: f32 = 1e-36;
+/// Added to each standardised value, with the sign of the first. It is too small to bet with, but outweighs rounding,
+/// so a value equal to its mean has a definite side, and a flag that has not yet changed counts as true or false.
+const TRACE: f32 = 1e-6;
 /// Running means forget beyond about this many rows, which keeps single precision from stalling them.
 pub(super) const MEMORY: f32 = (1 << 20) as f32;
 
 /// The mean and variance of a feature over the rows so far, the current one included.
 #[derive(Clone, Copy)]
 pub(super) struct Scale<L: Lanes> {
+    /// The first value, or NaN. The rest are measured from it, so that single precision will do for them.
+    anchor: L::Double,
+    /// How often the unit of that measure has doubled.
+    doublings: L::Single,
     rows: L::Single,
-    mean: L::Double,
-    variance: L::Double,
+    mean: L::Single,
+    variance: L::Single,
 }
 
 /// Set where a feature has a value that can be used.
@@ -28,68 +37,88 @@ pub(super) fn usable<D: Real<f64>>(value: D) -> D::Mask {
     value.abs().lt(value.splat(LARGEST))
 }
 
+/// `1 / √value` to five digits, by Newton's method. It takes half the time of a root and a division.
+#[inline(always)]
+fn inverse_root<L: Lanes>(lanes: L, value: L::Single) -> L::Single {
+    let (mut root, half) = (lanes.rough_inverse_root(value), value * -0.5);
+    for _ in 0..2 {
+        root = root * lanes.single(1.5).add_product(half * root, root);
+    }
+    root
+}
+
+/// The intercept and slope that turn a value into units from the anchor.
+#[inline(always)]
+fn measure<L: Lanes>(lanes: L, anchor: L::Double, doublings: L::Single) -> (L::Double, L::Double) {
+    let per_unit = lanes.power_of_two(lanes.double(FINEST) - lanes.widen(doublings));
+    (anchor * per_unit * -1.0, per_unit)
+}
+
 impl<L: Lanes> Scale<L> {
     pub fn new(lanes: L) -> Self {
-        Self { rows: lanes.single(0.0), mean: lanes.double(0.0), variance: lanes.double(0.0) }
+        let zero = lanes.single(0.0);
+        Self { anchor: lanes.double(f64::NAN), doublings: zero, rows: zero, mean: zero, variance: zero }
     }
 
-    /// Writes each value, standardised, to `out`. It is 0 where the value is missing or the step is not live.
-    ///
-    /// It takes three passes because a processor overlaps short chains of operations far better than long ones.
-    pub fn standardise<'a>(
+    /// Shows `out` each step and its value, standardised. That is 0 where it is missing or the step is not `live`.
+    #[inline(always)]
+    pub fn standardise(
         &mut self,
         lanes: L,
         values: &[L::Double],
-        live: &[L::Single],
-        work: &mut Workspace<L>,
-        out: impl Iterator<Item = &'a mut L::Single>,
+        work: &mut [[L::Single; 3]],
+        ahead: &Ahead,
+        live: impl Fn(usize) -> L::Single,
+        mut out: impl FnMut(usize, L::Single),
     ) {
-        let steps = values.len();
         kernel!(lanes, {
-            let Self { mut rows, mut mean, mut variance } = *self;
-            let (zero, one, trace) = (lanes.single(0.0), lanes.single(1.0), lanes.single(TRACE));
-            let (rates, squares, live) = (&mut work.rates[..steps], &mut work.squares[..steps], &live[..steps]);
-            for step in 0..steps {
-                let seen = lanes.indicator(usable(values[step])) * live[step];
-                rows = (rows + seen).min(lanes.single(MEMORY));
-                rates[step] = seen / rows.max(one);
+            let Self { mut anchor, mut doublings, mut rows, mut mean, mut variance } = *self;
+            let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
+            for (step, value) in values.iter().enumerate() {
+                if !(!anchor.known()).any() {
+                    break;
+                }
+                let is_first = !anchor.known() & usable(*value) & lanes.double(0.0).lt(lanes.widen(live(step)));
+                anchor = value.where_else(is_first, anchor);
             }
-            for step in 0..steps {
-                let value = values[step].where_else(usable(values[step]), lanes.double(0.0));
-                let (rate, before) = (lanes.widen(rates[step]), value - mean);
-                mean = mean.add_product(rate, before);
-                let after = value - mean;
-                variance = variance.add_product(rate, before * after - variance);
-                squares[step] = lanes.narrow(after * after.abs() / (variance + f64::MIN_POSITIVE));
+            let trace =
+                lanes.single(TRACE).where_else(zero.lt(lanes.indicator(lanes.double(0.0).lt(anchor))), zero - TRACE);
+            let (mut origin, mut per_unit) = measure(lanes, anchor, doublings);
+            // A processor overlaps two short chains of operations far better than one long one.
+            for (step, (value, work)) in values.iter().zip(&mut *work).enumerate() {
+                ahead.part::<L>(step);
+                let (exact, mut value) = (*value, lanes.narrow(origin.add_product(*value, per_unit)));
+                if lanes.single(FURTHEST).le(value.abs()).any() {
+                    let is_far =
+                        zero.lt(lanes.indicator(usable(exact)) * live(step)) & lanes.single(FURTHEST).le(value.abs());
+                    let power =
+                        lanes.narrow(lanes.exponent((exact - anchor).abs()) + FINEST).where_else(is_far, doublings);
+                    let shrink = lanes.narrow(lanes.power_of_two(lanes.widen(doublings - power)));
+                    (doublings, mean, variance) = (power, mean * shrink, variance * shrink * shrink);
+                    (origin, per_unit) = measure(lanes, anchor, doublings);
+                    value = lanes
+                        .narrow(origin.add_product(exact, per_unit).where_else(usable(exact), lanes.double(f64::NAN)));
+                }
+                let seen = value.abs().lt(live(step) * FURTHEST);
+                rows = (rows + 1.0).min(lanes.single(MEMORY)).where_else(seen, rows);
+                let (rate, before) = ((one / rows).where_else(seen, zero), (value - mean).where_else(seen, zero));
+                let (after, kept) = (before * (one - rate), one - rate);
+                (mean, variance) =
+                    (mean.add_product(rate, before), (rate * before * after).add_product(variance, kept));
+                *work = [after, variance + LEAST_VARIANCE, trace.where_else(seen, zero)];
             }
-            for (step, out) in (0..steps).zip(out) {
-                let (square, seen) = (squares[step], zero.lt(rates[step]));
-                let size = square.abs().sqrt().clip(trace, lanes.single(CLIP)).where_else(seen, zero);
-                let high = zero.lt(square.where_else(zero.lt(square.abs()), lanes.narrow(values[step])));
-                *out = size.where_else(high, zero - size);
+            for (step, &[after, variance, trace]) in work[..values.len()].iter().enumerate() {
+                out(step, (after * inverse_root(lanes, variance)).clip(zero - CLIP, zero + CLIP) + trace);
             }
-            *self = Self { rows, mean, variance };
+            *self = Self { anchor, doublings, rows, mean, variance };
         })
-    }
-}
-
-/// What [`Scale::standardise`] passes from one loop to the next.
-pub(super) struct Workspace<L: Lanes> {
-    rates: Vec<L::Single>,
-    squares: Vec<L::Single>,
-}
-
-impl<L: Lanes> Workspace<L> {
-    pub fn new(lanes: L) -> Self {
-        let blank = vec![lanes.single(0.0); L::STEPS];
-        Self { rates: blank.clone(), squares: blank }
     }
 }
 
 impl<L: Lanes> Persist<L> for Scale<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        visitor.single(&mut self.rows);
-        visitor.double(&mut self.mean);
-        visitor.double(&mut self.variance);
+        visitor.double(&mut self.anchor);
+        visitor.integer(&mut self.doublings);
+        [&mut self.rows, &mut self.mean, &mut self.variance].into_iter().for_each(|field| visitor.single(field));
     }
 }

@@ -1,8 +1,8 @@
 //! What a bet is settled on. With `hits.rs` and the ledger, this is all that validity rests on.
 
-use crate::engine::{Persist, Track, Visitor};
-use crate::ledger::{Horizon, Wagers};
-use crate::simd::{Lanes, Real, kernel};
+use crate::engine::{Persist, Strand, Track, Visitor};
+use crate::ledger::{Account, Book, Horizon};
+use crate::simd::{Lanes, Real, Singles};
 
 /// No bet risks more than this share of its account.
 pub(super) const MOST_RISK: f32 = 0.9;
@@ -34,6 +34,20 @@ impl Shape {
     pub fn limits<F: Real<f32>>(self, risk: F) -> (F, F) {
         (risk * -self.loss_down.recip(), risk * self.loss_up.recip())
     }
+
+    /// Limits a bet to the risk allowed, and gives its risk and gain. Any bet at all is safe here, NaN included.
+    ///
+    /// There is an `allowance` only under overlap.
+    #[inline(always)]
+    pub fn wager<F: Real<f32>>(self, bet: F, row: Settled<F>, allowance: Option<F>) -> (F, F) {
+        let (zero, most) = (bet.splat(0.0), bet.splat(MOST_RISK));
+        let (low, high) =
+            self.limits(if let Some(allowance) = allowance { allowance.min(most) * row.live } else { most });
+        let bet = bet.where_else(bet.known(), zero).clip(low, high);
+        let (risk, gain) = ((bet * self.loss_up).max(bet * -self.loss_down), row.gain(bet));
+        // Rounding must not make a bet lose more than it risked.
+        (risk, if allowance.is_some() { gain.max(zero - risk) } else { gain })
+    }
 }
 
 /// One step of a score. Under the null, `up` has mean at most 0 and `down` at least 0.
@@ -52,6 +66,11 @@ impl<F: Real<f32>> Settled<F> {
     #[inline(always)]
     pub fn gain(self, bet: F) -> F {
         (bet * self.up).min(bet * self.down)
+    }
+
+    #[inline(always)]
+    pub fn every<L: Lanes<Single = F>>(self, lanes: L) -> Settled<Singles<L>> {
+        Settled { up: lanes.every(self.up), down: lanes.every(self.down), live: lanes.every(self.live) }
     }
 
     /// The centred hit `1{y ≤ q} - τ` of a quantile, or 0 on a tie.
@@ -74,24 +93,23 @@ impl<L: Lanes> Score<L> {
         Self { shape, steps: Track::new::<L>(Settled { up: zero, down: zero, live: zero }, 1, horizon.0) }
     }
 
-    /// Limits each bet to the risk allowed and settles it. Any bets at all are safe here, NaN included.
-    pub fn wager(&self, lanes: L, bets: &[L::Single], allowance: &[L::Single], wagers: &mut Wagers<L>) {
-        kernel!(lanes, {
-            let (steps, shape, overlapping) = (bets.len(), self.shape, self.steps.is_delayed());
-            let (zero, most) = (lanes.single(0.0), lanes.single(MOST_RISK));
-            let (settled, allowance) = (self.steps.now(steps), &allowance[..steps]);
-            let (risk, gain) = (&mut wagers.risk[..steps], &mut wagers.gain[..steps]);
-            for step in 0..steps {
-                let (low, high) = shape.limits(allowance[step].min(most) * settled[step].live);
-                let bet = bets[step].where_else(bets[step].known(), zero).clip(low, high);
-                gain[step] = settled[step].gain(bet);
-                if overlapping {
-                    risk[step] = (bet * shape.loss_up).max(bet * -shape.loss_down);
-                    // Rounding must not make a bet lose more than it risked.
-                    gain[step] = gain[step].max(zero - risk[step]);
-                }
-            }
-        })
+    /// Settles bets on a strand into an account, which has this weight in the book.
+    pub fn settle(
+        &self,
+        strand: &Strand<L>,
+        bets: &[L::Single],
+        allowance: &[L::Single],
+        (weight, account): (f64, &mut Account<L>),
+        book: &mut Book<L>,
+    ) {
+        let (shape, rows) = (self.shape, self.steps.now(strand.len));
+        account.settle(
+            strand,
+            weight,
+            book,
+            #[inline(always)]
+            move |step: usize, overlaps: bool| shape.wager(bets[step], rows[step], overlaps.then(|| allowance[step])),
+        );
     }
 }
 

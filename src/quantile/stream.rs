@@ -128,7 +128,7 @@ impl<L: Lanes> Stream<L> {
             let first = quantiles.start;
             let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
             let seen = if alone { own.live(lanes, &mut desk.live[..steps]) } else { live };
-            dictionary.read(strand, &own, seen, &mut desk.values[..steps], &mut desk.scaling);
+            dictionary.read(strand, &own, seen, &mut desk.values[..steps], (&mut desk.bundle, &mut desk.work));
             if calendar.is_some() {
                 commons.sort(options, strand, dictionary, &mut desk.values[..steps]);
             }

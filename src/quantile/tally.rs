@@ -2,7 +2,7 @@
 
 use super::report::Tally;
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real};
+use crate::simd::{Lanes, Real, Singles};
 
 /// More than the steps of a tile, and small enough that three digits are exact in single precision.
 const BASE: f32 = 256.0;
@@ -23,6 +23,11 @@ impl<F: Real<f32>> Hits<F> {
     #[inline(always)]
     pub fn none(zero: F) -> Self {
         Self(zero)
+    }
+
+    #[inline(always)]
+    pub fn every<L: Lanes<Single = F>>(self, lanes: L) -> Hits<Singles<L>> {
+        Hits(lanes.every(self.0))
     }
 
     /// Rows, those below their forecast, and those at most equal to it.
@@ -48,7 +53,7 @@ impl<F: Real<f32>> Hits<F> {
     /// Adds `other` in the lanes of the mask.
     #[inline(always)]
     pub fn add_where(&mut self, mask: F::Mask, other: Self) {
-        self.0 = self.0 + other.0.where_else(mask, other.0.splat(0.0));
+        self.0 = (self.0 + other.0).where_else(mask, self.0);
     }
 }
 

@@ -7,13 +7,13 @@ use super::desk::Desk;
 use super::dictionary::{Dictionary, Encoding};
 use super::report::{Blanks, ConditionReport, FeatureReport, Tally, TestReport};
 use super::score::{Score, Shape};
-use super::single::{Category, Constant, Number, Reserve};
+use super::single::{Category, Constant, Numbers, Reserve};
 use super::skeptic::Shares;
 use super::tally::Counter;
 use super::tally::Hits;
-use crate::engine::{Persist, Place, Strand, Visitor};
+use crate::engine::{Persist, Place, Strand, Visitor, visit_bundle};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
-use crate::simd::{Lanes, kernel};
+use crate::simd::{Bundle, Lanes, kernel};
 
 /// The share of a test that follows its fleet, if asked to.
 const POOLED_SHARE: f64 = 0.6;
@@ -21,17 +21,6 @@ const POOLED_SHARE: f64 = 0.6;
 /// The constant's share of what is bet on one direction at a time: a fifth, unless an equal split gives it more.
 pub(super) fn constant_share(features: usize) -> f64 {
     (1.0 / (1 + features) as f64).max(0.2)
-}
-
-enum Single<L: Lanes> {
-    Number(Box<Number<L>>),
-    Category(Category<L>),
-}
-
-impl<L: Lanes> Single<L> {
-    fn accounts(&self) -> usize {
-        if let Self::Number(_) = self { 1 } else { 2 }
-    }
 }
 
 /// What the quantiles of a group have in common over a strand.
@@ -52,8 +41,12 @@ pub(super) struct Test<L: Lanes> {
     counter: Counter<L>,
     reserve: Reserve<L>,
     constant: Constant<L>,
-    singles: Vec<Single<L>>,
-    /// With their weights, which sum to the safe share: the constant's, each feature's, the skeptic's, the pooled.
+    numbers: Vec<Numbers<L::Full>>,
+    categories: Vec<Category<L>>,
+    /// The weight of each feature.
+    feature_weight: f64,
+    /// With their weights: the constant's, two for each category, the skeptic's and the pooled. With those of the
+    /// numbers, the weights sum to the safe share.
     accounts: Vec<(f64, Account<L>)>,
     book: Book<L>,
     watch: Watch<L>,
@@ -68,20 +61,14 @@ impl<L: Lanes> Test<L> {
         dictionary: &Dictionary<L>,
         bettors: &Shares<L>,
     ) -> Self {
-        let single = |encoding: &Encoding<L>| match encoding {
-            Encoding::Number(position, _) => Single::Number(Box::new(Number::new(lanes, *position))),
-            Encoding::Category(levels) => Single::Category(Category::new(lanes, levels)),
-        };
-        let singles: Vec<_> = dictionary.encodings().map(single).collect();
-        let rest = bettors.iter().fold(1.0, |rest, (share, _)| rest - share);
-        let constant = rest * constant_share(singles.len());
-        let mut shares = vec![constant];
-        for accounts in singles.iter().map(Single::accounts) {
-            shares.extend(vec![(rest - constant) / (singles.len() * accounts) as f64; accounts]);
-        }
+        let categories: Vec<_> = dictionary.categories().map(|levels| Category::new(lanes, levels)).collect();
+        let (features, rest) = (options.features.len(), bettors.iter().fold(1.0, |rest, (share, _)| rest - share));
+        let constant = rest * constant_share(features);
+        let mut each = (rest - constant) / features.max(1) as f64;
+        let mut shares = [vec![constant], vec![each / 2.0; 2 * categories.len()]].concat();
         shares.extend(bettors.iter().map(|(share, _)| share));
         if options.pool {
-            shares.iter_mut().for_each(|share| *share *= 1.0 - POOLED_SHARE);
+            shares.iter_mut().chain([&mut each]).for_each(|share| *share *= 1.0 - POOLED_SHARE);
             shares.push(POOLED_SHARE);
         }
         let safe_share = horizon.safe_share();
@@ -92,7 +79,11 @@ impl<L: Lanes> Test<L> {
             counter: Counter::new(lanes),
             reserve: Reserve::new(lanes),
             constant: Constant::new(lanes),
-            singles,
+            numbers: Bundle::all::<L>(features - categories.len())
+                .map(|bundle| Numbers::new(lanes.full(), bundle, horizon))
+                .collect(),
+            categories,
+            feature_weight: each * safe_share,
             accounts: shares.iter().map(|share| (share * safe_share, Account::new(lanes, horizon))).collect(),
             book: Book::new(lanes, horizon),
             watch: Watch::new(lanes, options.alpha),
@@ -113,29 +104,23 @@ impl<L: Lanes> Test<L> {
         let (lanes, steps, vectors) = (strand.lanes, strand.len, &common.dictionary.vectors);
         let [bets, more_bets] = desk.bets.each_mut().map(|bets| &mut bets[..steps]);
         book.open(strand);
+        reserve.plan(lanes, score, steps);
+        for numbers in &mut self.numbers {
+            let bets = &mut desk.bundled_bets[..steps];
+            numbers.bet(lanes, vectors, (score, hits), reserve, (bets, &mut desk.work));
+            numbers.settle(strand, (score, common.allowance), bets, self.feature_weight, book);
+        }
         let mut accounts = self.accounts.iter_mut();
         let mut settle = |bets: &[L::Single]| {
             let (weight, account) = accounts.next().expect("every bettor has an account");
-            score.wager(lanes, bets, common.allowance, &mut desk.wagers);
-            account.settle(strand, &desk.wagers, *weight, book);
+            score.settle(strand, bets, common.allowance, (*weight, account), book);
         };
-
-        reserve.plan(lanes, score, steps);
         self.constant.bet(lanes, score, reserve, bets);
         settle(bets);
-        for (single, encoding) in self.singles.iter_mut().zip(common.dictionary.encodings()) {
-            match (single, encoding) {
-                (Single::Number(number), _) => {
-                    number.count(lanes, vectors, hits);
-                    number.bet(lanes, vectors, score, reserve, [bets, more_bets]);
-                }
-                (Single::Category(category), Encoding::Category(levels)) => {
-                    category.count(lanes, levels, hits);
-                    category.bet(lanes, levels, score, reserve, [more_bets, bets]);
-                    settle(more_bets);
-                }
-                _ => unreachable!("bettors are made from the encodings"),
-            }
+        for (category, levels) in self.categories.iter_mut().zip(common.dictionary.categories()) {
+            category.count(lanes, levels, hits);
+            category.bet(lanes, levels, score, reserve, [more_bets, bets]);
+            settle(more_bets);
             settle(bets);
         }
         for (_, bettor) in common.bettors.iter_mut() {
@@ -163,29 +148,32 @@ impl<L: Lanes> Test<L> {
         Blanks { tests, features, conditions }: &mut Blanks,
         directions: &mut [Wealth],
     ) -> Wealth {
-        let (lane, mut total) = (place.lane, Wealth::ZERO);
-        let mut accounts = self.accounts.iter().map(|(weight, account)| {
-            let wealth = account.wealth(place);
-            total = total + wealth * *weight;
-            wealth
-        });
-        let tally = self.counter.tally(lane);
-        let singles = self.singles.iter().zip(dictionary.encodings()).map(|pair| match pair {
-            (Single::Category(category), Encoding::Category(levels)) => {
-                (2, self.worst(category.conditions(levels, lane), conditions))
-            }
-            (Single::Number(number), _) => (1, self.worst(number.conditions(lane), conditions)),
-            _ => unreachable!("bettors are made from the encodings"),
-        });
-        let parts = [(1, (f32::NAN, tally))].into_iter().chain(singles);
-        for (direction, ((count, (condition, rows)), feature)) in parts.zip(features).enumerate() {
-            let wealth = accounts.by_ref().take(count).sum::<Wealth>() * (self.safe_share / count as f64);
+        let (lane, tally) = (place.lane, self.counter.tally(place.lane));
+        let (mut accounts, mut categories) = (self.accounts.iter(), self.categories.iter());
+        let (mut total, mut encodings) = (Wealth::ZERO, dictionary.encodings());
+        for (direction, feature) in features.take(directions.len()).enumerate() {
+            let mut next =
+                || accounts.next().map_or((0.0, Wealth::ZERO), |(weight, account)| (*weight, account.wealth(place)));
+            let ((weight, wealth), (condition, rows)) = match if direction == 0 { None } else { encodings.next() } {
+                None => (next(), (f32::NAN, tally)),
+                Some(Encoding::Number(position)) => {
+                    let lane = lane * L::PACKED + (position - 1) % L::PACKED;
+                    let (wealth, sides) = self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
+                    ((self.feature_weight, wealth), self.worst(sides, conditions))
+                }
+                Some(Encoding::Category(levels)) => {
+                    let levels = categories.next().into_iter().flat_map(|category| category.conditions(levels, lane));
+                    ((self.feature_weight, (next().1 + next().1) * 0.5), self.worst(levels, conditions))
+                }
+            };
+            total = total + wealth * weight;
+            let wealth = wealth * self.safe_share;
             *feature = FeatureReport { log_e: wealth.ln(), tally: rows, condition };
             // A condition that always holds, such as Saturday in weekly data, explains nothing.
             let credited = if rows == tally { 0 } else { direction };
             directions[credited] = directions[credited] + wealth;
         }
-        accounts.for_each(drop);
+        let total = accounts.fold(total, |total, (weight, account)| total + account.wealth(place) * *weight);
         let test = tests.next().expect("every test has a report");
         *test = TestReport { evidence: self.watch.evidence(lane, total.ln()), tally, padding: 0 };
         total
@@ -204,9 +192,10 @@ impl<L: Lanes> Test<L> {
                 None if condition < 0.0 => break,
                 None => {}
             }
-            if tally.surprise(self.level) > most {
-                (worst, most) = ((condition, tally), tally.surprise(self.level));
-            }
+            let surprise = tally.surprise(self.level);
+            // Which side wins cannot be foreseen, so a branch would be slow.
+            (worst, most) =
+                std::hint::select_unpredictable(surprise > most, ((condition, tally), surprise), (worst, most));
         }
         worst
     }
@@ -218,12 +207,8 @@ impl<L: Lanes> Persist<L> for Test<L> {
         self.counter.visit(visitor);
         self.reserve.visit(visitor);
         self.constant.visit(visitor);
-        for single in &mut self.singles {
-            match single {
-                Single::Number(number) => number.visit(visitor),
-                Single::Category(category) => category.visit(visitor),
-            }
-        }
+        self.numbers.iter_mut().for_each(|numbers| visit_bundle(numbers.bundle, numbers, visitor));
+        self.categories.visit(visitor);
         self.accounts.iter_mut().for_each(|(_, account)| account.visit(visitor));
         self.book.visit(visitor);
         self.watch.visit(visitor);

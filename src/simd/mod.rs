@@ -12,7 +12,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use fearless_simd::Level;
 
-pub(crate) use packed::{Packed, Packing};
+pub(crate) use packed::{Bundle, Packed, Packing, Singles};
 pub(crate) use scalar::Scalar;
 pub(crate) use wide::Wide;
 
@@ -24,6 +24,9 @@ pub(crate) const MAX_STEPS: usize = 128;
 
 /// Adding this to a small whole number leaves that number, plus the exponent's bias, in the lowest bits.
 const BIASED: f64 = (1u64 << 52) as f64 + 1023.0;
+
+/// Taking half a number's bits from these halves and negates its exponent.
+const ROOT_BITS: u32 = 0x5f37_5a86;
 
 /// Compiles a block for the instruction set of `lanes`.
 ///
@@ -40,6 +43,9 @@ macro_rules! kernel {
 }
 pub(crate) use kernel;
 
+/// The greatest width that [`unrolled`] makes a constant.
+pub(crate) const UNROLLED: usize = 12;
+
 /// Runs a block with `$width` as a constant if it is small, so that loops over it unroll into registers.
 macro_rules! unrolled {
     ($lanes:expr, $width:ident, $body:expr) => {
@@ -47,7 +53,8 @@ macro_rules! unrolled {
     };
     (@each $lanes:expr, $width:ident, $body:expr, $($size:literal)+) => {
         match $width {
-            $($size => $crate::simd::kernel!($lanes, {
+            // Vectors of four are left out, to keep the build short.
+            $($size if const { L::WIDTH * L::PACKED > 4 } => $crate::simd::kernel!($lanes, {
                 let $width: usize = $size;
                 $body
             }),)+
@@ -56,6 +63,38 @@ macro_rules! unrolled {
     };
 }
 pub(crate) use unrolled;
+
+/// A loop from 0 whose first rounds are written out. The compiler will not unroll a loop over the rows of a triangle,
+/// and turns one that copies into a call.
+macro_rules! each_index {
+    ($index:ident in $len:expr, $body:block) => {
+        $crate::simd::each_index!(@first $index, $len, $body, 0 1 2 3 4 5 6 7 8 9 10 11);
+        for $index in $crate::simd::UNROLLED..$len $body
+    };
+    (@first $index:ident, $len:expr, $body:block, $($round:literal)+) => {$(
+        let $index: usize = $round;
+        if $index < $len $body
+    )+};
+}
+pub(crate) use each_index;
+
+/// Binds `$name` to a copy of a short vector, which can stay in registers, and writes that back after the block.
+macro_rules! in_registers {
+    ($name:ident = $vector:expr, $body:expr) => {{
+        let home: &mut [_] = $vector;
+        let (mut stack, len) = ([home[0].splat(0.0); $crate::simd::UNROLLED], home.len());
+        let is_short = len <= stack.len();
+        if is_short {
+            $crate::simd::each_index!(index in len, { stack[index] = home[index] });
+        }
+        let $name = if is_short { &mut stack[..len] } else { &mut *home };
+        $body;
+        if is_short {
+            $crate::simd::each_index!(index in len, { home[index] = stack[index] });
+        }
+    }};
+}
+pub(crate) use in_registers;
 
 pub(crate) fn clear<L: Lanes>(lanes: L, values: &mut [L::Double]) {
     kernel!(lanes, values.fill(lanes.double(0.0)))
@@ -66,14 +105,14 @@ pub(crate) fn clear<L: Lanes>(lanes: L, values: &mut [L::Double]) {
 pub(crate) fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         fearless_simd::kernel!(
             #[inline(always)]
             fn line(_sse2: Sse2, address: *const i8) {
-                _mm_prefetch::<_MM_HINT_T0>(address);
+                _mm_prefetch::<_MM_HINT_T1>(address);
             }
         );
+
         if let Some(sse2) = Level::baseline().as_sse2() {
             for value in values.iter().step_by(64 / size_of::<T>()) {
                 line(sse2, std::ptr::from_ref(value).cast());
@@ -82,6 +121,36 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = values;
+}
+
+/// The part of a column that the next tile will read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ahead<'a> {
+    pub bytes: &'a [u8],
+    /// Each lane's first row.
+    pub firsts: [usize; MAX_WIDTH],
+    /// The bytes in a number, the numbers in a row, and which of those this column has.
+    pub size: usize,
+    pub stride: usize,
+    pub share: usize,
+}
+
+impl Ahead<'_> {
+    #[inline(always)]
+    pub fn all<L: Lanes>(&self) {
+        (0..L::STEPS).for_each(|step| self.part::<L>(step));
+    }
+
+    /// Asks for one step's part. Memory then arrives while the step's work goes on.
+    #[inline(always)]
+    pub fn part<L: Lanes>(&self, step: usize) {
+        let (lane, part) = (step / (L::STEPS / L::WIDTH), step % (L::STEPS / L::WIDTH));
+        if (part * L::WIDTH).is_multiple_of(8) {
+            let start =
+                (self.firsts[lane % MAX_WIDTH] * self.stride + self.share * L::STEPS + part * L::WIDTH) * self.size;
+            self.bytes.get(start..start + L::WIDTH * size_of::<f64>()).into_iter().for_each(prefetch);
+        }
+    }
 }
 
 /// A truth value per lane.
@@ -105,7 +174,7 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + Send + 'stat
     /// `value` in every lane.
     fn splat(self, value: E) -> Self;
     fn lane(&self, lane: usize) -> E;
-    fn set_lane(&mut self, lane: usize, value: E);
+    fn lane_mut(&mut self, lane: usize) -> &mut E;
 
     /// The lesser of two numbers. Instruction sets disagree about NaN, so neither may be NaN.
     fn min(self, other: Self) -> Self;
@@ -123,6 +192,11 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + Send + 'stat
     fn where_else(self, mask: Self::Mask, other: Self) -> Self;
 
     #[inline(always)]
+    fn set_lane(&mut self, lane: usize, value: E) {
+        *self.lane_mut(lane) = value;
+    }
+
+    #[inline(always)]
     fn clip(self, low: Self, high: Self) -> Self {
         self.max(low).min(high)
     }
@@ -138,7 +212,9 @@ pub(crate) trait Real<E>: Copy + Arithmetic<Self> + Arithmetic<E> + Send + 'stat
 pub(crate) type Truth<L> = <<L as Lanes>::Double as Real<f64>>::Mask;
 
 /// A vector width and the instruction set that runs it.
-pub(crate) trait Lanes: Packing<Step = Self::Double> + Copy + Send + Sync + 'static {
+pub(crate) trait Lanes:
+    Packing<Step = Self::Double, Small = Self::Single> + Copy + Send + Sync + 'static
+{
     /// Series that advance together.
     const WIDTH: usize;
     /// Steps in a full tile: long enough to repay setting up a loop, short enough to stay in cache.
@@ -159,8 +235,10 @@ pub(crate) trait Lanes: Packing<Step = Self::Double> + Copy + Send + Sync + 'sta
     fn power_of_two(self, exponent: Self::Double) -> Self::Double;
     /// `floor(log2(value))`, for a positive normal number.
     fn exponent(self, value: Self::Double) -> Self::Double;
-    /// Turns `WIDTH` runs of `STEPS` values, one per lane, into the first `steps.len()` steps.
-    fn transpose(self, runs: &[f64], steps: &mut [Self::Double]);
+    /// `1 / √value` to within 4%, for a positive normal number.
+    fn rough_inverse_root(self, value: Self::Single) -> Self::Single;
+    /// Turns a run of values for each lane into steps. A run must be as long as `steps`, rounded up to a cache line.
+    fn transpose(self, runs: &[&[f64]; MAX_WIDTH], steps: &mut [Self::Double]);
     /// See [`kernel`].
     fn compile<R>(self, body: impl FnOnce() -> R) -> R;
 }

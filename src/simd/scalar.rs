@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::Simd;
 
-use super::{BIASED, Lanes, MAX_STEPS, Mask, Real};
+use super::{BIASED, Lanes, MAX_STEPS, MAX_WIDTH, Mask, ROOT_BITS, Real};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar<S>(pub S);
@@ -30,8 +30,8 @@ macro_rules! real {
                 *self
             }
             #[inline(always)]
-            fn set_lane(&mut self, _: usize, value: Self) {
-                *self = value;
+            fn lane_mut(&mut self, _: usize) -> &mut Self {
+                self
             }
             #[inline(always)]
             fn min(self, other: Self) -> Self {
@@ -114,8 +114,12 @@ impl<S: Simd> Lanes for Scalar<S> {
     fn exponent(self, value: f64) -> f64 {
         f64::from_bits(value.to_bits() >> 52 | (BIASED - 1023.0).to_bits()) - BIASED
     }
-    fn transpose(self, runs: &[f64], steps: &mut [f64]) {
-        steps.copy_from_slice(&runs[..steps.len()]);
+    #[inline(always)]
+    fn rough_inverse_root(self, value: f32) -> f32 {
+        f32::from_bits(ROOT_BITS.wrapping_sub(value.to_bits() >> 1))
+    }
+    fn transpose(self, runs: &[&[f64]; MAX_WIDTH], steps: &mut [f64]) {
+        steps.copy_from_slice(&runs[0][..steps.len()]);
     }
     #[inline(always)]
     fn compile<R>(self, body: impl FnOnce() -> R) -> R {

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use fearless_simd::prelude::*;
 
-use super::{BIASED, Lanes, MAX_WIDTH, Mask, Real, kernel};
+use super::{BIASED, Lanes, MAX_WIDTH, Mask, ROOT_BITS, Real, kernel};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wide<S>(pub S);
@@ -100,8 +100,8 @@ where
         self.0[lane / V::LEN].as_slice()[lane % V::LEN]
     }
     #[inline(always)]
-    fn set_lane(&mut self, lane: usize, value: E) {
-        self.0[lane / V::LEN].as_mut_slice()[lane % V::LEN] = value;
+    fn lane_mut(&mut self, lane: usize) -> &mut E {
+        &mut self.0[lane / V::LEN].as_mut_slice()[lane % V::LEN]
     }
     #[inline(always)]
     fn min(self, other: Self) -> Self {
@@ -152,6 +152,11 @@ impl<S: Simd> Wide<S> {
         const N: usize = 2;
         each!(Numbers, i => S::f64s::from_slice(self.0, &values[i * S::f64s::LEN..][..S::f64s::LEN]))
     }
+
+    #[inline(always)]
+    pub(super) fn load_singles(self, values: &[f32]) -> Numbers<S, S::f32s, 1> {
+        Numbers([S::f32s::from_slice(self.0, &values[..S::f32s::LEN])], PhantomData)
+    }
 }
 
 impl<S: Simd> Lanes for Wide<S> {
@@ -192,17 +197,23 @@ impl<S: Simd> Lanes for Wide<S> {
         const N: usize = 2;
         each!(Numbers, i => S::f64s::from_bits(value.0[i].to_bits() >> 52 | (BIASED - 1023.0).to_bits()) - BIASED)
     }
+    #[inline(always)]
+    fn rough_inverse_root(self, value: Self::Single) -> Self::Single {
+        Numbers([S::f32s::from_bits((value.0[0].to_bits() >> 1 ^ u32::MAX) + (ROOT_BITS + 1))], PhantomData)
+    }
 
-    fn transpose(self, runs: &[f64], steps: &mut [Self::Double]) {
+    fn transpose(self, runs: &[&[f64]; MAX_WIDTH], steps: &mut [Self::Double]) {
         kernel!(self, {
-            let side = S::f64s::LEN;
-            let runs = &runs[..Self::WIDTH * Self::STEPS];
-            for (index, steps) in steps.chunks_mut(side).enumerate() {
-                for half in 0..2 {
+            let (side, len) = (S::f64s::LEN, steps.len().next_multiple_of(S::f64s::LEN));
+            for half in 0..2 {
+                let mut own = [&runs[0][..len]; MAX_WIDTH / 2];
+                for (own, run) in own[..side].iter_mut().zip(&runs[half * side..]) {
+                    *own = &run[..len];
+                }
+                for (index, steps) in steps.chunks_mut(side).enumerate() {
                     let mut square = [S::f64s::splat(self.0, 0.0); MAX_WIDTH / 2];
-                    for (lane, row) in square[..side].iter_mut().enumerate() {
-                        let start = (half * side + lane) * Self::STEPS + index * side;
-                        *row = S::f64s::from_slice(self.0, &runs[start..start + side]);
+                    for (row, run) in square[..side].iter_mut().zip(own) {
+                        *row = S::f64s::from_slice(self.0, &run[index * side..][..side]);
                     }
                     // Each perfect shuffle rotates the bits of an element's position by one.
                     for _ in 0..side.ilog2() {

@@ -33,8 +33,9 @@ def bets_of_audit(streams, wanted):
             conditions = [("marginal", np.ones(len(live)))]
             for name, values in numbers.items():
                 scaled = features.standardised(values, live)
-                # A value equal to its mean is on the side of its own sign, with next to no stake.
-                scaled = np.where((scaled == 0) & np.isfinite(values) & live, np.where(values > 0, 1e-9, -1e-9), scaled)
+                # A value equal to its mean is on the side of the first value's sign, with next to no stake.
+                seen = np.isfinite(values) & live
+                scaled = np.where((scaled == 0) & seen, 1e-9 if values[seen.argmax()] > 0 else -1e-9, scaled)
                 conditions += [(name, np.maximum(sign * scaled, 0)) for sign in (-1, 1)]
             conditions += [
                 (name, 1.0 * (places == at)) for name, (places, size) in categories.items() for at in range(size)

@@ -26,7 +26,7 @@ from .recent import Recent
 from .records import MOST_IN_MEMORY, Bucket, Records, in_parallel
 from .state import State
 
-FORMAT, FORMAT_VERSION = "sidebet state", 1
+FORMAT, FORMAT_VERSION = "sidebet state", 2
 MANIFEST, _LOCK = "manifest.json", "lock"
 #: Seconds to wait for another writer.
 _PATIENCE = 10.0
@@ -79,7 +79,7 @@ def manifest(folder: Path) -> Body:
         if form == FORMAT and version != FORMAT_VERSION:
             raise InputError(
                 f"the state in {folder} has format version {version}, and sidebet {VERSION} reads only version "
-                f"{FORMAT_VERSION}; upgrade sidebet"
+                f"{FORMAT_VERSION}; open it with the sidebet that saved it"
             )
         if text != _rendered(body := dict(whole["body"])):
             raise damaged(path, "its checksum is wrong")

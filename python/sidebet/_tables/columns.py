@@ -37,7 +37,7 @@ class Source(NamedTuple):
 
 
 def is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def known(column: pl.Series) -> pl.Series:
@@ -47,19 +47,22 @@ def known(column: pl.Series) -> pl.Series:
 
 def _to_numpy(column: pl.Series) -> Array:
     """Nulls become NaN. Float32 stays so, since its precision decides what is a tie."""
-    if column.dtype != pl.Float32 and (column.has_nulls() or column.dtype not in (*_NATIVE, pl.Boolean)):
-        column = column.cast(pl.Float64)
-    return column.cast(pl.UInt8).to_numpy() if column.dtype == pl.Boolean else column.to_numpy()
+    dtype = column.dtype
+    if not isinstance(dtype, pl.Float32) and (column.has_nulls() or not isinstance(dtype, (*_NATIVE, pl.Boolean))):
+        return column.cast(pl.Float64).to_numpy()
+    return (column.cast(pl.UInt8) if isinstance(dtype, pl.Boolean) else column).to_numpy()
 
 
 def numbers(column: pl.Series, role: str) -> Source:
+    if isinstance(column.dtype, _NATIVE):
+        return Source(column, _to_numpy, native=True)
     if is_text(column) and len(column) == column.null_count():
         column = pl.Series(column.name, dtype=pl.Float64).extend_constant(None, len(column))
     # Half precision is refused because widening it would hide ties.
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)) or column.dtype == pl.Float16:
         kinds = "numbers, booleans or text" if role == "a feature" else "numbers"
         raise InputError(f"column {column.name!r} is {role} and must hold {kinds}, but has type {column.dtype}")
-    return Source(column, _to_numpy, native=column.dtype in _NATIVE)
+    return Source(column, _to_numpy)
 
 
 def floats(column: pl.Series, role: str) -> Array:

@@ -123,7 +123,7 @@ class Table:
         return self.keys.conflict(column.name, self.frame, first, column[first], column[second])
 
     def _all(self, times: pl.Series) -> list[Source]:
-        time = Source(times, ticks, native=times.to_physical().dtype in (pl.Int32, pl.Int64))
+        time = Source(times, ticks, native=isinstance(times.to_physical().dtype, pl.Int32 | pl.Int64))
         return [time, *([self.horizon] if self.horizon else []), *self.sources]
 
     def _panel(self, offsets: Array, rows: slice | Array) -> Panel:
@@ -142,4 +142,5 @@ def _runs(ids: pl.DataFrame) -> tuple[pl.DataFrame, Array] | None:
         changes = reduce(or_, (column.slice(1) != column.slice(0, ids.height - 1) for column in ids))
         offsets = np.concatenate([[0], changes.arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
     series = ids[offsets[:-1]]
-    return (series, offsets) if series.n_unique() == series.height else None
+    is_rising = series.width == 1 and series.dtypes[0].is_integer() and series.to_series().is_sorted()
+    return (series, offsets) if is_rising or series.n_unique() == series.height else None

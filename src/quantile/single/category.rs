@@ -59,7 +59,7 @@ impl<L: Lanes> Category<L> {
                     let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
                     let level = &mut self.0[place];
                     level.blend.learn(experts.bets(here, level.edge.estimate()), *row, released * here);
-                    level.edge.learn(here, *row);
+                    level.edge.learn(here, *row, true);
                 }
             }
         })

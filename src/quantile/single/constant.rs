@@ -20,10 +20,10 @@ impl<L: Lanes> Constant<L> {
         kernel!(lanes, {
             let Self { mut edge, mut blend } = *self;
             let (experts, one) = (Experts::new(lanes.single(0.0), score.shape), lanes.single(1.0));
-            let (rows, steps) = (score.steps.due(bets.len()), bets.len());
+            let (rows, steps, may_fill) = (score.steps.due(bets.len()), bets.len(), edge.may_fill());
             for (estimate, row) in bets.iter_mut().zip(rows) {
                 *estimate = edge.estimate();
-                edge.learn(one, *row);
+                edge.learn(one, *row, may_fill);
             }
             let (left, released) = (&reserve.left[..steps], &reserve.released[..steps]);
             for step in 0..steps {

@@ -3,7 +3,7 @@
 use crate::engine::{Persist, Visitor};
 use crate::quantile::scale::MEMORY;
 use crate::quantile::score::{MOST_RISK, Score, Settled, Shape};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, Mask, Real, kernel};
 
 /// An estimate starts as if it had seen this many rows with no fault.
 const PRIOR_ROWS: f32 = 15.0;
@@ -20,7 +20,7 @@ const RESERVE: f32 = 0.5;
 /// After `n` rows, `√(PATIENCE / (PATIENCE + n))` of the reserve is left.
 const PATIENCE: f32 = 100.0;
 
-/// Ridge regressions through the origin of the two scores on a positive weight.
+/// The sums for ridge regressions through the origin of the two scores on a positive weight.
 #[derive(Clone, Copy)]
 pub(super) struct Edge<F> {
     squares: F,
@@ -37,17 +37,23 @@ impl<F: Real<f32>> Edge<F> {
     #[inline(always)]
     pub fn estimate(self) -> F {
         let zero = self.up.splat(0.0);
-        self.up.max(zero) + self.down.min(zero)
+        (self.up.max(zero) + self.down.min(zero)) / self.squares
+    }
+
+    /// Whether a tile of weights could take it to its limit. It spares `learn` a check at every step.
+    #[inline(always)]
+    pub fn may_fill(self) -> bool {
+        self.squares.splat(MEMORY * 0.99).lt(self.squares).any()
     }
 
     #[inline(always)]
-    pub fn learn(&mut self, weight: F, row: Settled<F>) {
-        let weight = weight * row.live;
-        self.squares = self.squares.add_product(weight, weight).min(weight.splat(MEMORY));
-        let rate = weight / self.squares;
-        let kept = weight.splat(1.0) - rate * weight;
-        self.up = (rate * row.up).add_product(self.up, kept);
-        self.down = (rate * row.down).add_product(self.down, kept);
+    pub fn learn(&mut self, weight: F, row: Settled<F>, may_fill: bool) {
+        self.squares = self.squares.add_product(weight * row.live, weight);
+        (self.up, self.down) = (self.up.add_product(weight, row.up), self.down.add_product(weight, row.down));
+        if may_fill && weight.splat(MEMORY).lt(self.squares).any() {
+            let half = Self { squares: self.squares * 0.5, up: self.up * 0.5, down: self.down * 0.5 };
+            *self = half.where_else(weight.splat(MEMORY).lt(self.squares), *self);
+        }
     }
 
     #[inline(always)]

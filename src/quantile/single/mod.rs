@@ -8,4 +8,4 @@ mod number;
 pub(super) use category::Category;
 pub(super) use constant::Constant;
 pub(super) use experts::Reserve;
-pub(super) use number::Number;
+pub(super) use number::Numbers;

@@ -1,92 +1,115 @@
-//! The bettor on a numeric feature. It learns each side of the mean apart, which finds faults among ties.
+//! The bettors on numeric features. Each learns the sides of its mean apart, which finds faults among ties.
 
 use super::experts::{Blend, Edge, Experts, Reserve};
-use crate::engine::{Persist, Track, Visitor};
+use crate::Horizon;
+use crate::engine::{Persist, Place, Strand, Track, Visitor};
+use crate::ledger::{Account, Book, Wealth};
 use crate::quantile::report::Tally;
 use crate::quantile::score::Score;
-use crate::quantile::tally::Counter;
-use crate::quantile::tally::Hits;
-use crate::simd::{Lanes, Real, kernel};
+use crate::quantile::tally::{Counter, Hits};
+use crate::simd::{Bundle, Lanes, Real, Singles, kernel};
 
-pub(in crate::quantile) struct Number<L: Lanes> {
-    /// Where the standardised feature is in the dictionary's vectors.
-    position: usize,
+/// The bettors on one bundle of features, and their accounts.
+pub(in crate::quantile) struct Numbers<F: Lanes> {
+    pub bundle: Bundle,
     /// Below the mean, and above.
-    edges: [Edge<L::Single>; 2],
-    counters: [Counter<L>; 2],
-    blend: Blend<L::Single, 3>,
+    edges: [Edge<F::Single>; 2],
+    counters: [Counter<F>; 2],
+    blend: Blend<F::Single, 3>,
+    account: Account<F>,
 }
 
-impl<L: Lanes> Number<L> {
-    pub fn new(lanes: L, position: usize) -> Self {
-        let zero = lanes.single(0.0);
-        Self { position, edges: [Edge::new(zero); 2], counters: [Counter::new(lanes); 2], blend: Blend::new(zero) }
+impl<F: Lanes> Numbers<F> {
+    pub fn new(full: F, bundle: Bundle, horizon: Horizon) -> Self {
+        let (zero, account) = (full.single(0.0), Account::new(full, horizon));
+        Self {
+            bundle,
+            edges: [Edge::new(zero); 2],
+            counters: [Counter::new(full); 2],
+            blend: Blend::new(zero),
+            account,
+        }
     }
 
-    /// `estimates` is working space.
-    pub fn bet(
+    /// Fills `bets`, and counts the hits on each side. `work` is working space.
+    pub fn bet<L: Lanes<Full = F>>(
         &mut self,
         lanes: L,
         vectors: &Track<L::Single>,
-        score: &Score<L>,
+        (score, hits): (&Score<L>, &[Hits<L::Single>]),
         reserve: &Reserve<L>,
-        [bets, estimates]: [&mut [L::Single]; 2],
+        (bets, work): (&mut [Singles<L>], &mut [[Singles<L>; 3]]),
     ) {
-        let (steps, width, position) = (bets.len(), vectors.width(), self.position);
-        let Self { edges, blend, .. } = self;
-        // Two short loops overlap far better in the processor than one long one.
+        let (steps, width, full) = (bets.len(), vectors.width(), lanes.full());
+        let Self { bundle, edges, blend, counters, .. } = self;
+        let (bundle, [now, due]) = (*bundle, vectors.whole().map(|vectors| &vectors[1 + bundle.first..]));
         kernel!(lanes, {
-            let ([mut low, mut high], zero, delayed) = (*edges, lanes.single(0.0), vectors.is_delayed());
-            let (now, due, rows) = (vectors.now(steps), vectors.due(steps), score.steps.due(steps));
-            let estimates = &mut estimates[..steps];
-            for step in 0..steps {
-                let value = due[step * width + position];
-                let side = zero.lt(value);
-                let mut edge = high.where_else(side, low);
-                estimates[step] = edge.estimate();
+            let ([mut low, mut high], mut odds, zero) = (*edges, *blend, full.single(0.0));
+            let (experts, rows, hits) = (Experts::new(zero, score.shape), score.steps.due(steps), &hits[..steps]);
+            let (left, released, delayed) = (&reserve.left[..steps], &reserve.released[..steps], vectors.is_delayed());
+            let (mut below, mut above) = (Hits::none(zero), Hits::none(zero));
+            // Short loops overlap far better in the processor than one long one.
+            let (work, may_fill) = (&mut work[..steps], low.may_fill() || high.may_fill());
+            for (step, work) in work.iter_mut().enumerate() {
+                let (value, row) = (lanes.gather(&due[step * width..], bundle), rows[step].every(lanes));
+                let current = lanes.gather(&now[step * width..], bundle);
+                work[0] = high.where_else(zero.lt(value), low).estimate();
                 if delayed {
-                    bets[step] = high.where_else(zero.lt(now[step * width + position]), low).estimate();
+                    work[1] = high.where_else(zero.lt(current), low).estimate();
                 }
-                edge.learn(value.abs(), rows[step]);
-                (low, high) = (low.where_else(side, edge), edge.where_else(side, high));
+                let over = value.max(zero);
+                low.learn(over.add_product(value, zero - 1.0), row, may_fill);
+                high.learn(over, row, may_fill);
+                below.add_where(current.lt(zero), hits[step].every(lanes));
+                above.add_where(zero.lt(current), hits[step].every(lanes));
             }
-            *edges = [low, high];
-
-            let (experts, mut odds) = (Experts::new(zero, score.shape), *blend);
-            let (left, released) = (&reserve.left[..steps], &reserve.released[..steps]);
-            for step in 0..steps {
-                let advice = experts.bets(due[step * width + position], estimates[step]);
-                let current = if delayed { experts.bets(now[step * width + position], bets[step]) } else { advice };
-                bets[step] = odds.bet(current, left[step]);
-                odds.learn(advice, rows[step], released[step]);
+            for (step, work) in work.iter().enumerate() {
+                let advice = experts.bets(lanes.gather(&due[step * width..], bundle), work[0]);
+                let offered =
+                    if delayed { experts.bets(lanes.gather(&now[step * width..], bundle), work[1]) } else { advice };
+                bets[step] = odds.bet(offered, lanes.every(left[step]));
+                odds.learn(advice, rows[step].every(lanes), lanes.every(released[step]));
             }
-            *blend = odds;
+            (*edges, *blend) = ([low, high], odds);
+            counters[0].add(full, below);
+            counters[1].add(full, above);
         })
     }
 
-    pub fn count(&mut self, lanes: L, vectors: &Track<L::Single>, hits: &[Hits<L::Single>]) {
-        kernel!(lanes, {
-            let zero = lanes.single(0.0);
-            let (mut low, mut high) = (Hits::none(zero), Hits::none(zero));
-            for (vector, hits) in vectors.now(hits.len()).chunks_exact(vectors.width()).zip(hits) {
-                low.add_where(vector[self.position].lt(zero), *hits);
-                high.add_where(zero.lt(vector[self.position]), *hits);
-            }
-            self.counters[0].add(lanes, low);
-            self.counters[1].add(lanes, high);
-        })
+    /// Settles its bets, and adds `weight` times each account to the book.
+    pub fn settle<L: Lanes<Full = F>>(
+        &mut self,
+        strand: &Strand<L>,
+        (score, allowance): (&Score<L>, &[L::Single]),
+        bets: &[Singles<L>],
+        weight: f64,
+        book: &mut Book<L>,
+    ) {
+        let (lanes, shape, rows) = (strand.lanes, score.shape, score.steps.now(strand.len));
+        self.account.settle_bundle(
+            strand,
+            self.bundle,
+            weight,
+            book,
+            #[inline(always)]
+            move |step, overlaps| {
+                shape.wager(bets[step], rows[step].every(lanes), overlaps.then(|| lanes.every(allowance[step])))
+            },
+        );
     }
 
-    /// The rows of each side, labelled as in a report.
-    pub fn conditions(&self, lane: usize) -> [(f32, Tally); 2] {
-        [(0.0, self.counters[0].tally(lane)), (1.0, self.counters[1].tally(lane))]
+    /// The wealth in a lane of the bundle, and the rows of each side, labelled as in a report.
+    pub fn report(&self, place: Place) -> (Wealth, [(f32, Tally); 2]) {
+        let sides = [(0.0, self.counters[0].tally(place.lane)), (1.0, self.counters[1].tally(place.lane))];
+        (self.account.wealth(place), sides)
     }
 }
 
-impl<L: Lanes> Persist<L> for Number<L> {
-    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+impl<F: Lanes> Persist<F> for Numbers<F> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<F>) {
         self.edges.visit(visitor);
         self.counters.visit(visitor);
         self.blend.visit(visitor);
+        self.account.visit(visitor);
     }
 }

@@ -25,7 +25,7 @@ impl<L: Lanes> Ftrl<L> {
 impl<L: Lanes> Learner<L> for Ftrl<L> {
     #[inline(always)]
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single {
-        allowed(step_size(self.rate, self.squares, shape) * dot(&self.gradients, vector), shape)
+        allowed(step_size(self.rate, self.squares, shape) * dot(vector, &self.gradients), shape)
     }
 
     #[inline(always)]
@@ -33,7 +33,7 @@ impl<L: Lanes> Learner<L> for Ftrl<L> {
         let bet = self.bet(vector, shape);
         let gradient = gradient(bet, row);
         self.squares = self.squares + gradient * gradient * dot(vector, vector);
-        advance(&mut self.gradients, gradient, vector);
+        advance(&mut self.gradients[..vector.len()], gradient, vector);
         bet
     }
 }

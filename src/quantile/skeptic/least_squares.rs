@@ -7,7 +7,7 @@ use super::bets::kelly;
 use crate::engine::{Persist, Track, Visitor};
 use crate::linear::{Inverse, advance, dot};
 use crate::quantile::score::Score;
-use crate::simd::{Lanes, Real, kernel, unrolled};
+use crate::simd::{Lanes, Real, in_registers, unrolled};
 
 const RIDGE: f32 = 80.0;
 /// The matrix is frozen after this many rows, before rounding could make it indefinite.
@@ -42,10 +42,12 @@ impl<L: Lanes> Bettor<L> for LeastSquares<L> {
         unrolled!(lanes, width, {
             let out = self.directions.chunks_exact_mut(width).zip(&mut self.dampings);
             for (vector, (direction, damping)) in vectors.due(steps).chunks_exact(width).zip(out) {
-                self.inverse.apply(vector, direction);
-                *damping = lanes.single(1.0) / (dot(direction, vector) + 1.0);
-                let learning = self.rows.lt(lanes.single(FROZEN_AFTER));
-                self.inverse.shrink(damping.where_else(learning, lanes.single(0.0)), direction);
+                in_registers!(direction = direction, {
+                    self.inverse.apply(vector, direction);
+                    *damping = lanes.single(1.0) / (dot(direction, vector) + 1.0);
+                    let learning = self.rows.lt(lanes.single(FROZEN_AFTER));
+                    self.inverse.shrink(damping.where_else(learning, lanes.single(0.0)), direction);
+                });
                 self.rows = self.rows + vector[0];
             }
         })
@@ -53,16 +55,18 @@ impl<L: Lanes> Bettor<L> for LeastSquares<L> {
 
     fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]) {
         let (steps, width, shape) = (bets.len(), vectors.width(), score.shape);
-        kernel!(lanes, {
-            let theta = &mut self.theta[quantile * width..][..width];
-            for (step, (bet, row)) in bets.iter_mut().zip(score.steps.due(steps)).enumerate() {
-                let at = step * width..(step + 1) * width;
-                let fitted = dot(theta, &vectors.due(steps)[at.clone()]);
-                let predicted = if vectors.is_delayed() { dot(theta, &vectors.now(steps)[at.clone()]) } else { fitted };
-                *bet = kelly(predicted, shape);
-                let residual = (row.centred_hit(shape) - fitted) * row.live;
-                advance(theta, residual * self.dampings[step], &self.directions[at]);
-            }
+        unrolled!(lanes, width, {
+            in_registers!(theta = &mut self.theta[quantile * width..][..width], {
+                for (step, (bet, row)) in bets.iter_mut().zip(score.steps.due(steps)).enumerate() {
+                    let at = step * width..step * width + width;
+                    let fitted = dot(theta, &vectors.due(steps)[at.clone()]);
+                    let predicted =
+                        if vectors.is_delayed() { dot(theta, &vectors.now(steps)[at.clone()]) } else { fitted };
+                    *bet = kelly(predicted, shape);
+                    let residual = (row.centred_hit(shape) - fitted) * row.live;
+                    advance(theta, residual * self.dampings[step], &self.directions[step * width..][..width]);
+                }
+            });
         })
     }
 }

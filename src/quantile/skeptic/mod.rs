@@ -18,7 +18,7 @@ use super::score::{Score, Settled, Shape};
 use crate::engine::{Persist, Track, Visitor};
 use crate::error::{Error, require};
 use crate::linear::Newton;
-use crate::simd::{Lanes, kernel};
+use crate::simd::{Lanes, unrolled};
 
 /// The share of a portfolio's wealth that goes to least squares.
 const LEAST_SQUARES_SHARE: f64 = 0.15;
@@ -136,7 +136,7 @@ struct Each<T>(Vec<T>);
 impl<L: Lanes, T: Learner<L>> Bettor<L> for Each<T> {
     fn bet(&mut self, lanes: L, quantile: usize, vectors: &Track<L::Single>, score: &Score<L>, bets: &mut [L::Single]) {
         let (learner, steps, width) = (&mut self.0[quantile], bets.len(), vectors.width());
-        kernel!(lanes, {
+        unrolled!(lanes, width, {
             let (shape, delayed) = (score.shape, vectors.is_delayed());
             let now = vectors.now(steps).chunks_exact(width).zip(bets);
             let due = vectors.due(steps).chunks_exact(width).zip(score.steps.due(steps));

@@ -25,17 +25,21 @@ impl<L: Lanes> Ogd<L> {
 impl<L: Lanes> Learner<L> for Ogd<L> {
     #[inline(always)]
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single {
-        allowed(dot(&self.theta, vector), shape)
+        allowed(dot(vector, &self.theta), shape)
     }
 
     #[inline(always)]
     fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
-        let (wanted, length) = (dot(&self.theta, vector), dot(vector, vector));
+        let (wanted, length) = (dot(vector, &self.theta), dot(vector, vector));
         let bet = allowed(wanted, shape);
         let gradient = gradient(bet, row);
         self.squares = self.squares + gradient * gradient * length;
         let projection = (wanted - bet) * row.live / length.max(length.splat(1.0));
-        advance(&mut self.theta, step_size(self.rate, self.squares, shape) * gradient - projection, vector);
+        advance(
+            &mut self.theta[..vector.len()],
+            step_size(self.rate, self.squares, shape) * gradient - projection,
+            vector,
+        );
         bet
     }
 }

@@ -9,12 +9,12 @@ use crate::simd::Lanes;
 impl<L: Lanes> Learner<L> for Newton<L> {
     #[inline(always)]
     fn bet(&self, vector: &[L::Single], shape: Shape) -> L::Single {
-        allowed(dot(&self.theta, vector), shape)
+        allowed(dot(vector, &self.theta), shape)
     }
 
     #[inline(always)]
     fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
-        let wanted = dot(&self.theta, vector);
+        let wanted = dot(vector, &self.theta);
         let bet = allowed(wanted, shape);
         self.step(vector, wanted - bet, gradient(bet, row), row.live);
         bet

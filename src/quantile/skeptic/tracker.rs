@@ -29,12 +29,13 @@ impl<L: Lanes> Tracker<L> {
     /// The predicted centred hit, and the squared length of the vector.
     #[inline(always)]
     fn predict(&self, vector: &[L::Single]) -> (L::Single, L::Single) {
-        let (mut predicted, mut length) = (vector[0].splat(0.0), vector[0].splat(0.0));
-        for (theta, value) in self.theta.iter().zip(vector) {
+        let (mut predicted, mut length) = ([vector[0].splat(0.0); 2], vector[0].splat(0.0));
+        for (theta, value) in self.theta[..vector.len()].iter().zip(vector) {
             let value = tame(*value);
-            (predicted, length) = (predicted.add_product(*theta, value), length.add_product(value, value));
+            predicted = [predicted[1], predicted[0].add_product(*theta, value)];
+            length = length.add_product(value, value);
         }
-        (predicted, length)
+        (predicted[0] + predicted[1], length)
     }
 }
 
@@ -54,7 +55,7 @@ impl<L: Lanes> Learner<L> for Tracker<L> {
     fn learn(&mut self, vector: &[L::Single], row: Settled<L::Single>, shape: Shape) -> L::Single {
         let (predicted, length) = self.predict(vector);
         let step = (row.centred_hit(shape) - predicted) * (row.live / (length + RATE.recip()));
-        for (theta, value) in self.theta.iter_mut().zip(vector) {
+        for (theta, value) in self.theta[..vector.len()].iter_mut().zip(vector) {
             *theta = theta.add_product(step, tame(*value));
         }
         bet_on(predicted, shape)
