@@ -10,6 +10,7 @@ demo: .venv/built
 
 test: .venv/built .venv/test.group
 	cargo test --quiet
+	cargo run --quiet --example audit
 	$(BIN)/pytest -q
 
 lint: .venv/built .venv/test.group
@@ -18,6 +19,7 @@ lint: .venv/built .venv/test.group
 	$(BIN)/mypy
 	cargo fmt --check
 	cargo clippy --quiet --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --quiet --no-deps
 
 bench: .venv/built .venv/bench.group
 	POLARS_MAX_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
