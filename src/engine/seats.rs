@@ -6,7 +6,7 @@
 use super::{Persist, Strand, Tile, Visitor};
 use crate::Horizon;
 use crate::panel::Calendar;
-use crate::simd::{Lanes, MAX_WIDTH, Real};
+use crate::simd::{Lanes, MAX_WIDTH, Mask, Real};
 
 pub(crate) struct Seats<L: Lanes> {
     /// The times of as many steps before the tile as the longest horizon.
@@ -15,7 +15,7 @@ pub(crate) struct Seats<L: Lanes> {
     times: Vec<Vec<i64>>,
     slots: Vec<Vec<usize>>,
     /// For each step of the strand: the slot of a row that takes part, or a negative number.
-    pub seats: Vec<L::Single>,
+    seats: Vec<L::Single>,
 }
 
 impl<L: Lanes> Seats<L> {
@@ -68,6 +68,18 @@ impl<L: Lanes> Seats<L> {
                     seat.set_lane(lane, slot as i32 as f32);
                 }
             }
+        }
+    }
+
+    /// Shows `each` every slot that some lanes have at a step of the strand, and those lanes. Mostly there is one.
+    #[inline(always)]
+    pub fn by_slot(&self, index: usize, mut each: impl FnMut(usize, <L::Single as Real<f32>>::Mask)) {
+        let (mut waiting, zero) = (self.seats[index], self.seats[index].splat(0.0));
+        while zero.le(waiting).any() {
+            let slot = (0..L::WIDTH).map(|lane| waiting.lane(lane)).find(|&slot| slot >= 0.0).unwrap_or(0.0);
+            let here = waiting.eq(zero + slot);
+            waiting = (zero - 1.0).where_else(here, waiting);
+            each(slot as usize, here);
         }
     }
 

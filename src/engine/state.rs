@@ -6,6 +6,9 @@
 use super::Span;
 use crate::simd::{Bundle, Lanes, MAX_WIDTH, Packed, Real, Singles};
 
+/// Words of a record that are moved into lanes together.
+const RUN: usize = 16;
+
 /// A series in a block.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
@@ -119,12 +122,24 @@ impl Image {
     pub fn load<L: Lanes>(&mut self, block: &mut impl Persist<L>, records: &[(usize, &[u32])]) {
         let mut start = Span::WORDS;
         for (part, fresh) in self.parts.iter_mut().zip(&self.fresh) {
-            if records.len() < L::WIDTH {
+            if records.is_empty() {
                 part.chunks_exact_mut(L::WIDTH).zip(fresh).for_each(|(lanes, word)| lanes.fill(*word));
+                continue;
             }
-            for &(lane, record) in records {
-                let lane = lane % L::WIDTH;
-                part.chunks_exact_mut(L::WIDTH).zip(&record[start..]).for_each(|(lanes, word)| lanes[lane] = *word);
+            let mut sources = [&fresh[..]; MAX_WIDTH];
+            records.iter().for_each(|&(lane, record)| sources[lane] = &record[start..][..fresh.len()]);
+            // A few words at a time, in a square of fixed size, which needs no check of each index.
+            let mut square = [[0; RUN]; MAX_WIDTH];
+            for (first, words) in (0..).step_by(RUN).zip(part.chunks_mut(RUN * L::WIDTH)) {
+                for (run, source) in square[..L::WIDTH].iter_mut().zip(&sources) {
+                    match source[first..].first_chunk() {
+                        Some(whole) => *run = *whole,
+                        None => run[..source.len() - first].copy_from_slice(&source[first..]),
+                    }
+                }
+                for (word, lanes) in (0..RUN).zip(words.chunks_exact_mut(L::WIDTH)) {
+                    (0..L::WIDTH).for_each(|lane| lanes[lane] = square[lane][word]);
+                }
             }
             start += fresh.len();
         }

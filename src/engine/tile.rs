@@ -1,6 +1,6 @@
 //! The next few steps of a few series, laid out one series per lane.
 
-use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows};
+use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows, Times};
 use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
@@ -120,7 +120,10 @@ impl<'a, L: Lanes> Tile<'a, L> {
     /// Appends the time of each step of a lane that has a series.
     pub fn times_of(&self, lane: usize, out: &mut Vec<i64>) {
         let rows = self.only.as_ref().map_or(Rows::Listed(&self.buffers.times[lane * L::STEPS..]), |only| only[lane]);
-        out.extend((0..self.steps).map(|step| self.panel.time.get(rows.get(step))));
+        match (self.panel.time, rows) {
+            (Times::I64(times), Rows::From(first)) => out.extend_from_slice(&times[first..first + self.steps]),
+            _ => out.extend((0..self.steps).map(|step| self.panel.time.get(rows.get(step)))),
+        }
     }
 
     /// The steps at which a stream has a row in some lane, or an earlier row falls due.

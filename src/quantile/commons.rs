@@ -147,35 +147,38 @@ impl<L: Lanes> Commons<L> {
         let (Self { seats, cells, baskets, census, .. }, first) = (&mut *self, quantiles.start);
         kernel!(lanes, {
             let zero = lanes.single(0.0);
-            for (index, mut waiting) in seats.seats[..strand.len].iter().copied().enumerate() {
-                // Lanes mostly share a date, and are then added at once.
-                while zero.le(waiting).any() {
-                    let slot = (0..L::WIDTH).map(|lane| waiting.lane(lane)).find(|&slot| slot >= 0.0).unwrap_or(0.0);
-                    let here = waiting.eq(zero + slot);
-                    waiting = (zero - 1.0).where_else(here, waiting);
-                    let (slot, room) = (slot as usize, baskets.len());
-                    let basket = baskets[(slot * extent.streams + stream) % room].get_or_insert_with(|| Basket {
-                        slot,
-                        stream,
-                        additions: 0,
-                        hits: vec![Hits::none(zero); extent.cells * extent.quantiles],
-                    });
-                    if (basket.slot, basket.stream) != (slot, stream) || basket.additions == Hits::<L::Single>::MOST {
-                        basket.empty(lanes, extent, census);
-                        (basket.slot, basket.stream) = (slot, stream);
-                    }
-                    basket.additions += 1;
-                    for (range, cells) in cells.iter() {
-                        for cell in range.clone() {
-                            let inside = here & cells[index].eq(zero + cell as i32 as f32);
-                            if range.len() <= 2 || inside.any() {
-                                for (sum, hits) in basket.hits[cell * extent.quantiles + first..].iter_mut().zip(own) {
-                                    sum.add_where(inside, hits[index]);
+            for index in 0..strand.len {
+                seats.by_slot(
+                    index,
+                    #[inline(always)]
+                    |slot, here| {
+                        let room = baskets.len();
+                        let basket = baskets[(slot * extent.streams + stream) % room].get_or_insert_with(|| Basket {
+                            slot,
+                            stream,
+                            additions: 0,
+                            hits: vec![Hits::none(zero); extent.cells * extent.quantiles],
+                        });
+                        if (basket.slot, basket.stream) != (slot, stream) || basket.additions == Hits::<L::Single>::MOST
+                        {
+                            basket.empty(lanes, extent, census);
+                            (basket.slot, basket.stream) = (slot, stream);
+                        }
+                        basket.additions += 1;
+                        for (range, cells) in cells.iter() {
+                            for cell in range.clone() {
+                                let inside = here & cells[index].eq(zero + cell as i32 as f32);
+                                if range.len() <= 2 || inside.any() {
+                                    for (sum, hits) in
+                                        basket.hits[cell * extent.quantiles + first..].iter_mut().zip(own)
+                                    {
+                                        sum.add_where(inside, hits[index]);
+                                    }
                                 }
                             }
                         }
-                    }
-                }
+                    },
+                );
             }
         });
         if extent.width > 0 {
@@ -192,21 +195,38 @@ impl<L: Lanes> Commons<L> {
         dictionary: &Dictionary<L>,
         hits: &[Vec<Hits<L::Single>>],
     ) {
-        let (extent, width, mut vector) = (self.extent, self.extent.width, vec![0; self.extent.width]);
-        for (index, lane, slot) in self.seats.taken(steps) {
-            let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
-            for (out, value) in vector.iter_mut().zip(given) {
-                *out = ((value.lane(lane) * EIGHTHS + ROUNDER) - ROUNDER) as i64;
+        let (lanes, extent, width) = (self.lanes, self.extent, self.extent.width);
+        let (Self { seats, census, .. }, mut vector) = (self, vec![lanes.single(0.0); width]);
+        kernel!(lanes, {
+            for index in 0..steps {
+                let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
+                seats.by_slot(
+                    index,
+                    #[inline(always)]
+                    |slot, here| {
+                        for (out, value) in vector.iter_mut().zip(given) {
+                            *out = ((*value * EIGHTHS + ROUNDER) - ROUNDER).where_else(here, lanes.single(0.0));
+                        }
+                        let moments = &mut extent.sums(census, slot, stream)[extent.quantiles * extent.cells..];
+                        let (sides, squares) = moments.split_at_mut(extent.quantiles * 3 * width);
+                        for quantile in quantiles.clone() {
+                            for (side, count) in hits[quantile][index].counts().into_iter().enumerate() {
+                                for (sum, value) in sides[(quantile * 3 + side) * width..].iter_mut().zip(&vector) {
+                                    *sum += total::<L>(count * *value);
+                                }
+                            }
+                        }
+                        let squares = &mut squares[quantiles.start / quantiles.len() * width * width..];
+                        for row in 0..width {
+                            for column in 0..=row {
+                                squares[row * width + column] += total::<L>(vector[row] * vector[column]);
+                                squares[column * width + row] = squares[row * width + column];
+                            }
+                        }
+                    },
+                );
             }
-            let moments = &mut extent.sums(&mut self.census, slot, stream)[extent.quantiles * extent.cells..];
-            let (sides, squares) = moments.split_at_mut(extent.quantiles * 3 * width);
-            for quantile in quantiles.clone() {
-                let sides = sides[quantile * 3 * width..].chunks_mut(width);
-                sides.zip(hits[quantile][index].of_lane(lane)).for_each(|(sums, count)| add(sums, &vector, count));
-            }
-            let squares = squares[quantiles.start / quantiles.len() * width * width..].chunks_mut(width);
-            squares.zip(&vector).for_each(|(sums, &value)| add(sums, &vector, value));
-        }
+        })
     }
 
     /// The pooled bets on one quantile of the seated rows: Kelly's, on what both predictions agree is an edge.
@@ -218,20 +238,33 @@ impl<L: Lanes> Commons<L> {
         shape: Shape,
         bets: &mut [L::Single],
     ) {
-        let (extent, each) = (self.extent, self.extent.width + self.extent.cells);
-        for (index, lane, slot) in self.seats.taken(bets.len()) {
-            let start = (slot * extent.streams + stream) * extent.advice() + quantile * 2 * each;
-            let Some(both) = advice.get(start..start + 2 * each) else { continue };
-            let vector = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
-            let [up, down] = [&both[..each], &both[each..]].map(|one| {
-                let (slopes, terms) = one.split_at(extent.width);
-                let linear: f32 = slopes.iter().zip(vector).map(|(slope, value)| slope * value.lane(lane)).sum();
-                let cells =
-                    self.cells.iter().map(|(_, cells)| cells[index].lane(lane) as i32).filter(|&cell| cell >= 0);
-                linear + cells.map(|cell| terms[cell as usize]).sum::<f32>()
-            });
-            bets[index].set_lane(lane, (up.max(0.0) + down.min(0.0)) / shape.variance);
-        }
+        let (lanes, extent, each) = (self.lanes, self.extent, self.extent.width + self.extent.cells);
+        kernel!(lanes, {
+            let zero = lanes.single(0.0);
+            for (index, bet) in bets.iter_mut().enumerate() {
+                let vector = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..][..extent.width];
+                self.seats.by_slot(
+                    index,
+                    #[inline(always)]
+                    |slot, here| {
+                        let start = (slot * extent.streams + stream) * extent.advice() + quantile * 2 * each;
+                        let Some(both) = advice.get(start..start + 2 * each) else { return };
+                        let (mut up, mut down) = (zero, zero);
+                        for (at, value) in vector.iter().enumerate() {
+                            (up, down) = (up + *value * both[at], down + *value * both[each + at]);
+                        }
+                        for (range, cells) in &self.cells {
+                            for cell in range.clone() {
+                                let (inside, at) = (cells[index].eq(zero + cell as i32 as f32), extent.width + cell);
+                                up = (up + both[at]).where_else(inside, up);
+                                down = (down + both[each + at]).where_else(inside, down);
+                            }
+                        }
+                        *bet = ((up.max(zero) + down.min(zero)) / shape.variance).where_else(here, *bet);
+                    },
+                );
+            }
+        })
     }
 
     /// Hands in what has been surveyed.
@@ -250,9 +283,7 @@ impl<L: Lanes> Basket<L> {
         kernel!(lanes, {
             for (sum, hits) in sums.iter_mut().zip(all) {
                 for (place, counts) in hits.counts().iter().enumerate() {
-                    let total: i32 =
-                        (0..L::WIDTH).map(|lane| (counts.lane(lane) + ROUNDER).to_bits() as i32 & 0xffff).sum();
-                    *sum += i64::from(total) << (DIGIT * place);
+                    *sum += total::<L>(*counts) << (DIGIT * place);
                 }
                 *hits = Hits::none(lanes.single(0.0));
             }
@@ -261,7 +292,9 @@ impl<L: Lanes> Basket<L> {
     }
 }
 
+/// The sum over lanes of small whole numbers.
 #[inline(always)]
-fn add(sums: &mut [i64], values: &[i64], times: i64) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * times);
+fn total<L: Lanes>(values: L::Single) -> i64 {
+    let shifted = values + ROUNDER;
+    (0..L::WIDTH).map(|lane| shifted.lane(lane).to_bits() as i32 - ROUNDER.to_bits() as i32).sum::<i32>().into()
 }

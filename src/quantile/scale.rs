@@ -107,6 +107,10 @@ impl<L: Lanes> Scale<L> {
                     (mean.add_product(rate, before), (rate * before * after).add_product(variance, kept));
                 *work = [after, variance + LEAST_VARIANCE, trace.where_else(seen, zero)];
             }
+            // A lone step is a monitor's day, whose next rows lie just after.
+            for step in if values.len() > 1 { values.len() } else { L::STEPS }..L::STEPS {
+                ahead.part::<L>(step);
+            }
             for (step, &[after, variance, trace]) in work[..values.len()].iter().enumerate() {
                 out(step, (after * inverse_root(lanes, variance)).clip(zero - CLIP, zero + CLIP) + trace);
             }

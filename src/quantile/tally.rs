@@ -38,13 +38,6 @@ impl<F: Real<f32>> Hits<F> {
         [self.0 - upper * BASE, upper - at_most * BASE, at_most]
     }
 
-    /// The same for one lane.
-    #[inline(always)]
-    pub fn of_lane(&self, lane: usize) -> [i64; 3] {
-        let (digits, base) = (i64::from(self.0.lane(lane) as i32) as u64, BASE as u64);
-        [digits % base, digits / base % base, digits / (base * base)].map(|count| count as i64)
-    }
-
     #[inline(always)]
     pub fn add(&mut self, other: Self) {
         self.0 = self.0 + other.0;

@@ -85,7 +85,8 @@ def _body(name: str, text: str, separator: str, above: int, width: int, named: i
         cells = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
         # Polars pads short rows, and does not count lines. These totals show that neither matters here.
         lines = text.count("\n") + (not text.endswith("\n"))
-        if cells.height == lines and f'{separator} "' not in text and _is_rectangle(cells, text, separator):
+        has_spaced_quotes = '"' in text and f'{separator} "' in text
+        if cells.height == lines and not has_spaced_quotes and _is_rectangle(cells, text, separator):
             return cells, pl.int_range(above + 1, above + 1 + lines, eager=True)
     except pl.exceptions.PolarsError:
         pass  # It does not say where.

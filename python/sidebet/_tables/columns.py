@@ -48,9 +48,11 @@ def known(column: pl.Series) -> pl.Series:
 def _to_numpy(column: pl.Series) -> Array:
     """Nulls become NaN. Float32 stays so, since its precision decides what is a tie."""
     dtype = column.dtype
-    if not isinstance(dtype, pl.Float32) and (column.has_nulls() or not isinstance(dtype, (*_NATIVE, pl.Boolean))):
-        return column.cast(pl.Float64).to_numpy()
-    return (column.cast(pl.UInt8) if isinstance(dtype, pl.Boolean) else column).to_numpy()
+    if column.has_nulls():
+        return column.cast(dtype if dtype == pl.Float32 else pl.Float64).fill_null(np.nan).to_numpy()
+    if not isinstance(dtype, _NATIVE):
+        column = column.cast(pl.UInt8 if dtype == pl.Boolean else pl.Float64)
+    return column.to_numpy()
 
 
 def numbers(column: pl.Series, role: str) -> Source:

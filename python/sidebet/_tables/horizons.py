@@ -96,6 +96,7 @@ def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | Non
     longest = max(expected, default=0)
 
     def complexity(steps: Array) -> tuple[bool, bool, int, int]:
+        steps = steps[:1] if steps.min() == steps.max() else steps
         present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1))).tolist()
         count = len(present) if present[-1] <= MAX_HORIZON else height + 1
         return not expected.issuperset(present), present[-1] > longest, count, present[-1]

@@ -36,8 +36,7 @@ impl<F: Real<f32>> Edge<F> {
     /// The gain per unit bet and weight, signed by the side to take. It is 0 while ties leave room for the null.
     #[inline(always)]
     pub fn estimate(self) -> F {
-        let zero = self.up.splat(0.0);
-        (self.up.max(zero) + self.down.min(zero)) / self.squares
+        self.up.splat(0.0).clip(self.up, self.down) / self.squares
     }
 
     /// Whether a tile of weights could take it to its limit. It spares `learn` a check at every step.
