@@ -11,6 +11,8 @@ from ._core import InputError
 
 T = TypeVar("T")
 
+_MOST_LISTED = 1_000_000
+
 
 def number(name: str, value: object) -> float:
     huge = isinstance(value, int) and value.bit_length() > 1023
@@ -34,8 +36,10 @@ def column_name(name: str, value: object) -> str:
 
 
 def listed(name: str, values: object) -> list[object]:
-    if not isinstance(values, list | tuple | range | np.ndarray):
+    if not isinstance(values, list | tuple | range | np.ndarray) or getattr(values, "ndim", 1) == 0:
         raise InputError(f"{name} must be a list, got {values!r}")
+    if len(values[: _MOST_LISTED + 1]) > _MOST_LISTED:
+        raise InputError(f"{name} may list at most {_MOST_LISTED:,} values")
     return list(values)
 
 

@@ -7,6 +7,8 @@ from ._engine import Machine, Panel
 
 VERSION: str
 CELLS: int
+MAX_COMPONENTS: int
+MAX_FEATURES: int
 MAX_HORIZON: int
 MAX_LEVELS: int
 MAX_QUANTILES: int

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _codec, sources
 from ._checks import column_name, listed, number
-from ._core import InputError
+from ._core import MAX_COMPONENTS, InputError
 from ._tables import moment
 from .sources import Encode, Source
 
@@ -250,8 +250,12 @@ class Mixture(Correction):
         weights = [number("a weight", weight) for weight in given]
         if len(weights) != len(parts) or min(weights) <= 0:
             raise InputError(f"a mixture needs a positive weight for each of its {len(parts)} corrections, got {given}")
-        pairs, total = zip(weights, parts, strict=True), sum(weights)
-        return [(outer / total * inner, one) for outer, part in pairs for inner, one in part._components()]
+        components, total = list[tuple[float, Correction]](), sum(weights)
+        for outer, part in zip(weights, parts, strict=True):
+            components += [(outer / total * inner, one) for inner, one in part._components()]
+            if len(components) > MAX_COMPONENTS:
+                raise InputError(f"a mixture has 1 to {MAX_COMPONENTS} corrections, with those of any mixtures in it")
+        return components
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -343,7 +347,7 @@ class Tilt(Correction):
     normaliser: str
 
     def _options(self, source: Source | None, encode: Encode) -> Options:
-        if self.normaliser not in ("exact", "upper_bound"):
+        if not isinstance(self.normaliser, str) or self.normaliser not in ("exact", "upper_bound"):
             raise InputError(
                 f"normaliser must be 'exact' or 'upper_bound', got {self.normaliser!r}. An estimate will not do, even "
                 "an unbiased Monte Carlo one: dividing by it makes the mean payoff exceed 1"

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from ._checks import level, number, whole
+from ._checks import level, listed, number, whole
 from ._core import InputError
 from ._engine import Array
 
@@ -32,7 +32,7 @@ def retail(
     >>> retail(series=2, days=3, quantiles=[0.9]).columns
     ['store', 'date', 'sales', 'promo', 'saturday', 'log_price', 'oracle_q0.9', 'blind_q0.9']
     """
-    shape, rng = _shape(series, "days", days), np.random.default_rng(seed)
+    shape, rng = _shape(series, "days", days), _random(seed)
     promo = rng.random(shape) < 0.2
     saturday = np.broadcast_to((_FIRST_DAY.weekday() + np.arange(days)) % 7 == 5, shape)
     discount = rng.normal(0, 0.12, shape)
@@ -42,7 +42,7 @@ def retail(
         "promo": promo,
         "saturday": saturday,
         "log_price": np.log(rng.uniform(2, 10, (series, 1))) + discount,
-        **_quantiles(mean, [level(quantile) for quantile in quantiles]),
+        **_quantiles(mean, [level(quantile) for quantile in listed("quantiles", quantiles)]),
     }
     frame = _frame("store", "date", shape, columns)
     return frame.with_columns(date=(pl.col("date") + (_FIRST_DAY - date(1970, 1, 1)).days).cast(pl.Date))
@@ -57,7 +57,7 @@ def markov_hits(
     `persistence` is negative and cluster if it is positive. The columns are `series`, `step`, `outcome`
     (-1 for a hit, else 1) and `forecast` (always 0).
     """
-    shape, rng = _shape(series, "steps", steps), np.random.default_rng(seed)
+    shape, rng = _shape(series, "steps", steps), _random(seed)
     quantile, persistence = level(quantile), number("persistence", persistence)
     least = -min(quantile / (1 - quantile), (1 - quantile) / quantile)
     if not least <= persistence <= 1:
@@ -67,6 +67,10 @@ def markov_hits(
     for step in range(1, steps):
         hits[:, step] = draws[:, step] < quantile + persistence * (hits[:, step - 1] - quantile)
     return _frame("series", "step", shape, {"outcome": np.where(hits, -1.0, 1.0), "forecast": np.zeros(shape)})
+
+
+def _random(seed: int) -> np.random.Generator:
+    return np.random.default_rng(whole("seed", seed, 0, 2**64 - 1))
 
 
 def _shape(series: int, name: str, steps: int) -> tuple[int, int]:

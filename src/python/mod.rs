@@ -229,6 +229,10 @@ mod _core {
     #[pymodule_export]
     const CELLS: usize = crate::correction::CELLS;
     #[pymodule_export]
+    const MAX_COMPONENTS: usize = crate::correction::MAX_COMPONENTS;
+    #[pymodule_export]
+    const MAX_FEATURES: usize = crate::quantile::MAX_FEATURES;
+    #[pymodule_export]
     const MAX_HORIZON: usize = crate::MAX_HORIZON;
     #[pymodule_export]
     const MAX_LEVELS: usize = crate::quantile::MAX_LEVELS;

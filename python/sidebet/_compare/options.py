@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from textwrap import shorten
 
 import polars as pl
 
@@ -80,8 +81,6 @@ class CompareOptions(FleetOptions):
             # Keeping the quantiles in order needs them all.
             names, levels = [repair.model] if repair.model else None, list(repair.forecasts)
             columns = {None if self.model else repair.model: repair.forecasts}
-        elif self.champion == self.challenger:
-            raise InputError(f"champion and challenger are both {self.champion!r}")
         elif all(isinstance(rival, Mapping) for rival in rivals.values()):
             columns = {role: _columns(role, rival) for role, rival in rivals.items()}
         elif all(isinstance(rival, str) for rival in rivals.values()):
@@ -92,6 +91,8 @@ class CompareOptions(FleetOptions):
                 "champion and challenger must both be names, or both map levels to columns, such as {0.9: 'q90'}; got "
                 f"{self.champion!r} and {self.challenger!r}"
             )
+        if repair is None and self.champion == self.challenger:
+            raise InputError(f"champion and challenger are both {shorten(repr(self.champion), 100)}")
         return Contest(models=names, quantiles=levels, level=self.level, columns=columns, model=self.model)
 
     @property

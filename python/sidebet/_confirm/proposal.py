@@ -116,7 +116,7 @@ def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: lis
     """Changes that have a normaliser in any later row. Any order of them gives the same."""
 
     def size_of(values: Array) -> float:
-        return float(np.sqrt(np.mean(np.square(values)))) or 1.0
+        return float(np.hypot.reduce(values / np.sqrt(np.size(values)), axis=None, initial=0)) or 1.0
 
     def linear(change: Callable[[float, str | None], Correction], name: str | None, reach: float) -> _Candidate:
         """A column that is far from 0 is centred, or else its term would be little more than a constant."""

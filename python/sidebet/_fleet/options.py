@@ -51,6 +51,8 @@ class FleetOptions(Options):
         return replace(mapping, group=self.group) if self.group else mapping
 
     def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
+        if self.group is not None and self.group == mapping.model:
+            raise InputError(f"each model of {self.group!r} has a fleet of its own already, so leave out group=")
         roles = {"a forecast": forecasts, "a feature, a group or exclude=": self.bet_on, "a key": mapping.keys.columns}
         for role, columns in roles.items():
             for outcome in {mapping.outcome, *mapping.variables}.intersection(columns):

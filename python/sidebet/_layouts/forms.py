@@ -96,6 +96,8 @@ class Draws(Form):
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, receipt: Receipt) -> Wide:
         models: Models = {}
         slack, made = 0.0, list[pl.Series]()
+        for name in self.kinds.keys() & keys.columns:
+            raise InputError(f"column {name!r} is a key, and cannot hold draws too")
         for model, names in self.columns.items():
             prefix = f"{model}_" if len(self.columns) > 1 else ""
             models[model] = {value: f"{prefix}q{value:g}" for value in sorted(wanted or (0.1, 0.5, 0.9))}

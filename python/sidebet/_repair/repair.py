@@ -63,8 +63,12 @@ class Repair:
             "unused": tuple(self.unused),
         }.items():
             object.__setattr__(self, name, value)
-        for name in (*self.forecasts.values(), *self.features, self.model or ""):
+        for name in (*self.forecasts.values(), *self.features, "" if self.model is None else self.model):
             column_name("each name in a repair", name)
+        for role, value in self.columns.items():
+            for one in value if role == "series" and isinstance(value, tuple) else [value]:
+                if not isinstance(one, str | int | None):
+                    raise InputError(f"the {role} of a repair must be a column's name, got {one!r}")
         for scale in self.scales.values():
             _ = [number("a mean", mean) for mean in (scale.mean, *scale.means.values())]
         for step in (

@@ -21,7 +21,7 @@ def keys_in(ids: Any, keys: pl.DataFrame) -> list[tuple[Any, ...]]:
     many = ids if _is_collection(ids) and not is_one_tuple else [ids]
     wanted = [tuple(key) if _is_collection(key) else (key,) for key in many]
     for key in wanted:
-        if len(key) != keys.width or any(map(_is_collection, key)):
+        if len(key) != keys.width or any(map(_is_collection, key)) or not _is_hashable(key):
             raise unknown(key, keys)
     return list(dict.fromkeys(wanted))
 
@@ -45,5 +45,13 @@ def unknown(key: tuple[Any, ...], keys: pl.DataFrame) -> InputError:
     return InputError(f"no series has {keys.columns} equal to {key}; the first is {keys.row(0)}")
 
 
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
 def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0

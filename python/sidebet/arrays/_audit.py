@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._audit.rule import AuditRule, Betting, check_feature_names, effect
 from .._checks import by_level, whole
-from .._core import MAX_HORIZON, InputError
+from .._core import MAX_FEATURES, MAX_HORIZON, InputError
 from .._engine import Array, Column, rate
 from ..features import Feature
 from ..skeptics import Skeptic
@@ -98,7 +98,8 @@ def audit(
         matrix = numbers("features", features)
         if matrix.ndim != len(grid.shape) + 1:
             raise InputError(f"features must have one more axis than the outcomes {grid.shape}, got {matrix.shape}")
-        width = matrix.shape[-1]
+        if (width := matrix.shape[-1]) > MAX_FEATURES:
+            raise InputError(f"an audit takes at most {MAX_FEATURES} features, got {width}")
         entries = flat("features", matrix, (*grid.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 from .._core import BadRow, InputError
 from .._engine import NATIVE, NEVER, Array, Column, Machine, Panel, Rule
 
+_MOST_ROWS = 2**32 - 2
+
 
 class Grid:
     """Column 0 is the outcomes."""
@@ -14,6 +16,8 @@ class Grid:
         array = numbers("outcomes", outcomes)
         if array.ndim not in (1, 2) or array.size == 0:
             raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {array.shape}")
+        if array.size > _MOST_ROWS:
+            raise InputError(f"one call takes at most {_MOST_ROWS:,} outcomes, got {array.size:,}")
         self.shape, self.columns = array.shape, [Column(flat("outcomes", array, array.shape))]
         self._names = {0: "outcomes"}
 
