@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bench-power bench-large
 
 demo: .venv/built
 	$(BIN)/sidebet demo --report demo.html
@@ -22,10 +22,15 @@ lint: .venv/built .venv/test.group
 	RUSTDOCFLAGS="-D warnings" cargo doc --quiet --no-deps
 
 bench: .venv/built .venv/bench.group
-	POLARS_MAX_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q benches --benchmark-quiet
+
+bench-power: .venv/built .venv/bench.group
 	$(BIN)/python benches/detection.py
 	$(BIN)/python benches/changes.py
 	$(BIN)/python benches/pooling.py
+
+bench-large: .venv/built .venv/bench.group
+	POLARS_MAX_THREADS=1 $(BIN)/python benches/scaling.py
 	$(BIN)/python benches/out_of_core.py
 
 $(BIN)/pip:

@@ -1,19 +1,39 @@
-"""Ends the run with a table of rows per second, and of speed relative to each group's baseline."""
+"""Times each case in turn with its alternatives, and ends the run with one table of ratios."""
+
+import time
+from statistics import median
 
 import pytest
 
-RESULTS, REMARKS = {}, []
+#: By section: each case's name, rows, seconds, and the seconds of its alternatives and of its limit.
+TABLE, REMARKS = {}, []
+
+
+def seconds_of(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 @pytest.fixture
-def measure(benchmark):
-    def run(group, name, rows, work, *, setup=None, rounds=None):
-        benchmark.group, benchmark.name = group, name
-        benchmark.pedantic(
-            work, setup=setup, rounds=rounds or (20 if rows is None else 7 if rows > 10_000 else 500), warmup_rounds=1
-        )
+def race(benchmark):
+    """`peers` are what a user could run instead, by name. `limit` is work that any tool would have to do."""
+
+    def run(section, name, rows, work, peers, limit, *, before=lambda: None):
+        others = {**peers, "": limit}
+        times = {who: [] for who in others}
+
+        def run_others():
+            before()
+            for who, other in others.items():
+                times[who].append(seconds_of(other))
+
+        benchmark.group, benchmark.name = section, name
+        benchmark.pedantic(work, setup=run_others, rounds=3 if rows > 10_000 else 300, warmup_rounds=1)
         if benchmark.stats:
-            RESULTS.setdefault(group, []).append((name, rows, benchmark.stats.stats.median))
+            medians = {who: median(own[1:]) for who, own in times.items()}
+            least = medians.pop("")
+            TABLE.setdefault(section, []).append((name, rows, benchmark.stats.stats.median, medians, least))
 
     return run
 
@@ -24,11 +44,13 @@ def remark():
 
 
 def pytest_terminal_summary(terminalreporter):
-    for group, results in RESULTS.items():
-        terminalreporter.section(group)
-        baseline = (results[0][1] or 1) / results[0][2]
-        for name, rows, seconds in results:
-            figure = f"{seconds * 1e3:9.1f} ms" if rows is None else f"{rows / seconds / 1e6:9.2f} million rows/s"
-            terminalreporter.line(f"{name:36}{figure:24}{(rows or 1) / seconds / baseline:8.2f}x")
+    write = terminalreporter.line
+    write("\n| Case | Million rows/s | Fastest alternative | Times as fast | Times the limit |\n|---|---|---|---|---|")
+    for section, cases in TABLE.items():
+        write(f"| **{section}** | | | | |")
+        for name, rows, seconds, peers, least in cases:
+            best = min(peers, key=peers.get, default="")
+            ratio = f"{peers[best] / seconds:.2g}" if peers else ""
+            write(f"| {name} | {float(f'{rows / seconds / 1e6:.2g}'):g} | {best} | {ratio} | {seconds / least:.1f} |")
     for remark in REMARKS:
-        terminalreporter.line(remark)
+        write(remark)

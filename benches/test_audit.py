@@ -1,93 +1,172 @@
-"""Throughput of audits. The first case of each group is its baseline."""
+"""Audits on one thread. sidebet starts from a frame and builds the `series` table; peers get bare arrays."""
+
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
+import peers
 import polars as pl
 import pytest
 import sidebet as sb
 import ville
-from peers import numba_ons
+from tables import KEYS, LEVEL, reading, table
 
-SERIES, STEPS, LEVEL = 12_000, 400, 0.9
-ROWS = SERIES * STEPS
-FEATURES = [f"x{index}" for index in range(8)]
-OPTIONS = {"outcome": "y", "quantiles": {LEVEL: "q"}, "series": "id", "time": "t", "horizon": 1, "threads": 1}
 t = pl.col("t")
 
 
-class Data:
-    def __init__(self):
-        rng = np.random.default_rng(0)
-        self.x, self.y = rng.normal(size=(SERIES, STEPS, len(FEATURES))), rng.random((SERIES, STEPS))
-        self.q = np.full(self.y.shape, LEVEL)
-        self.hits = (self.y <= LEVEL).astype(float)
-        ids, times = np.indices(self.y.shape).reshape(2, -1)
-        columns = {name: self.x[..., index].ravel() for index, name in enumerate(FEATURES)}
-        self.frame = pl.DataFrame({"id": ids, "t": times, "y": self.y.ravel(), "q": self.q.ravel(), **columns})
-
-    def cut(self, steps):
-        """The same rows as series of another length."""
-        row = np.arange(ROWS)
-        return self.frame.with_columns(id=row // steps, t=row % steps)
+def audit(data, frame, table="series", **changes):
+    options = KEYS | {"quantiles": {LEVEL: "q"}, "horizon": 1, "features": data.names} | changes
+    return lambda: getattr(sb.audit(frame, **options), table)
 
 
-@pytest.fixture(scope="module")
-def data():
-    return Data()
+def ons(data):
+    return peers.ons(data.x, data.hits, data.offsets, LEVEL)
 
 
-def audit(frame, **changes):
-    return lambda: sb.audit(frame, **{**OPTIONS, "features": FEATURES, **changes}).series
+def ons_of(frame, names, keys=("id",)):
+    """The same from a frame whose rows are in order."""
+    offsets = np.cumsum([0, *frame.select(pl.struct(keys).rle().struct.field("len")).to_series()])
+    return peers.ons(frame[names].to_numpy(order="c"), (frame["y"] <= frame["q"]).to_numpy(), offsets, LEVEL)
 
 
-def all_horizons(data, count):
-    frame = data.frame.head(ROWS // count)
-    return pl.concat(frame.with_columns(h=h) for h in range(1, count + 1)).sort("id", "t", "h")
+@pytest.mark.parametrize("name", ["Portfolio", "ONS", "OGD", "FTRL", "Fixed"])
+def test_skeptics(race, name):
+    data, skeptic = table(), getattr(sb.skeptics, name)()
+    peer = {"Numba ONS": lambda: ons(data)}
+    if name in ("OGD", "FTRL"):
+        peer = {f"Numba {name}": lambda: peers.first_order(data.x, data.hits, data.offsets, LEVEL, name == "FTRL")}
+    elif name == "Fixed":
+        skeptic = sb.skeptics.Fixed(coefficients=dict.fromkeys(data.names, 0.1))
+        peer = {"NumPy": lambda: peers.fixed(data.grid(data.x), data.grid(data.hits), LEVEL, np.full(8, 0.1))}
+    race("Audit, by skeptic", name, data.rows, audit(data, data.frame, skeptic=skeptic), peer, reading(data.frame))
 
 
-CASES = {
-    "panel, 8 features": {
-        "Numba ONS": lambda data: lambda: numba_ons(data.x, data.hits, LEVEL),
-        "Portfolio": lambda data: audit(data.frame),
-        "ONS": lambda data: audit(data.frame, skeptic=sb.skeptics.ONS()),
-        "OGD": lambda data: audit(data.frame, skeptic=sb.skeptics.OGD()),
-        "FTRL": lambda data: audit(data.frame, skeptic=sb.skeptics.FTRL()),
-        "Portfolio, arrays": lambda data: (
-            lambda: sb.arrays.audit(data.y, {LEVEL: data.q}, horizon=1, features=data.x, threads=1)
-        ),
-    },
-    "panel, marginal": {
-        "ville": lambda data: lambda: [ville.BettingTest(LEVEL).fit(hits) for hits in data.hits],
-        "Portfolio": lambda data: audit(data.frame, features=[]),
-    },
-    "one series, marginal": {
-        "ville": lambda data: lambda: ville.BettingTest(LEVEL).fit(data.hits.ravel()),
-        "Portfolio": lambda data: audit(data.cut(ROWS), features=[]),
-    },
-    "one series, 8 features": {
-        "Numba ONS": lambda data: lambda: numba_ons(data.x.reshape(1, ROWS, -1), data.hits.reshape(1, -1), LEVEL),
-        "Portfolio": lambda data: audit(data.cut(ROWS)),
-    },
-    "Portfolio on other shapes": {
-        "panel, 8 features": lambda data: audit(data.frame),
-        "two threads": lambda data: audit(data.frame, threads=2),
-        "30 rows per series": lambda data: audit(data.cut(30)),
-        "9 quantiles": lambda data: audit(data.frame, quantiles={level / 10: "q" for level in range(1, 10)}),
-        "horizon 28": lambda data: audit(data.frame, horizon=28),
-        "horizons 1 to 8 at every time": lambda data: audit(all_horizons(data, 8), horizon="h"),
-        "horizons 1 to 28 in turn": lambda data: audit(data.frame.with_columns(h=t % 28 + 1), horizon="h"),
-        "horizon from an origin": lambda data: audit(data.frame.with_columns(o=t - 1), horizon=None, origin="o"),
-        "text ids": lambda data: audit(data.frame.with_columns(id=pl.format("store {}", "id"))),
-        "float32": lambda data: audit(data.frame.cast({pl.Float64: pl.Float32})),
-        "sorted by time": lambda data: audit(data.frame.sort("t", "id")),
-        "shuffled": lambda data: audit(data.frame.sample(fraction=1, shuffle=True, seed=0)),
-    },
+EXTRAS = {
+    "with the fleet's verdict": (
+        {"table": "fleet"},
+        "NumPy",
+        lambda data: peers.fleet(data.grid(data.x), data.grid(data.hits), LEVEL),
+    ),
+    "with pooling": (
+        {"pool": True},
+        "NumPy",
+        lambda data: peers.pooled(data.grid(data.x), data.grid(data.hits), LEVEL),
+    ),
+    "with the change detector": (
+        {"run_length": 1000},
+        "Numba",
+        lambda data: peers.detector(data.x, data.hits, data.offsets, LEVEL, 1000),
+    ),
 }
 
 
-@pytest.mark.parametrize(("group", "name"), [(group, name) for group, cases in CASES.items() for name in cases])
-def test_throughput(measure, data, group, name):
-    measure(group, name, ROWS, CASES[group][name](data))
+@pytest.mark.parametrize("name", EXTRAS)
+def test_extras(race, name):
+    data, (options, language, extra) = table(), EXTRAS[name]
+    peer = {f"Numba ONS, and it in {language}": lambda: (ons(data), extra(data))}
+    race("Audit, by skeptic", name, data.rows, audit(data, data.frame, **options), peer, reading(data.frame))
 
 
-def test_a_hundred_rows(measure, data):
-    measure("small", "100 rows, 8 features", 100, audit(data.frame.head(100)))
+def by_stream(frame):
+    return frame.sort("id", "h", "t")
+
+
+#: The change to the frame, the options that it needs, and what a peer must do first, if anything.
+FORMS = {
+    "text ids": (lambda frame: frame.with_columns(id=pl.format("store {}", "id")), {}, None),
+    "composite keys": (
+        lambda frame: frame.with_columns(store=pl.format("store {}", pl.col("id") // 100), id=pl.col("id") % 100),
+        {"series": ["store", "id"]},
+        None,
+    ),
+    "float32": (lambda frame: frame.cast({pl.Float64: pl.Float32}), {}, None),
+    "nulls": (
+        lambda frame: frame.with_columns(pl.when(pl.int_range(pl.len()) % 97 > 0).then(pl.col("^(y|x.*)$"))),
+        {},
+        lambda frame: frame.fill_null(0),
+    ),
+    "sorted by time": (lambda frame: frame.sort("t", "id"), {}, lambda frame: frame.sort("id", "t")),
+    "shuffled": (lambda frame: frame.sample(fraction=1, shuffle=True, seed=0), {}, lambda frame: frame.sort("id", "t")),
+    "horizon 28": (lambda frame: frame, {"horizon": 28}, None),
+    "horizon from an origin": (lambda frame: frame.with_columns(o=t - 1), {"horizon": None, "origin": "o"}, None),
+    "horizons 1 to 28 in turn": (lambda frame: frame.with_columns(h=t % 28 + 1), {"horizon": "h"}, by_stream),
+    "horizons 1 to 28 at each time": (
+        lambda frame: frame.with_columns(id=pl.col("id") // 28, h=pl.col("id") % 28 + 1).sort("id", "t", "h"),
+        {"horizon": "h"},
+        by_stream,
+    ),
+    "two threads": (lambda frame: frame, {"threads": 2}, None),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_forms(race, name):
+    data, (change, options, first) = table(), FORMS[name]
+    frame = change(data.frame).rechunk()
+    keys = ("id", "h") if "h" in frame else ("id",)
+    peer = {"Numba ONS": lambda: ons(data)}
+    if first:
+        peer = {"Polars, Numba ONS": lambda: ons_of(first(frame), data.names, keys)}
+    race("Audit, by form", name, data.rows, audit(data, frame, **options), peer, reading(frame))
+
+
+@pytest.mark.parametrize("count", [9, 23])
+def test_quantiles(race, count):
+    data, levels = table(), {(index + 1) / (count + 1): f"q{index}" for index in range(count)}
+    frame = data.frame.with_columns(**{name: np.full(data.rows, level) for level, name in levels.items()})
+    peer = {"Numba ONS": lambda: [peers.ons(data.x, data.y <= level, data.offsets, level) for level in levels]}
+    race("Audit, by form", f"{count} quantiles", data.rows, audit(data, frame, quantiles=levels), peer, reading(frame))
+
+
+@pytest.mark.parametrize("name", ["arrays", "pandas", "Parquet", "CSV", "command, Parquet"])
+def test_interfaces(race, tmp_path, name):
+    data, path = table(), tmp_path / ("table.csv" if name == "CSV" else "table.parquet")
+    work, peer, limit = audit(data, path), {"Numba ONS": lambda: ons(data)}, reading(data.frame)
+    if name == "arrays":
+        y, x, q = data.grid(data.y), data.grid(data.x), {LEVEL: data.grid(data.frame["q"].to_numpy())}
+        work = lambda: sb.arrays.audit(y, q, horizon=1, features=x, threads=1)  # noqa: E731
+    elif name == "pandas":
+        work = audit(data, data.frame.to_pandas())
+    else:
+        write, read = (
+            (data.frame.write_csv, pl.read_csv) if name == "CSV" else (data.frame.write_parquet, pl.read_parquet)
+        )
+        write(path)
+        peer, limit = {"Polars, Numba ONS": lambda: ons_of(read(path), data.names)}, lambda: read(path)
+    if name.startswith("command"):
+        flags = f"--series id --time t --quantile {LEVEL}=q --horizon 1 --threads 1 --features {','.join(data.names)}"
+        script = f"import polars as pl; frame = pl.read_parquet({str(path)!r})"
+        work, limit = process("-m", "sidebet", "audit", path, *flags.split()), process("-c", script)
+        script += f"""; import numpy as np, peers
+x, hits = frame[{data.names}].to_numpy(order="c"), (frame["y"] <= frame["q"]).to_numpy()
+peers.ons(x, hits, np.cumsum([0, *frame["id"].rle().struct["len"]]), {LEVEL})
+peers.fleet(x.reshape{data.grid(data.x).shape}, hits.reshape{data.grid(data.y).shape}, {LEVEL})"""
+        peer = {"a script with the fleet": process("-c", script)}
+    race("Audit, by interface", name, data.rows, work, peer, limit)
+
+
+def process(*arguments):
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], cwd=Path(__file__).parent, capture_output=True, check=True
+    )
+
+
+SHAPES = {
+    "no features": (12_000, 400, 0),
+    "64 features": (2_000, 400, 64),
+    "a million series of 30": (1_000_000, 30, 8),
+    "very uneven lengths": (12_000, None, 8),
+    "one series of 10⁷": (1, 10**7, 8),
+    "one series of 10⁷, no features": (1, 10**7, 0),
+    "one series of 100": (1, 100, 8),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_shapes(race, name):
+    data = table(*SHAPES[name])
+    peer = {"Numba ONS": lambda: ons(data)}
+    if not data.names:
+        peer["ville"] = lambda: [ville.BettingTest(LEVEL).fit(hits) for hits in data.grid(data.hits)]
+    race("Audit, by shape", name, data.rows, audit(data, data.frame), peer, reading(data.frame))

@@ -6,8 +6,8 @@ import pytest
 import sidebet as sb
 from sidebet import corrections as c
 from sidebet import sources as s
+from tables import KEYS, SHAPE, reading
 
-SHAPE = 12_000, 400
 BOUNDARY = np.log(20)
 SHIFTS = -0.45, 0.225, 0.45, 0.675, 0.9
 WEIGHTS = np.array([2.0, 1.0, 0.5, 1.0, 1.5])
@@ -120,19 +120,15 @@ CASES = {
 }
 
 
-@pytest.fixture(scope="module", params=CASES)
-def case(request):
-    source, correction, make, in_numpy = CASES[request.param]
+@pytest.mark.parametrize("name", CASES)
+def test_confirm(race, name):
+    source, correction, make, in_numpy = CASES[name]
     arrays = make(np.random.default_rng(0))
     keys = dict(zip(("id", "t"), np.indices(SHAPE), strict=True))
     frame = pl.DataFrame({name: values.ravel() for name, values in (keys | arrays).items()})
-    options = {"outcome": "y", "series": "id", "time": "t", "source": source, "correction": correction, "threads": 1}
-    work = {"NumPy": lambda: in_numpy(**arrays), "sidebet": lambda: sb.confirm(frame, **options).series}
-    np.testing.assert_allclose(work["sidebet"]()["log_e"], work["NumPy"]()[0], rtol=1e-9, atol=1e-9)
-    return request.param, work
 
+    def work():
+        return sb.confirm(frame, **KEYS, source=source, correction=correction).series
 
-@pytest.mark.parametrize("who", ["NumPy", "sidebet"])
-def test_throughput(measure, case, who):
-    name, work = case
-    measure(f"confirm: {name}", who, np.prod(SHAPE), work[who])
+    np.testing.assert_allclose(work()["log_e"], in_numpy(**arrays)[0], rtol=1e-9, atol=1e-9)
+    race("Confirm", name, frame.height, work, {"NumPy": lambda: in_numpy(**arrays)}, reading(frame))

@@ -5,15 +5,19 @@ import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
+from itertools import count
 
 import numpy as np
+import peers
 import polars as pl
 import pytest
 import sidebet as sb
 import ville
+from tables import KEYS, LEVEL, reading, table
 
 SERIES, STEPS = 1_000_000, 20_000
 FEATURES = [f"x{number}" for number in range(8)]
+ALL_THREADS = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
 DAY = """
 import resource, sys, sidebet
 monitor = sidebet.load(sys.argv[1])
@@ -45,13 +49,12 @@ class Fleet:
         )
         os.sync()
 
-    def rewrite(self, *, durably):
+    def rewrite(self):
         for path in list(self.state.iterdir()):
             with open(draft := path.with_name("draft"), "wb") as file:
                 file.write(path.read_bytes())
-                if durably:
-                    file.flush()
-                    os.fsync(file.fileno())
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(path)
 
 
@@ -61,48 +64,53 @@ def fleet(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize(
-    "who", ["rewrite the files", "rewrite them with no fsync", "load, update and save", "sidebet update"]
-)
-def test_a_day(measure, remark, fleet, who):
-    def in_python():
-        peaks.append(int(subprocess.check_output([sys.executable, "-c", DAY, fleet.state, fleet.file])))
+def test_an_update_in_memory(race):
+    data, days = table(100_000, 1), count()
+    monitor = sb.AuditMonitor(**KEYS, quantiles={LEVEL: "q"}, horizon=1, features=data.names)
+    day = data.frame.with_columns(id=pl.format("sku-{}", "id"))
+    known = day.select("id").with_row_index()
+    state = np.zeros((data.rows, 9)), np.tile(np.eye(9), (data.rows, 1, 1)), np.ones(data.rows)
 
-    command, peaks = [sys.executable, "-m", "sidebet", "update", "--state", fleet.state, fleet.file], []
-    work = {
-        "rewrite the files": lambda: fleet.rewrite(durably=True),
-        "rewrite them with no fsync": lambda: fleet.rewrite(durably=False),
-        "load, update and save": in_python,
-        "sidebet update": lambda: subprocess.check_output(command),
-    }
-    measure("a day of a million series", who, None, work[who], setup=fleet.next_day, rounds=3)
-    if peaks:
-        size = sum(path.stat().st_size for path in fleet.state.iterdir())
-        remark(f"That state has {size / SERIES:,.0f} bytes a series. Peak memory was {max(peaks) / 2**20:.2f} GB.")
-
-
-@pytest.mark.parametrize("who", ["ville", "audit", "audit, 8 features", "confirmation"])
-def test_one_observation(measure, who):
-    outcomes = np.random.default_rng(0).normal(size=STEPS).tolist()
+    def peer():
+        places = day.select("id").join(known, "id", maintain_order="left")["index"].to_numpy()
+        peers.ons_day(data.x, data.hits, places, LEVEL, *state)
 
     def work():
-        if who == "ville":
-            test = ville.BettingTest(0.5)
-            for y in outcomes:
-                test.update(y <= 0)
-        elif who == "audit, 8 features":
-            monitor = sb.AuditMonitor(quantiles={0.5: "q"}, horizon=1, features=FEATURES)
-            for t, y in enumerate(outcomes):
-                x = outcomes[t - 1]
-                monitor.observe(t=t, y=y, q=0.0, x0=x, x1=x, x2=x, x3=x, x4=x, x5=x, x6=x, x7=x)
-        else:
-            shift = {"source": sb.sources.Normal("q", 1), "correction": sb.corrections.MeanShift(0.3)}
-            monitor = (
-                sb.AuditMonitor(quantiles={0.5: "q"}, horizon=1, features=[])
-                if who == "audit"
-                else sb.ConfirmMonitor(**shift)
-            )
-            for t, y in enumerate(outcomes):
-                monitor.observe(t=t, y=y, q=0.0)
+        monitor.update(day.with_columns(t=next(days)))
 
-    measure("one observation at a time", who, STEPS, work)
+    race("Monitor", "a day of 100,000 series", data.rows, work, {"Polars, Numba ONS": peer}, reading(day))
+
+
+@pytest.mark.parametrize("name", ["load, update and save a million", "the same by the command"])
+def test_a_day_on_disk(race, remark, fleet, name):
+    command = ["-m", "sidebet", "update", "--state"] if "command" in name else ["-c", DAY]
+    outputs = []
+
+    def work():
+        outputs.append(subprocess.check_output([sys.executable, *command, fleet.state, fleet.file], env=ALL_THREADS))
+
+    race("Monitor", name, SERIES, work, {}, fleet.rewrite, before=fleet.next_day)
+    if "command" not in name:
+        size, peak = sum(path.stat().st_size for path in fleet.state.iterdir()), max(map(int, outputs))
+        remark(f"The saved state has {size / SERIES:,.0f} bytes a series. Updating it peaked at {peak / 2**20:.2f} GB.")
+
+
+@pytest.mark.parametrize("name", ["observe, no features", "observe, 8 features", "observe, confirmation"])
+def test_one_observation(race, name):
+    outcomes = np.random.default_rng(0).normal(size=STEPS).tolist()
+
+    def peer():
+        test = ville.BettingTest(0.5)
+        for y in outcomes:
+            test.update(y <= 0)
+
+    def work():
+        if "confirmation" in name:
+            monitor = sb.ConfirmMonitor(source=sb.sources.Normal("q", 1), correction=sb.corrections.MeanShift(0.3))
+        else:
+            monitor = sb.AuditMonitor(quantiles={0.5: "q"}, horizon=1, features=list(row))
+        for t, y in enumerate(outcomes):
+            monitor.observe(t=t, y=y, q=0.0, **row)
+
+    row = dict.fromkeys(FEATURES * ("8" in name), 0.5)
+    race("Monitor", name, STEPS, work, {"ville": peer}, lambda: [dict(t=t, y=y, **row) for t, y in enumerate(outcomes)])
