@@ -1,5 +1,6 @@
 """The examples and the code in the docs run, and show what they claim."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -29,6 +30,21 @@ def run_on(name, frame, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_docs(page):
     assert failed_examples(page) == 0
+
+
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert [name for name in sb.__all__ if f"`sb.{name}`" not in page] == ["__version__"]
+
+
+def test_links_lead_somewhere():
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        for name, anchor in re.findall(r"]\(([\w/.]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [one.lower().replace(" ", "-") for one in headings], (page, name, anchor)
 
 
 def test_the_findings_of_the_paper():

@@ -2,7 +2,7 @@
 
 Outcomes have shape (series, time), or (time,) for one series, and every other array is broadcast to that. NaN
 means missing, so pad the end of a short series with NaN. C-ordered float64, float32, int64, int32, uint8 and
-bool arrays of the full shape are read in place.
+bool arrays of the full shape are read in place. `docs/backend.md` has the shape and type of every result.
 """
 
 from ._audit import ArrayAudit, audit
