@@ -19,11 +19,11 @@ SERIES, STEPS = 1_000_000, 20_000
 FEATURES = [f"x{number}" for number in range(8)]
 ALL_THREADS = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
 DAY = """
-import resource, sys, sidebet
+import sys, sidebet
 monitor = sidebet.load(sys.argv[1])
 monitor.update(sys.argv[2])
 monitor.save(sys.argv[1])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 

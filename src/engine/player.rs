@@ -59,7 +59,9 @@ impl<R: Rule, L: Lanes> Player<R, L> {
                 if stopped() {
                     return Err(Error::Interrupted);
                 }
-                let end = job.course.steps.min(step + L::STEPS);
+                // Tiles of like length leave each one's memory time to arrive.
+                let left = job.course.steps - step;
+                let end = step + left.div_ceil(left.div_ceil(L::STEPS)).next_multiple_of(8).min(left);
                 self.advance(rule, panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }

@@ -129,17 +129,15 @@ impl Image {
             let mut sources = [&fresh[..]; MAX_WIDTH];
             records.iter().for_each(|&(lane, record)| sources[lane] = &record[start..][..fresh.len()]);
             // A few words at a time, in a square of fixed size, which needs no check of each index.
-            let mut square = [[0; RUN]; MAX_WIDTH];
-            for (first, words) in (0..).step_by(RUN).zip(part.chunks_mut(RUN * L::WIDTH)) {
-                for (run, source) in square[..L::WIDTH].iter_mut().zip(&sources) {
-                    match source[first..].first_chunk() {
-                        Some(whole) => *run = *whole,
-                        None => run[..source.len() - first].copy_from_slice(&source[first..]),
-                    }
-                }
+            let (mut square, whole) = ([[0; RUN]; MAX_WIDTH], fresh.len() / RUN);
+            for (index, words) in part.chunks_exact_mut(RUN * L::WIDTH).enumerate() {
+                (0..L::WIDTH).for_each(|lane| square[lane] = sources[lane].as_chunks().0[index]);
                 for (word, lanes) in (0..RUN).zip(words.chunks_exact_mut(L::WIDTH)) {
                     (0..L::WIDTH).for_each(|lane| lanes[lane] = square[lane][word]);
                 }
+            }
+            for (word, lanes) in part.chunks_exact_mut(L::WIDTH).enumerate().skip(whole * RUN) {
+                (0..L::WIDTH).for_each(|lane| lanes[lane] = sources[lane][word]);
             }
             start += fresh.len();
         }

@@ -1,6 +1,6 @@
 //! The next few steps of a few series, laid out one series per lane.
 
-use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows, Times};
+use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows};
 use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
@@ -58,6 +58,8 @@ pub(crate) struct Tile<'a, L> {
     firsts: Option<[usize; MAX_WIDTH]>,
     /// The first of the rows that each lane is likely to read next.
     ahead: [usize; MAX_WIDTH],
+    /// The time of each lane's first step, if the rest follow tick by tick and so need not be read.
+    clocks: [Option<i64>; MAX_WIDTH],
     /// Whether the block's state is going to be saved.
     pub is_kept: bool,
     buffers: &'a mut Buffers,
@@ -76,11 +78,13 @@ impl<'a, L: Lanes> Tile<'a, L> {
         let mut only = (buffers.entries.len() == 1).then_some([Rows::From(0); MAX_WIDTH]);
         let (mut firsts, mut ahead, active) =
             (only.map(|_| [0; MAX_WIDTH]), [NO_ROW as usize; MAX_WIDTH], cursors.len());
+        let mut clocks = [None; MAX_WIDTH];
         buffers.entries.iter_mut().for_each(Vec::clear);
         for (lane, Cursor { course, played }) in cursors.iter_mut().enumerate() {
             let rows = course.rows();
             if let Some(only) = &mut only {
                 only[lane] = rows.skip(*played);
+                clocks[lane] = course.clock().map(|first| first + *played as i64);
                 *played += steps;
                 let (Rows::From(first), Some(firsts)) = (rows, &mut firsts) else {
                     firsts = None;
@@ -103,7 +107,7 @@ impl<'a, L: Lanes> Tile<'a, L> {
             }
         }
         let series = std::array::from_fn(|lane| cursors.get(lane).map_or(0, |cursor| cursor.course.series));
-        Self { lanes, steps, panel, elapsed, active, series, only, firsts, ahead, is_kept: true, buffers }
+        Self { lanes, steps, panel, elapsed, active, series, only, firsts, ahead, clocks, is_kept: true, buffers }
     }
 
     pub fn calendar(&self) -> Option<Calendar<'a>> {
@@ -112,6 +116,9 @@ impl<'a, L: Lanes> Tile<'a, L> {
 
     /// The time of a step, if the lane has a series.
     pub fn time(&self, lane: usize, step: usize) -> Option<i64> {
+        if let Some(first) = self.clocks[lane] {
+            return Some(first + step as i64);
+        }
         let listed = || self.buffers.times[lane * L::STEPS + step] as usize;
         (lane < self.active)
             .then(|| self.panel.time.get(self.only.as_ref().map_or_else(listed, |only| only[lane].get(step))))
@@ -120,9 +127,9 @@ impl<'a, L: Lanes> Tile<'a, L> {
     /// Appends the time of each step of a lane that has a series.
     pub fn times_of(&self, lane: usize, out: &mut Vec<i64>) {
         let rows = self.only.as_ref().map_or(Rows::Listed(&self.buffers.times[lane * L::STEPS..]), |only| only[lane]);
-        match (self.panel.time, rows) {
-            (Times::I64(times), Rows::From(first)) => out.extend_from_slice(&times[first..first + self.steps]),
-            _ => out.extend((0..self.steps).map(|step| self.panel.time.get(rows.get(step)))),
+        match self.clocks[lane] {
+            Some(first) => out.extend((0..self.steps as i64).map(|step| first + step)),
+            None => out.extend((0..self.steps).map(|step| self.panel.time.get(rows.get(step)))),
         }
     }
 

@@ -83,6 +83,11 @@ impl Course {
         }
     }
 
+    /// The time of the first step, if each later step is one tick later.
+    pub fn clock(&self) -> Option<i64> {
+        (self.ends[1].abs_diff(self.ends[0]) == (self.steps as u64).wrapping_sub(1)).then_some(self.ends[0])
+    }
+
     pub fn rows(&self) -> Rows<'_> {
         self.sorted.as_deref().map_or(Rows::From(0), Rows::Listed).skip(self.first)
     }

@@ -123,6 +123,10 @@ impl<L: Lanes> Persist<L> for Scale<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         visitor.double(&mut self.anchor);
         visitor.integer(&mut self.doublings);
-        [&mut self.rows, &mut self.mean, &mut self.variance].into_iter().for_each(|field| visitor.single(field));
+        // Centred, so that up to 65,535 rows make a small word.
+        let mut rows = self.rows - 32_768.0;
+        visitor.integer(&mut rows);
+        self.rows = rows + 32_768.0;
+        [&mut self.mean, &mut self.variance].into_iter().for_each(|field| visitor.single(field));
     }
 }
