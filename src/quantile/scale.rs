@@ -96,8 +96,7 @@ impl<L: Lanes> Scale<L> {
                     let shrink = lanes.narrow(lanes.power_of_two(lanes.widen(doublings - power)));
                     (doublings, mean, variance) = (power, mean * shrink, variance * shrink * shrink);
                     (origin, per_unit) = measure(lanes, anchor, doublings);
-                    value = lanes
-                        .narrow(origin.add_product(exact, per_unit).where_else(usable(exact), lanes.double(f64::NAN)));
+                    value = lanes.narrow(origin.add_product(exact, per_unit)).where_else(is_far, value);
                 }
                 let seen = value.abs().lt(live(step) * FURTHEST);
                 rows = (rows + 1.0).min(lanes.single(MEMORY)).where_else(seen, rows);
