@@ -137,6 +137,7 @@ def test_one_reference_for_all_from_files(tmp_path, monkeypatch):
         ({"reference": pl.DataFrame({"y": [1.0]})}, "the reference has no column 'mu'"),
         ({"reference": pl.DataFrame({"y": [np.inf], "mu": 0})}, "must be finite"),
         ({"reference": pl.DataFrame({"y": [np.nan], "mu": 0})}, "no row with an outcome"),
+        ({"reference": pl.DataFrame({"t": [], "y": [], "mu": []})}, "the reference has no rows"),
         ({"reference": long(y=[1, 2], mu=0, horizon=[1, 2])}, "several horizons"),
         ({"reference": long(y=[1, 2], mu=0).with_columns(t=0)}, "different rows for id 0 at t 0"),
         ({"seed": -1}, "seed must be"),

@@ -69,6 +69,7 @@ pub(crate) use unrolled;
 macro_rules! each_index {
     ($index:ident in $len:expr, $body:block) => {
         $crate::simd::each_index!(@first $index, $len, $body, 0 1 2 3 4 5 6 7 8 9 10 11);
+        #[allow(clippy::needless_range_loop, reason = "the body also serves the rounds that are written out")]
         for $index in $crate::simd::UNROLLED..$len $body
     };
     (@first $index:ident, $len:expr, $body:block, $($round:literal)+) => {$(

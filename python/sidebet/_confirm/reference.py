@@ -136,6 +136,8 @@ def earlier_rows(options: Options, reference: Tabular, source: Source) -> tuple[
     times = [name for name in (mapping.time, found.origin) if name and name in table]
     keys: dict[str, Kind] = {**dict.fromkeys([*series, *horizons], "label"), **dict.fromkeys(times, "time")}
     frame = table.pick({**dict.fromkeys([found.outcome, *plain.columns], "number"), **keys}, keys)
+    if frame.is_empty():
+        raise InputError("the reference has no rows")
     mapping.keys.check(frame)
     Rows(frame, source, plain.correction).evaluate(_tables.floats(frame[found.outcome], "the outcome"))
     for name in times:
