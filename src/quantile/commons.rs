@@ -198,8 +198,7 @@ impl<L: Lanes> Commons<L> {
         let (lanes, extent, width) = (self.lanes, self.extent, self.extent.width);
         let (Self { seats, census, .. }, mut vector) = (self, vec![lanes.single(0.0); width]);
         kernel!(lanes, {
-            for index in 0..steps {
-                let given = &dictionary.vectors.now(index + 1)[index * dictionary.vectors.width()..];
+            for (index, given) in dictionary.vectors.now(steps).chunks(dictionary.vectors.width()).enumerate() {
                 seats.by_slot(
                     index,
                     #[inline(always)]

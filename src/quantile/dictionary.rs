@@ -147,7 +147,7 @@ impl<L: Lanes> Dictionary<L> {
             let (bundle, scale) = &mut self.scales[number / L::PACKED];
             lanes.bundle(values, number - bundle.first, bundled, fill);
             if number + 1 == bundle.first + bundle.len {
-                standardise(lanes, scale, *bundle, (&bundled[..values.len()], work, &ahead), live, (vectors, width));
+                standardise(lanes, scale, *bundle, (&bundled[..values.len()], work), &ahead, live, (vectors, width));
             }
         }
         let slots = strand.slots();
@@ -160,7 +160,8 @@ fn standardise<L: Lanes>(
     lanes: L,
     scale: &mut Scale<L::Full>,
     bundle: Bundle,
-    (values, work, ahead): (&[Packed<L>], &mut [[Singles<L>; 3]], &Ahead),
+    (values, work): (&[Packed<L>], &mut [[Singles<L>; 3]]),
+    ahead: &Ahead,
     live: &[L::Single],
     (vectors, width): (&mut [L::Single], usize),
 ) {
