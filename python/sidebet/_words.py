@@ -24,6 +24,15 @@ def first_few(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_MOST_NAMES])) + ", ..." * (len(names) > _MOST_NAMES)
 
 
+def how_far(horizons: Sequence[int]) -> str:
+    return f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
+
+
+def forecast_name(level: float, column: str) -> str:
+    """A column named by a bare number goes by its level."""
+    return column if column[:1].isalpha() else f"q{level:g}"
+
+
 def plainly(value: object) -> str:
     """With nothing for None, and midnight left off a date."""
     return "" if value is None else str(value).removesuffix(" 00:00:00")

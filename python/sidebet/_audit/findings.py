@@ -10,7 +10,7 @@ import polars as pl
 from .._engine import Array
 from .._part import Part
 from .._verdicts import Verdicts
-from .._words import percent
+from .._words import forecast_name, percent
 from . import fleet
 from .intervals import with_intervals
 from .rule import MARGINAL, AuditRule, effect
@@ -42,7 +42,7 @@ def across_series(result: "AuditResult", part: Part[AuditRule]) -> pl.DataFrame:
     cells = [fleet.cells(result, part, number, fleets.ledgers[number]) for number in fleets.flagged()]
     if not cells:
         return _described(result, part, own)
-    shared = _of_fleets(result, part, pl.concat(cells).filter("is_fault"), len(fleets.ledgers))
+    shared = _of_fleets(result, part, pl.concat(cells).filter("is_fault"), fleets)
     # A fault is told through its series if they are few and account for it, and otherwise through the fleet.
     both = own.join(shared, _FAULT, suffix="_fleet")
     is_local = (2 * pl.col("series") <= pl.col("members")) & (2 * pl.col("excess") >= pl.col("excess_fleet"))
@@ -55,9 +55,9 @@ def _of_series(part: Part[AuditRule], tallies: pl.DataFrame) -> pl.DataFrame:
     return tallies.with_columns(rows="n", scope=pl.lit("series"))
 
 
-def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame, fleets: int) -> pl.DataFrame:
+def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame, fleets: Verdicts) -> pl.DataFrame:
     """Add the series in each fleet, those whose own worst condition and direction are the cell's, and its size."""
-    members, levels = Verdicts(result, part).members, part.rule.levels
+    members, levels = fleets.members, part.rule.levels
     sizes, leaning = np.bincount(members), np.zeros(cells.height, np.int64)
     for (stream, test, direction, code, sign), some in cells.with_row_index().group_by(_FAULT[1:]):
         own = part.reports["features"][:, stream, test, direction]
@@ -68,7 +68,7 @@ def _of_fleets(result: "AuditResult", part: Part[AuditRule], cells: pl.DataFrame
     cells = cells.with_columns(
         series=leaning, members=sizes[numbers], size=cells["excess"] * weights[numbers], scope=pl.lit("fleet")
     )
-    return with_intervals(cells, part.rule, np.ones(cells.height), fleets)
+    return with_intervals(cells, part.rule, np.ones(cells.height), len(fleets.ledgers))
 
 
 def of_series(result: "AuditResult", part: Part[AuditRule], series: int) -> pl.DataFrame:
@@ -131,7 +131,7 @@ def _labelled(result: "AuditResult", part: Part[AuditRule], tallies: pl.DataFram
 
 def _described(result: "AuditResult", part: Part[AuditRule], faults: pl.DataFrame) -> pl.DataFrame:
     columns = result.mapping.models[part.slot].items()
-    names = pl.Series([name if name[:1].isalpha() else f"q{level:g}" for level, name in columns])
+    names = pl.Series([forecast_name(level, name) for level, name in columns])
     rate = pl.when(pl.col("sign") > 0).then("below").otherwise("at_most") / pl.col("n")
     described = (
         _labelled(result, part, faults)

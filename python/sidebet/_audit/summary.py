@@ -8,7 +8,7 @@ import numpy as np
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
 from .._tables import has_fractions
-from .._words import first_few, percent, plural
+from .._words import first_few, how_far, percent, plural
 from . import findings, fleet
 from .rule import AuditRule
 
@@ -28,7 +28,7 @@ def title(result: "AuditResult") -> str:
     plan = result._plan
     horizons, features = list(plan.schedule.steps), list(plan.labels)
     names = first_few(features)
-    ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
+    ahead = how_far(horizons)
     outcome = ", ".join(plan.mapping.variables[:8]) or plan.mapping.outcome
     return f"Audit of {outcome}, {ahead}, " + (f"features: {names}" if names else "no features")
 

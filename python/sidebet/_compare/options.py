@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from textwrap import shorten
 
 import polars as pl
 
@@ -16,6 +15,7 @@ from .._layouts import ColumnMap, ForecastOptions
 from .._plan import Labels
 from .._read import RUN, Input, Kind
 from .._repair import Repair
+from .._words import shorten
 from ..features import Feature
 from .contest import Contest
 from .rule import CompareRule

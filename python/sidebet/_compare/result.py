@@ -11,7 +11,7 @@ from .._engine import NEVER, Array
 from .._part import Part
 from .._results import Result
 from .._verdicts import Verdicts
-from .._words import first_few, plural, rounded
+from .._words import first_few, how_far, plural, rounded
 from .options import CompareOptions
 from .rule import CompareRule, mean_losses, total_losses
 
@@ -57,7 +57,7 @@ class CompareResult(Result[CompareOptions, CompareRule]):
     def _title(self) -> str:
         levels, horizons = self._plan.rules[None].levels, list(self._plan.schedule.steps)
         at = f"quantile {levels[0]:g}" if len(levels) == 1 else f"{len(levels)} quantiles"
-        ahead = f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
+        ahead = how_far(horizons)
         return f"Comparison of {' with '.join(self._names)} in pinball loss on {self.mapping.outcome}, {at}, {ahead}"
 
     def _verdict(self, part: Part[CompareRule]) -> Iterator[str]:

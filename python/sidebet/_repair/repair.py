@@ -13,7 +13,7 @@ from .._core import InputError
 from .._gather import gather, opened
 from .._layouts import ColumnMap, Columns, ForecastOptions, layout_of
 from .._read import Input, Kind, Tabular
-from .._words import first_few, shorten
+from .._words import first_few, forecast_name, shorten
 from .terms import KINDS, UNITS, Rows, Scale, Term, scale_name
 
 _HEAD = {"format": "sidebet repair", "version": 1}
@@ -197,7 +197,7 @@ class Repair:
         return " ".join(words)
 
     def _name(self, level: float) -> str:
-        return name if (name := self.forecasts[level])[:1].isalpha() else f"q{level:g}"
+        return forecast_name(level, self.forecasts[level])
 
     @property
     def _inputs(self) -> Mapping[str, Kind]:
