@@ -80,7 +80,7 @@ CASES = {
         lambda y, mean, sd, g: watch((((y - mean) / sd) ** 2 * (0.5 - 0.5 / 1.8) - np.log(1.8) / 2).cumsum(1)),
     ),
     "mixture of 5": (NORMAL, c.Mixture([c.MeanShift(shift, along="g") for shift in SHIFTS]), draw_normal, mixture),
-    "plug-in": (NORMAL, c.LearnedShift(along="g"), draw_normal, plug_in),
+    "plug-in": (NORMAL, c.LearnedShift(along="g", prior=1, bound=1.5), draw_normal, plug_in),
     "Bernoulli": (
         s.Bernoulli("p"),
         TILT,

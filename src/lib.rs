@@ -30,10 +30,13 @@ mod python;
 pub mod quantile;
 mod simd;
 
-pub use engine::{Engine, Span, Stepper, settled};
+pub use engine::{Engine, STATE_FORMAT, Span, Stepper, settled};
 pub use error::Error;
 pub use fdr::e_bh;
 pub use ledger::{Changes, Evidence, Horizon, MAX_HORIZON};
-pub use panel::{Calendar, Census, Column, Errand, LeftOut, Panel, StepsAhead, Times, Values, offsets_of};
+pub use panel::{
+    BetweenOutcomes, Calendar, Census, Column, Errand, LeftOut, MAX_SURVEYED, Panel, StepsAhead, Times, Values,
+    offsets_of,
+};
 pub use procedure::{Procedure, Reports};
 pub use simd::InstructionSet;

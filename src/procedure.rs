@@ -1,6 +1,6 @@
 //! How to run an audit, a comparison or a confirmation, and read what comes back.
 
-use crate::engine::{Rule, state_words};
+use crate::engine::{Rule, state_words, upgrade};
 use crate::{Engine, Error, Evidence, LeftOut, Panel, e_bh};
 
 /// An audit, a comparison or a confirmation with checked options. It holds no data, so one can serve any number of panels.
@@ -26,6 +26,13 @@ pub trait Procedure: Rule {
     /// How many of the last words of a state are counts, which are worth storing in fewer bytes.
     fn small_words(&self) -> usize {
         state_words(self).1
+    }
+
+    /// The state of some series in today's [`STATE_FORMAT`](crate::STATE_FORMAT), given it in an earlier one.
+    ///
+    /// Release 0.3.0 wrote format 2.
+    fn upgrade(&self, format: u32, state: &[u32]) -> Result<Vec<u32>, Error> {
+        upgrade(self, format, state)
     }
 
     /// Plays a panel.

@@ -24,6 +24,11 @@ MONITORS = {
     "calibrated": (sb.ConfirmMonitor, {"source": sb.sources.Normal(0, 1), "correction": c.MeanShift(1), "horizon": 1}),
     "compare": (sb.CompareMonitor, {"champion": "q0.1", "challenger": "q0.9", "quantile": 0.8}),
 }
+#: The options that stand for what were the defaults of format 2.
+FORMER_DEFAULTS = {
+    **{name: {"resolution": 0} for name in ("audit", "ons", "pooled")},
+    "confirm": {"correction": c.Mixture([c.MeanShift(1), c.LearnedShift(along="promo", prior=1.0, bound=1.5)])},
+}
 CUT = date(2024, 2, 20)
 
 
@@ -37,9 +42,10 @@ def table(name=None):
     ).with_columns(ds=day, cutoff=day - pl.duration(days=pl.Series(1 + ahead)))
 
 
-def begun(name):
+def begun(name, **more):
     """With rows settled, held and pending, and alarms announced."""
     make, options = MONITORS[name]
+    options = options | more
     options = options | ({} if name == "compare" else {"run_length": 40})
     options |= {"reference": pl.DataFrame({"y": np.arange(100) / 25 - 2})} if name == "calibrated" else {}
     monitor, ds = make(**options, keep_paths=None if name == "pooled" else ["7"]), pl.col("ds")

@@ -47,14 +47,14 @@ def overlapping(rng, shape, horizon):
     return (sums[:, horizon:] - sums[:, :-horizon]) / np.sqrt(horizon)
 
 
-@pytest.mark.parametrize("missing", ["tie", "skip"])
+@pytest.mark.parametrize(("missing", "censored"), [("tie", None), ("skip", None), ("tie", "sold_out")])
 @pytest.mark.parametrize(("horizons", "density"), [((1,), 0.9), ((4,), 0.9), ((4,), 0.3), ((1, 2, 5), 0.7)])
-def test_it_matches_the_reference_at_every_step(horizons, density, missing):
-    frame = rivals(0, horizons=horizons, density=density)
-    result = sb.compare(frame, **KEYS, **RIVALS, horizon="h", missing=missing)
+def test_it_matches_the_reference_at_every_step(horizons, density, missing, censored):
+    frame = rivals(0, horizons=horizons, density=density).with_columns(sold_out=t % 4 == 0)
+    result = sb.compare(frame, **KEYS, **RIVALS, horizon="h", missing=missing, censored=censored)
     for (key,), rows in frame.partition_by("id", as_dict=True).items():
         paths = [result.paths([key], of=name) for name in ("series", "champion")]
-        expected = compare_series(margins(rows, LEVELS, missing), paths[0]["t"].to_numpy(), horizons)
+        expected = compare_series(margins(rows, LEVELS, missing, censored), paths[0]["t"].to_numpy(), horizons)
         np.testing.assert_allclose([path["log_e"] for path in paths], expected, rtol=1e-7, atol=1e-7)
         found = result.series.row(key, named=True)
         np.testing.assert_allclose(

@@ -17,7 +17,14 @@ from sidebet.corrections import LabelShift, LearnedShift, LearnedTilt, MeanShift
 ALPHA, SHAPE = 0.05, (3000, 300)
 NORMAL, STANDARD = sources.Normal("mu", "sd"), sources.Normal(0, 1)
 FIXED = [MeanShift(0.3, along="g"), MeanShift(-0.2, along="x"), MeanShift(0.6, along="g")]
-LEARNED = [LearnedShift(along="g", prior=2, bound=0.4), LearnedTilt(along=["g", "x", None], bound=0.7)]
+LEARNED = [
+    LearnedShift(along="g", prior=2, bound=0.4),
+    LearnedTilt(along=["g", "x", None], prior=1, bound=0.7),
+    LearnedShift(along="g"),
+    LearnedTilt(along=["g", "x", None]),
+    LearnedShift(along="g", bound=0.3),
+    LearnedTilt(along=["g", None], prior=2),
+]
 TABLES = "series", "components", "crossings", "skipped"
 
 
@@ -38,7 +45,7 @@ def shifted(seed, series, steps, horizons, density=0.85):
 
 
 @pytest.mark.parametrize("horizons", [(1,), (4,), (1, 2, 7)])
-@pytest.mark.parametrize("parts", [FIXED[:1], FIXED, LEARNED[:1], LEARNED[1:], [FIXED[0], *LEARNED]])
+@pytest.mark.parametrize("parts", [FIXED[:1], FIXED, *([one] for one in LEARNED), [FIXED[0], *LEARNED]])
 def test_agreement_with_the_reference(parts, horizons):
     frame, weights = shifted(len(parts), 6, 400, horizons), np.arange(1, len(parts) + 1)
     result = sb.confirm(frame, **KEYS, horizon="h", source=NORMAL, correction=Mixture(parts, weights))
@@ -181,19 +188,19 @@ def test_estimates_belong_to_their_series_and_component(rng):
 def test_log_densities_and_tilts_equal_the_built_in_family(rng):
     y = rng.normal(rng.choice([0, 0.5], (8, 1)), size=(8, 150))
     y[:, 70] = np.nan
-    frame = long(y=y, old=stats.norm.logpdf(y), new=stats.norm.logpdf(y, 0.5), h=0.5 * y)
+    frame = long(y=y, old=stats.norm.logpdf(y), new=stats.norm.logpdf(y, 0.5), tilt=0.5 * y)
     expected = sb.confirm(frame, **KEYS, source=STANDARD, correction=MeanShift(0.5)).series
     keys = {"series": "id", "time": "t"}
     pair = sb.confirm(frame, **keys, source=sources.LogDensity("old"), correction=corrections.LogDensity("new"))
     exact = sb.confirm(
-        frame, **keys, correction=corrections.Tilt(log_tilt="h", log_normaliser=0.125, normaliser="exact")
+        frame, **keys, correction=corrections.Tilt(log_tilt="tilt", log_normaliser=0.125, normaliser="exact")
     )
     for found in pair.series, exact.series:
         assert found.drop("log_e", "p_value").equals(expected.drop("log_e", "p_value"))
         np.testing.assert_allclose(found["log_e"], expected["log_e"])
 
     bound = sb.confirm(
-        frame, **keys, correction=corrections.Tilt(log_tilt="h", log_normaliser=0.135, normaliser="upper_bound")
+        frame, **keys, correction=corrections.Tilt(log_tilt="tilt", log_normaliser=0.135, normaliser="upper_bound")
     )
     np.testing.assert_allclose(bound.series["log_e"], expected["log_e"] - 149 * 0.01)
     assert bound.series["refuted_at"].count() == 0 < expected["refuted_at"].count()

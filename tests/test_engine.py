@@ -16,7 +16,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def fixed(hits, bet, level=0.5, horizon=1):
-    return sb.arrays.audit(~hits, {level: np.float32(0.5)}, horizon=horizon, skeptic=sb.skeptics.Fixed(bet))
+    skeptic = sb.skeptics.Fixed(bet)
+    return sb.arrays.audit(~hits, {level: np.float32(0.5)}, horizon=horizon, skeptic=skeptic, resolution=0)
 
 
 def test_wealth_is_accurate_over_a_hundred_million_steps():
@@ -55,11 +56,20 @@ def test_the_steepest_growth_allowed_stays_finite():
 def test_learners_keep_learning_after_tens_of_millions_of_rows():
     rows = 40_000_000
     hits = np.random.default_rng(0).random(rows, np.float32) < 0.6
-    growth = sb.arrays.audit(~hits, {0.5: np.float32(0.5)}, horizon=1).log_e[0] / rows
+    growth = sb.arrays.audit(~hits, {0.5: np.float32(0.5)}, horizon=1, resolution=0).log_e[0] / rows
     assert growth == pytest.approx(0.6 * np.log(1.2) + 0.4 * np.log(0.8), rel=0.05)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and Python then leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 @linux_only
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_the_work_and_leaves_a_monitor_as_it_was():
     lags = [sb.features.previous_error(lag=lag) for lag in range(1, 200)]
     monitor = sb.AuditMonitor(**KEYS, quantiles={0.5: "q"}, horizon=1, features=lags)
@@ -127,3 +137,19 @@ def test_very_uneven_series():
     together = sb.audit(pl.concat(parts), **options).series
     assert together["n"].to_list() == lengths
     assert together["log_e"].to_list() == [sb.audit(part, **options).series["log_e"].item() for part in parts]
+
+
+@linux_only
+@pytest.mark.parametrize("work", ["audit(frame, horizon=1)", "load(sys.argv[0])"])
+def test_a_forked_child_that_first_imports_sidebet_does_not_hang(work):
+    output = run(f"""
+import os, sys, polars as pl
+frame = pl.DataFrame({{"t": range(100_000), "y": 1, "q0.5": 0}}).sort("y", "t", descending=True)
+if not os.fork():
+    import sidebet
+    try: sidebet.{work}
+    except RuntimeError as error: print(error, flush=True)
+    os._exit(0)
+os.wait()
+""")
+    assert "get_context('spawn')" in output

@@ -41,7 +41,7 @@ t = pl.col("t")
         ({"alpha": 5}, "and below 1, got 5"),
         ({"alpha": np.nan}, "alpha must be a finite number"),
         ({"tolerance": -0.1}, "tolerance must be at least 0"),
-        ({"resolution": 0}, "resolution must be positive"),
+        ({"resolution": -1}, "resolution must be 0, or positive"),
         ({"missing": "drop"}, "missing must be 'tie' or 'skip'"),
         ({"exclude": "x"}, "column 'x' says which rows to exclude and must be boolean"),
         ({"threads": 0}, "threads must be a whole number"),

@@ -115,7 +115,7 @@ def test_resaves(name, tmp_path):
         (dated("%d%m%Y"), "pass its form as date_format="),
         (HEADER, "the table has no rows"),
         ("", "is empty"),
-        (b"\x81\x8d\x8f", "pass encoding="),
+        ("t,y,q0.5\n1,2,3\n".encode("utf_16_le"), "pass encoding="),
     ],
     ids=lambda value: repr(value)[-40:],
 )

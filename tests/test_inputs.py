@@ -39,7 +39,7 @@ def test_a_missing_forecast_is_no_bet_for_that_quantile_only():
 def test_missing_outcomes_are_ties_until_the_last_and_then_pending():
     frame = pl.DataFrame({"id": 0, "t": range(6), "y": [1, None, np.nan, 1, None, np.nan], "q": 0}, strict=False)
     tied, left = sb.audit(frame, **MEDIAN), sb.audit(frame, **MEDIAN, missing="skip")
-    assert tied.tests.select("n", "tie_rate").row(0) == (4, 0.5)
+    assert tied.tests.select("n", "tie_rate").row(0) == (4, 0)
     assert skipped(tied) == {"missing outcome, settled as a tie": 2, "pending": 2}
     assert left.series["n"].item() == 2
     assert skipped(left) == {"missing outcome": 2, "pending": 2}
@@ -49,7 +49,7 @@ def test_a_row_with_no_usable_feature_is_still_audited():
     frame = long(y=NOISE[0], q=0, x=np.resize([np.nan, np.inf, -np.inf, 1e308], 200))
     result = sb.audit(frame.with_columns(text=pl.lit(None, pl.String)), **MEDIAN, features=["x", "text"])
     assert result.series["n"].item() == 200
-    assert result.features.slice(1).select("log_e", "n", "condition").rows() == [(0, 0, None)] * 2
+    assert result.features.slice(1).select("n", "condition").rows() == [(200, "(blank)")] * 2
 
 
 @pytest.mark.parametrize("resolution", [None, 0.5])

@@ -129,7 +129,7 @@ def test_prophet_lacks_its_level():
 def test_mapie_lacks_everything_but_bounds():
     table = pl.read_csv(SAMPLES / "mapie_intervals.csv").hstack(ACTUALS.filter(unique_id="B").tail(20))
     intervals = {0.8: ("intervals_0_0", "intervals_1_0"), 0.95: ("intervals_0_1", "intervals_1_1")}
-    result = sb.audit(table, intervals=intervals, horizon=1)
+    result = sb.audit(table, intervals=intervals, horizon=1, resolution=0)
     assert result.tests["hit_rate"].to_list() == [
         (table["y"] <= table[f"intervals_{end}"]).mean() for end in ("0_1", "0_0", "1_0", "1_1")
     ]
@@ -340,7 +340,8 @@ def test_a_hub(tmp_path):
     pl.concat([oracle, stale, classes]).write_csv(tmp_path / "target-data" / "oracle-output.csv")
 
     result = sb.audit(tmp_path)
-    expected = sb.audit(pl.concat(weeks.with_columns(h=h) for h in (1, 2)), **KEYS, quantiles=LEVELS, horizon="h")
+    plain = pl.concat(weeks.with_columns(h=h) for h in (1, 2))
+    expected = sb.audit(plain, **KEYS, quantiles=LEVELS, horizon="h", lag=1)
     assert evidence(result) == evidence(expected)
     assert result.tests["location", "model", "horizon"].unique().sort(pl.all()).rows()[:2] == [
         ("00", "team-a", 0),

@@ -75,6 +75,14 @@ def test_large_actuals_a_small_context_and_a_confirmation(spilled, tmp_path):
         sb.confirm(tmp_path / "forecasts.parquet", ACTUALS.head(9).with_columns(id=pl.lit("x")), **CONFIRM)
 
 
+def test_a_numeric_context_and_zeros_that_only_another_part_shows_to_be_due(spilled, tmp_path):
+    FRAME.drop("y", "price").write_parquet(tmp_path / "forecasts.parquet")
+    prices, sales = FRAME["id", "t", "price"].unique(), ACTUALS.filter(pl.col("y") > 5)
+    options = {**AUDIT, "features": ["price"], "horizon": "h", "missing": "zero"}
+    found = sb.audit(tmp_path / "forecasts.parquet", sales, prices, **options)
+    assert_as_one(found, sb.audit(FRAME.drop("y", "price"), sales, prices, **options))
+
+
 def test_a_comparison_a_repair_and_a_reference(spilled, tmp_path):
     early, late = FRAME.filter(t < date(2024, 1, 25)), FRAME.filter(t >= date(2024, 1, 25))
     late.sample(fraction=1, shuffle=True, seed=0).write_parquet(path := tmp_path / "late.parquet")
@@ -171,6 +179,18 @@ def test_spark_confirms_compares_updates_a_saved_monitor_and_names_bad_rows(spar
     assert_as_one(sb.load(tmp_path).result(), at_once.result())
     with pytest.raises(sb.InputError, match="two different values of 'y' for id 's39'"):
         sb.spark.audit(on(spark, pl.concat([FRAME, FRAME.tail(1).with_columns(y=np.pi)])))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_spark_takes_a_numeric_context_and_persists_nothing(spark, monkeypatch):
+    forecasts, prices = FRAME.drop("price"), FRAME["id", "t", "price"].unique()
+    rows = on(spark, forecasts)
+    for method in "persist", "cache":
+        monkeypatch.setattr(type(rows), method, None)
+    options = {**AUDIT, "features": ["price"], "horizon": "h", "censored": "closed", "lag": 1}
+    assert_as_one(
+        sb.spark.audit(rows, None, on(spark, prices), **options), sb.audit(forecasts, None, prices, **options)
+    )
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,11 +14,20 @@ CASES = {
     "overlap and own features": {"horizons": (3,), "features": [*COLUMN_FEATURES, *OWN_FEATURES]},
     "sparse": {"horizons": (1, 3, 9, 140), "density": 0.3, "features": [*COLUMN_FEATURES, *OWN_FEATURES]},
     "forgiving": {"horizons": (1, 4), "features": ["promo", "price"], "tolerance": 0.02, "resolution": 1},
+    "exact": {"horizons": (1,), "features": ["promo", "price"], "resolution": 0},
+    "censored and late": {
+        "horizons": (1, 2),
+        "features": ["promo", "price", *OWN_FEATURES],
+        "censored": "closed",
+        "lag": 2,
+    },
+    "flags that are set or blank": {"horizons": (1, 3), "features": ["event", "promo", "price"]},
 }
 
 
 def check(horizons, density=0.85, **options):
     frame = messy(len(horizons), steps=round(100 / density), horizons=horizons, density=density)
+    frame = frame.with_columns(event=pl.when("promo").then(1.0))
     options = {"outcome": "y", "time": "t", "quantiles": QUANTILES, "horizon": "h"} | options
     result = sb.audit(frame, series="id", **options)
     for (key,), rows in frame.partition_by("id", as_dict=True).items():
@@ -55,13 +64,16 @@ def test_more_features_than_are_unrolled():
     check((1,), features=lags, quantiles={0.5: "q0.5"})
 
 
-def test_rates_are_plain_counts():
-    frame = messy(0).filter(pl.col("y").is_not_nan(), pl.col("q0.5").is_not_nan())
+def test_rates_are_plain_counts_of_the_outcomes_seen():
+    frame = messy(0).filter(pl.col("q0.5").is_not_nan())
     result = sb.audit(frame, **KEYS, quantiles={0.5: "q0.5"}, horizon=1, features=["promo", "region"])
-    frame = frame.with_columns(hit=pl.col("y") <= pl.col("q0.5"), tie=pl.col("y") == pl.col("q0.5"))
+    error = pl.col("y") - pl.col("q0.5")
+    frame = frame.filter(pl.col("y").is_not_nan()).with_columns(
+        pl.col("region").fill_null("(blank)"), hit=error <= 0.5, tie=error.abs() <= 0.5
+    )
     for test in result.tests.iter_rows(named=True):
         rows = frame.filter(id=test["id"])
-        assert (test["n"], test["hit_rate"], test["tie_rate"]) == (rows.height, rows["hit"].mean(), rows["tie"].mean())
+        assert (test["hit_rate"], test["tie_rate"]) == (rows["hit"].mean(), rows["tie"].mean())
     for found in result.features.filter(pl.col("feature") != "marginal").iter_rows(named=True):
         rows = frame.filter(pl.col(found["feature"]).cast(pl.String) == found["condition"], id=found["id"])
         assert (found["n"], found["hit_rate"]) == (rows.height, rows["hit"].mean())

@@ -16,6 +16,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import KEYS, SKEPTICS, assert_same, long, run
+from polars.testing import assert_frame_equal
 from sidebet._monitor import records, state, store
 
 OPTIONS = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 2, "features": ["x"]}
@@ -45,22 +46,70 @@ def which(folder):
     return "new" if is_new else "old"
 
 
-@pytest.mark.parametrize("path", sorted(fixtures.STATES.glob("*/*")), ids=lambda path: "/".join(path.parts[-2:]))
-def test_states_of_every_version_open_and_go_on(path):
-    before, saved, fresh = contents(path), sb.load(path), fixtures.begun(path.name)
-    for rows in (table := fixtures.table(path.name)).clear(), table:
+@pytest.mark.parametrize("name", fixtures.MONITORS)
+def test_states_of_the_present_format_open_and_go_on(name):
+    path = fixtures.STATES / f"version-{store.FORMAT_VERSION}" / name
+    before, saved, fresh = contents(path), sb.load(path), fixtures.begun(name)
+    for rows in (table := fixtures.table(name)).clear(), table:
         for monitor in saved, fresh:
             monitor.update(rows)
         assert_same(saved.result(), fresh.result(), saved.result().TABLES)
         assert saved.announce().equals(fresh.announce())
-        if path.name != "pooled":
+        if name != "pooled":
             assert saved.result().paths(["7"]).equals(fresh.result().paths(["7"]))
     assert saved.result().series["n"].to_list() == [table.height // 2] * 2
     assert contents(path) == before
 
 
-def test_the_present_version_has_states_kept():
-    assert {path.name for path in fixtures.STATES.glob(f"version-{store.FORMAT_VERSION}/*")} >= set(fixtures.MONITORS)
+#: What 0.3.0 reported for the states of format 2, and a repair and a correction that it saved.
+FORMAT_2 = json.loads((fixtures.STATES / "version-2" / "values.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", fixtures.MONITORS)
+def test_format_2_opens_with_its_evidence_and_its_options_and_is_saved_anew(name, tmp_path):
+    folder = shutil.copytree(fixtures.STATES / "version-2" / name, tmp_path / name)
+    before = contents(folder)
+    monitor = sb.load(folder, **fixtures.MONITORS[name][1])
+    assert contents(folder) == before
+    monitor.save(folder)
+    assert store.manifest(folder)["version"] == store.FORMAT_VERSION
+    for result in monitor.result(), sb.load(folder).result():
+        for table, log_e in FORMAT_2["log_e"][name].items():
+            assert getattr(result, table)["log_e"].to_list() == log_e
+
+
+@pytest.mark.parametrize("name", fixtures.MONITORS)
+def test_format_2_goes_on_as_a_new_monitor_would(name):
+    saved = sb.load(fixtures.STATES / "version-2" / name)
+    fresh = fixtures.begun(name, **fixtures.FORMER_DEFAULTS.get(name, {}))
+    # No later outcome is whole, so that the rule for counts makes no difference.
+    table = fixtures.table(name).with_columns(pl.col("y") + (pl.col("ds") > fixtures.CUT) / 16)
+    for rows in table.clear(), table:
+        for monitor in saved, fresh:
+            monitor.update(rows)
+        for table_name in saved.result().TABLES:
+            ours, theirs = (getattr(monitor.result(), table_name) for monitor in (saved, fresh))
+            # Format 2 did not bet on the first rows of previous_hit, which are blank.
+            assert_frame_equal(ours, theirs, check_exact=name != "audit" and table_name != "findings", abs_tol=0.05)
+        assert saved.announce().drop("log_e", strict=False).equals(fresh.announce().drop("log_e", strict=False))
+    if name != "pooled":
+        assert saved.result().paths(["7"]).height == 80
+
+
+def test_format_2_goes_on_under_the_present_defaults():
+    monitor = sb.load(fixtures.STATES / "version-2" / "ons")
+    assert monitor.result().tests["tie_rate"].max() == 0
+    monitor.update(fixtures.table().filter(pl.col("ds") > fixtures.CUT).with_columns(y=1.0))
+    assert monitor.result().tests["tie_rate"].to_list() == [29 / 80] * 4
+
+
+def test_repairs_and_corrections_saved_by_0_3_0_open():
+    repair = sb.Repair.from_json(FORMAT_2["repair"])
+    later = fixtures.table().filter(pl.col("ds") > fixtures.CUT)
+    assert repair.apply(later)["q0.9"].sum() == pytest.approx(FORMAT_2["sum of repaired q0.9"])
+    assert sb.compare(later, challenger=repair).series["n"].sum() == later.height
+    correction = sb.corrections.Correction.from_json(FORMAT_2["correction"])
+    assert str(correction) == str(fixtures.FORMER_DEFAULTS["confirm"]["correction"])
 
 
 def test_kills(folder, tmp_path):
@@ -157,7 +206,7 @@ def test_an_unknown_version_and_changed_options(folder):
         with pytest.raises(sb.InputError, match=message):
             sb.load(folder, **options)
     assert contents(folder) == before
-    (folder / "manifest.json").write_bytes(before["manifest.json"].replace(b'"version": 2', b'"version": 99'))
+    (folder / "manifest.json").write_bytes(before["manifest.json"].replace(b'"version": 3', b'"version": 99'))
     for attempt in sb.load, sb.AuditMonitor(**OPTIONS).save:
         with pytest.raises(sb.InputError, match="has format version 99"):
             attempt(folder)

@@ -135,7 +135,7 @@ def test_tolerance_forgives_up_to_its_size(rng):
 def test_resolution_forgives_fractions(rng):
     frame = table(rng, rng.poisson(3, SHAPE) * 0.1, {0.5: 0.34})
     assert_quiet(frame, [0.5], resolution=0.1)
-    assert rejected(sb.audit(frame, **KEYS, quantiles={0.5: "0.5"}, horizon=1)) > 0.9
+    assert rejected(sb.audit(frame, **KEYS, quantiles={0.5: "0.5"}, horizon=1, resolution=0)) > 0.9
 
 
 def test_false_discovery_rate_under_a_common_shock(rng):

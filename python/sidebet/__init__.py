@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-# It must be watching before any fork.
-from . import _fork  # noqa: F401
 from ._core import VERSION as __version__
 from ._core import InputError
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._checks import whole
+from ._checks import choice, whole
 
 if TYPE_CHECKING:
     from ._fleet import Ledger
@@ -106,6 +106,11 @@ class Rule:
 
     def flagged(self, series: Array) -> Array:
         return _core.e_bh(np.ascontiguousarray(series["log_e"]), self.alpha)
+
+
+def settlement(missing: str) -> str:
+    """What the core does with a missing outcome. With "zero" it meets none, since they have been filled in."""
+    return "skip" if choice("missing", missing, ("tie", "skip", "zero")) == "skip" else "tie"
 
 
 def rate(count: Array, rows: Array) -> Array:

@@ -1,21 +1,28 @@
 """From the user's tables to one frame with a row per forecast, its outcome and its features."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
-from . import _layouts, _progress
+from . import _layouts, _progress, _zeros
 from ._core import InputError
-from ._layouts import ColumnMap, Form, Incomplete
+from ._layouts import VERSION, ColumnMap, Form, Incomplete
 from ._plan import Options
-from ._read import RUN, Input, Kind, Tabular, open_table
+from ._read import RUN, Input, Kind, Tabular, open_table, outcomes_of_hub
 from ._receipt import Receipt
-from ._tables import Lookup, check_times, known
+from ._tables import Lookup, censoring, check_times, floats, known
 
-#: A hub's target data says with these when each value was known, and which type of forecast it scores.
-_VERSION, _TYPE = "as_of", "output_type"
+REISSUED = "issued again before a new outcome"
+#: A hub's target data says with this which type of forecast each value scores.
+_TYPE = "output_type"
+_TABLES = "forecasts", "actuals", "context"
+#: Rows that are compared to see whether points stand between thousands.
+_SAMPLE = 1000
 _OUTCOME_TYPES = ["quantile", "sample", "mean", "median"]
 
 
@@ -28,13 +35,26 @@ class Gathered:
     outcomes: Lookup | None
     #: Set if some table matched no row.
     complaint: str | None
+    #: With `missing="zero"`: the last time of any outcome, or nothing.
+    last_outcome: pl.Series | None = None
+
+    def with_zeros(self, options: Options) -> Self:
+        """With 0 for the outcomes that are missing, if the options say so."""
+        if self.last_outcome is None:
+            return self
+        frame, zeros = _zeros.filled(self.frame, self.mapping, self.last_outcome, options.bet_on)
+        left_out = self.receipt.left_out + Counter({_zeros.TAKEN_AS_ZERO: zeros})
+        return replace(self, frame=frame, receipt=replace(self.receipt, left_out=left_out), last_outcome=None)
 
 
 def opened(options: Options, data: Tabular, actuals: Tabular, context: Tabular) -> list[Input | None]:
     """The three tables. A hub brings its own actuals."""
     table = open_table("the table", data, options)
-    others = {"actuals": table.outcomes if actuals is None else actuals, "context": context}
-    return [table, *(None if one is None else open_table(name, one, options) for name, one in others.items())]
+    if actuals is None and table.hub is not None:
+        actuals = outcomes_of_hub(table.hub)
+    outcomes = None if actuals is None else open_table("actuals", actuals, options)
+    offered = None if context is None else open_table("context", context, options)
+    return [table, _layouts.with_a_row_per_series(options, table, outcomes), offered]
 
 
 class Outline(NamedTuple):
@@ -75,40 +95,40 @@ def gather(
     before, known_series = past or (None, None)
     series = pl.DataFrame() if known_series is None else known_series
     if data is None and before is not None:
-        tables = open_table("the table", series, options), open_table("actuals", actuals, options)
-        return Gathered(before, pl.DataFrame(), Receipt(), _actuals(options, before, *tables, [series]), None)
-    (table, outcomes, offered), receipt = opened(options, data, actuals, context), Receipt()
+        return _only_actuals(options, before, series, actuals)
+    tables = opened(options, data, actuals, context)
+    table, outcomes, offered = tables
     assert table is not None
-    if outcomes is not None and table.outcomes is not None and outcomes.name == str(table.outcomes):
-        receipt.notes.append(f"Outcomes are from {table.outcomes.name}.")
-    receipt.notes += [f"Note that {note}." for one in (table, outcomes, offered) if one for note in one.notes]
+    _recall_date_formats(before, tables)
+    receipt = Receipt()
+    if outcomes is not None and table.hub is not None and Path(outcomes.name).parent.parent == table.hub:
+        receipt.notes.append(f"Outcomes are from {Path(outcomes.name).name}.")
+    receipt.notes += [f"Note that {note}." for one in tables if one for note in one.notes]
     mapping, form = _map(options, table, outcomes, before)
 
+    # Later batches may be forecasts alone.
+    is_blank = outcomes is None and (known_series is not None or not needs_outcomes) and mapping.outcome not in table
     inputs = {name: kind for name, kind in options.inputs.items() if name not in mapping.keys.columns}
+    absent = mapping.of_outcome if is_blank else []
+    censored = mapping.censored
+    if censored is not None and not is_blank and (outcomes is None or censored not in outcomes):
+        if needs_outcomes:
+            inputs[censored] = "flag"
+        else:
+            absent = [censored]
     borrowed = {
         name: kind
         for name, kind in inputs.items()
         if offered is not None and name in offered and name != mapping.outcome
     }
-    for name in [*borrowed, *([] if outcomes is None else [mapping.outcome])]:
-        if name in table and name not in (form.kinds if form else ()):
-            raise InputError(f"column {name!r} is in two of the tables; drop the one not to be used")
-    for name in inputs:
-        if outcomes is not None and name in outcomes and name not in (*table.names, *borrowed, mapping.outcome):
-            raise InputError(f"column {name!r} is only in actuals; if it was known at the origin, pass it in context=")
-    for one, names in (table, [*inputs, *(form.kinds if form and not outcomes else ())]), (offered, borrowed):
-        for name in names:
-            if one is not None and name != mapping.outcome and one.are_one(name, mapping.outcome):
-                raise InputError(f"{name!r} is the outcome {mapping.outcome!r} in {one.name}, which is look-ahead")
+    _check_places(mapping, form, tables, inputs, borrowed)
     own = {name: kind for name, kind in inputs.items() if name not in (*borrowed, mapping.outcome)}
-    # Later batches may be forecasts alone.
-    is_blank = outcomes is None and (known_series is not None or not needs_outcomes) and mapping.outcome not in table
     if outcomes is None and not is_blank:
         own[mapping.outcome] = options.outcome_kind
 
     _progress.report(f"Reading {table.name}")
     mapping, frame = _forecasts(options, mapping, table, form, own, before, receipt)
-    frame = frame.with_columns(pl.lit(None).alias(mapping.outcome)) if is_blank else frame
+    frame = frame.with_columns(**dict.fromkeys(absent)) if absent else frame
     lookup, complaint = None, None
     if outcomes is not None:
         _progress.report(f"Joining {outcomes.name}")
@@ -122,7 +142,83 @@ def gather(
         receipt.joins["context"], complaint = (int(matched.sum()), frame.height), complaint or unmatched
         if mapping.outcome in offered and not options.skips_missing and not matched.all():
             _refuse_telling_gaps(mapping, frame, matched)
-    return Gathered(mapping, frame, receipt, lookup, complaint)
+    if censored is not None:
+        frame = frame.with_columns(censoring(frame[censored]))
+    if options.decimal is None and options.counts_things and any(one and one.is_text for one in tables):
+        _refuse_points_between_thousands(frame, mapping, mapping.forecasts or list(inputs)[:1])
+    mapping = replace(mapping, date_formats=_date_formats(mapping, tables))
+    last = _last_outcome(options, mapping, frame if lookup is None else lookup.frame)
+    return Gathered(mapping, frame, receipt, lookup, complaint, last)
+
+
+def _only_actuals(options: Options, mapping: ColumnMap, series: pl.DataFrame, actuals: Tabular) -> Gathered:
+    """Outcomes for a monitor that has these series."""
+    table, outcomes, _ = tables = opened(options, series, actuals, None)
+    assert table is not None
+    assert outcomes is not None
+    _recall_date_formats(mapping, tables)
+    lookup = _actuals(options, mapping, table, outcomes, [series])
+    mapping = replace(mapping, date_formats=_date_formats(mapping, tables))
+    return Gathered(mapping, pl.DataFrame(), Receipt(), lookup, None, _last_outcome(options, mapping, lookup.frame))
+
+
+def _last_outcome(options: Options, mapping: ColumnMap, outcomes: pl.DataFrame) -> pl.Series | None:
+    return _zeros.last_outcome(mapping, outcomes) if options.missing == "zero" else None
+
+
+def _recall_date_formats(before: ColumnMap | None, tables: Sequence[Input | None]) -> None:
+    for role, table in zip(_TABLES, tables, strict=True):
+        if before is not None and table is not None:
+            table.dates.form = before.date_formats.get(role)
+
+
+def _date_formats(mapping: ColumnMap, tables: Sequence[Input | None]) -> Mapping[str, str]:
+    found = zip(_TABLES, tables, strict=True)
+    return {**mapping.date_formats, **{role: table.dates.form for role, table in found if table and table.dates.form}}
+
+
+def _check_places(
+    mapping: ColumnMap,
+    form: Form | None,
+    tables: Sequence[Input | None],
+    inputs: Mapping[str, Kind],
+    borrowed: Mapping[str, Kind],
+) -> None:
+    """Each column must be in just one table, and in one that gives nothing away. Those `borrowed` are the context's."""
+    table, outcomes, offered = tables
+    assert table is not None
+    forecasts = list(form.kinds) if form else []
+    joined = [] if outcomes is None else [name for name in mapping.of_outcome if name not in inputs]
+    for name in [*borrowed, *joined]:
+        if name in table and name not in forecasts:
+            raise InputError(f"column {name!r} is in two of the tables; drop the one not to be used")
+    for name in inputs:
+        if outcomes is not None and name in outcomes and name not in (*table.names, *borrowed, mapping.outcome):
+            raise InputError(f"column {name!r} is only in actuals; if it was known at the origin, pass it in context=")
+    for one, names in (table, [*inputs, *(() if outcomes else forecasts)]), (offered, borrowed):
+        for name in names:
+            if one is not None and name != mapping.outcome and one.are_one(name, mapping.outcome):
+                raise InputError(f"{name!r} is the outcome {mapping.outcome!r} in {one.name}, which is look-ahead")
+
+
+def _refuse_points_between_thousands(frame: pl.DataFrame, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
+    """Text such as 1.200 was read as 1.2, and stands beside numbers near 1,200."""
+    sample = frame.gather_every(1 + frame.height // _SAMPLE)
+    pairs = [(mapping.outcome, name) for name in forecasts]
+    for small, large in [*pairs, *map(reversed, pairs)]:
+        if not (sample[small].dtype.is_float() and sample[large].dtype.is_numeric()):
+            continue
+        values = floats(sample[small], "a number")
+        is_marked = np.floor(values) < values
+        thousands = 1000 * values[is_marked]
+        ratios = floats(sample[large], "a number")[is_marked] / thousands
+        could_be_whole = np.allclose(thousands, thousands.round(), rtol=0, atol=1e-6) and (abs(thousands) > 1000).all()
+        if could_be_whole and 2 * np.count_nonzero((ratios > 0.2) & (ratios < 5)) > len(ratios):
+            row = int(is_marked.argmax())
+            raise InputError(
+                f"column {small!r} has {values[row]:.3f} for {mapping.keys.place(sample, row)}, where {large!r} has "
+                f"{sample[large][row]}. If its point stands between thousands, pass decimal=','; if not, decimal='.'"
+            )
 
 
 def _map(
@@ -138,6 +234,7 @@ def _map(
             raise
         form, lacking = None, [str(error)]
     if before is not None:
+        options.check_later(before, table)
         return before, form
     prefixes = list(form.prefixes) if form else []
     mapping = _layouts.recognise(
@@ -156,13 +253,15 @@ def _map(
             f"one with models=[{prefixes[0]!r}]"
         )
     if not mapping.time:
-        lacking.append(f"no column of {table.name} was recognised as the time; pass time=")
+        lacking.append(_layouts.lack_of_time(table))
     mapping = options.complete(mapping, table, lacking)
     if not mapping.outcome:
         where = "; pass outcome=, or the outcomes as actuals=" if actuals is None else "; pass outcome="
         lacking.append(f"no column of {(actuals or table).name} was recognised as the outcome{where}")
     if lacking:
         raise Incomplete(mapping, lacking)
+    if options.lag is None and layout is not None and layout.is_hub and actuals is not None:
+        mapping = replace(mapping, lag=max(mapping.lag, _layouts.lag_of_versions(mapping, table, actuals)))
     return mapping, form
 
 
@@ -188,8 +287,10 @@ def _forecasts(
     if is_stacked:
         del kinds[str(mapping.variable)]
     options.check(mapping, [name for name in others if form and name in form.kinds and name == mapping.outcome])
-    required = [] if mapping.first == 0 else kinds
-    frame = table.pick({**kinds, **others, **(form.kinds if form else {}), **kinds}, required)
+    has_other_rows = mapping.first == 0 or (form is not None and form.has_other_rows)
+    issued: dict[str, Kind] = {mapping.issued: "time"} if mapping.issued and mapping.issued in table else {}
+    wanted = {**issued, **kinds, **others, **(form.kinds if form else {}), **kinds}
+    frame = table.pick(wanted, [] if has_other_rows else kinds)
     frame = form.select(frame, receipt) if form else frame
     if mapping.first == 0:
         horizons = frame[str(mapping.horizon)].cast(pl.Float64).fill_nan(None)
@@ -204,6 +305,9 @@ def _forecasts(
             _layouts.among("models", chosen, models.unique().sort().to_list())
         frame = receipt.keep(frame, models.is_in(chosen), "model not chosen")
     keys.check(frame)
+    for name in issued:
+        frame = _first_issued(frame, name, list(kinds), receipt)
+        frame = frame if name in others else frame.drop(name)
     if mapping.start is not None:
         frame = _with_origin(frame, mapping)
     if form is None or (frame.is_empty() and not isinstance(form, _layouts.Columns)):
@@ -226,6 +330,12 @@ def _forecasts(
     mapping = replace(mapping, models=wide.models, slack=wide.slack)
     options.check(mapping, mapping.forecasts)
     return mapping, wide.frame[list(dict.fromkeys([*keys.columns, *others, *mapping.forecasts]))]
+
+
+def _first_issued(frame: pl.DataFrame, issued: str, keys: Sequence[str], receipt: Receipt) -> pl.DataFrame:
+    """When a hub's data stall, a team sends the same target and horizon again. The first is the one that is tested."""
+    is_first = frame.select(pl.col(issued) == pl.col(issued).min().over(keys)).to_series()
+    return receipt.keep(frame, is_first.fill_null(True), REISSUED)
 
 
 def _with_origin(frame: pl.DataFrame, mapping: ColumnMap) -> pl.DataFrame:
@@ -256,17 +366,25 @@ def _actuals(options: Options, mapping: ColumnMap, table: Input, actuals: Input,
             if name == keys.time or mapping.is_named or len(values_seen) > 1:
                 on[name] = name
     values: dict[str, Kind] = dict.fromkeys(mapping.variables or [mapping.outcome], options.outcome_kind)
-    hub: dict[str, Kind] = {_VERSION: "time", _TYPE: "label"}
+    if mapping.censored is not None and mapping.censored in actuals:
+        values[mapping.censored] = "flag"
+    hub: dict[str, Kind] = {VERSION: "time", _TYPE: "label"}
     hub = {name: kind for name, kind in hub.items() if name in actuals and name not in on and not mapping.is_named}
     found = _pick(mapping, actuals, on, values | hub)
     if _TYPE in hub:
         found = found.filter(pl.col(_TYPE).cast(pl.String).is_in(_OUTCOME_TYPES))
-    if _VERSION in hub:
-        found = found.filter(pl.col(_VERSION).eq_missing(pl.col(_VERSION).max().over(list(on))))
+    if VERSION in hub:
+        found = found.filter(pl.col(VERSION).eq_missing(pl.col(VERSION).max().over(list(on))))
     found = found.drop(list(hub))
+    if mapping.censored is not None and mapping.censored in found:
+        found = found.with_columns(censoring(found[mapping.censored]))
     if mapping.variable is None:
         return Lookup("actuals", found, list(on))
-    found = found.unpivot(index=list(on), variable_name=mapping.variable, value_name=mapping.outcome)
+    found = found.unpivot(
+        index=[name for name in found.columns if name not in mapping.variables],
+        variable_name=mapping.variable,
+        value_name=mapping.outcome,
+    )
     return Lookup("actuals", found, [*on, mapping.variable])
 
 

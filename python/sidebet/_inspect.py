@@ -15,7 +15,7 @@ from ._play import batch
 from ._read import Tabular
 from ._receipt import Receipt
 from ._tables import known
-from ._words import plural
+from ._words import plural, printable
 from .skeptics import Fixed
 
 
@@ -65,7 +65,7 @@ class Inspection:
             "Faults": faults or ["none found"] * (not self.problems),
             "Problems that would stop an audit": self.problems,
         }
-        blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+        blocks = ("\n  ".join([title, *map(printable, lines)]) for title, lines in sections.items() if lines)
         return "\n\n".join(blocks)
 
 
@@ -101,7 +101,7 @@ def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> I
     # The engine counts the odd rows, so let it play them with a skeptic that stakes nothing.
     idle = batch(AuditResult, replace(options, skeptic=Fixed(0), pool=False), gathered)
     plan = idle._plan
-    rules = options.rules(plan.mapping, list(plan.schedule.steps.values()), plan.features)
+    rules = options.rules(plan.mapping, plan.steps, plan.features)
     faults = {f"rows: {reason}": rows for reason, rows in idle.skipped.iter_rows()}
     for name in set(options.inputs) - {options.exclude}:
         column = gathered.frame[name]
@@ -111,6 +111,7 @@ def _surveyed(found: Inspection, options: AuditOptions, gathered: Gathered) -> I
     faults["series: stale"] = max(int(np.sum(part.stale)) for part in idle._parts)
     return replace(
         found,
+        _receipt=idle._receipt,
         series=max(idle._keys.height, 1),
         horizons=list(plan.schedule.steps),
         state_bytes=sum(4 * rule.core.state_words() - 2 * rule.core.small_words() for rule in rules.values()),

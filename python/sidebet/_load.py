@@ -9,6 +9,7 @@ from ._audit import AuditMonitor
 from ._compare import CompareMonitor
 from ._confirm import ConfirmMonitor
 from ._core import InputError
+from ._fork import refuse_if_forked
 from ._layouts import ColumnMap
 from ._monitor import store
 from ._output import at_home
@@ -27,6 +28,8 @@ def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | Compare
         InputError: If the state is damaged, too new or made with other options. The files are left alone.
     """
 
+    refuse_if_forked()
+
     def checked(saved: Options, mapping: ColumnMap | None) -> Options:
         names = [one.name for one in fields(saved) if one.init]
         for name, value in options.items():
@@ -35,7 +38,8 @@ def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | Compare
             before = _plain(name, getattr(saved, name))
             if name == "reference":  # A state keeps only what was worked out from the table.
                 value = vars(replace(saved, **{name: value}))[name]
-            if name not in _FREE and _plain(name, value) not in (before, _plain(name, getattr(mapping, name, before))):
+            recognised = _plain(name, getattr(mapping, name, before))
+            if name not in _FREE and not any(_agrees(_plain(name, value), own) for own in (before, recognised)):
                 raise InputError(
                     f"the state in {path} was made with {name}={getattr(saved, name)!r}, not {value!r}. Evidence "
                     "cannot be carried over to other options: keep those, or start a new state in another folder"
@@ -46,6 +50,16 @@ def load(path: str | os.PathLike[str], **options: Any) -> AuditMonitor | Compare
     kind: Any = next(one for one in (AuditMonitor, CompareMonitor, ConfirmMonitor) if isinstance(saved, one.OPTIONS))
     monitor: AuditMonitor = object.__new__(kind)
     return monitor._start(saved, state, {commit})
+
+
+def _agrees(given: Any, saved: Any) -> bool:
+    """A learned correction that does not state its prior or bound takes those of the state."""
+    if isinstance(given, dict) and isinstance(saved, dict) and given.keys() == saved.keys():
+        stated = (name for name in given if name not in ("prior", "bound") or given[name] is not None)
+        return all(_agrees(given[name], saved[name]) for name in stated)
+    if isinstance(given, tuple) and isinstance(saved, tuple) and len(given) == len(saved):
+        return all(map(_agrees, given, saved))
+    return bool(given == saved)
 
 
 def _plain(name: str, value: Any) -> Any:

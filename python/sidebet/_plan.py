@@ -40,6 +40,7 @@ class Options(KeyOptions, FileOptions, ABC):
     HAS_FLEETS: ClassVar[bool] = False
 
     alpha: float = 0.05
+    missing: str | None = None
     run_length: float | None = None
     threads: int | None = None
     # These two are for monitors.
@@ -73,7 +74,12 @@ class Options(KeyOptions, FileOptions, ABC):
 
     @property
     def skips_missing(self) -> bool:
-        """Whether outcomes are taken to be missing at random."""
+        """Whether a row with no outcome is left out, as if outcomes went missing at random."""
+        return self.missing in (None, "skip")
+
+    @property
+    def counts_things(self) -> bool:
+        """Whether outcomes are numbers that may be counts."""
         return True
 
     @property
@@ -89,6 +95,9 @@ class Options(KeyOptions, FileOptions, ABC):
     @abstractmethod
     def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
         """Give defaults to roles that were not recognised, or add to `lacking`."""
+
+    def check_later(self, mapping: ColumnMap, table: Input) -> None:
+        """Refuse a later batch that shows a default in the first one's mapping to be wrong."""
 
     def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
         """Refuse columns in roles that they cannot have."""
@@ -136,13 +145,19 @@ class Plan(Generic[O, R]):
 
     @classmethod
     def of(cls, options: O, mapping: ColumnMap, table: Table, before: Self | None) -> tuple[Self, Table]:
+        """The plan for a table, and the table as the engine reads it, which may have lost some reissued rows."""
+        schedule, table = Schedule.of(table, mapping.outcome, before.schedule if before else None)
         frame = table.frame
-        schedule, horizon = Schedule.of(table, mapping.outcome, before.schedule if before else None)
         features = before.features if before else options.features_of(frame, mapping)
         sources, labels = options.sources(frame, mapping, features, before.labels if before else {})
-        rules = before.rules if before else options.rules(mapping, list(schedule.steps.values()), features)
+        rules = before.rules if before else options.rules(mapping, _lagged(schedule, mapping), features)
         plan = cls(options, mapping, schedule, frame[mapping.time].dtype, features, rules, labels)
-        return plan, table.reading(horizon, sources)
+        return plan, table.reading(table.horizon, sources)
+
+    @property
+    def steps(self) -> list[int]:
+        """How many steps ahead the bets on each horizon take it to be."""
+        return _lagged(self.schedule, self.mapping)
 
     @property
     def has_fleets(self) -> bool:
@@ -166,9 +181,13 @@ class Plan(Generic[O, R]):
         features: tuple[Feature, ...],
         labels: Labels,
     ) -> Self:
-        rules = options.rules(mapping, list(schedule.steps.values()), features)
+        rules = options.rules(mapping, _lagged(schedule, mapping), features)
         return cls(options, mapping, schedule, time_type, features, rules, labels)
 
     def after(self, table: Table, settled: Array) -> Self:
         """The plan for the next update, given which rows are no later than their series has settled."""
         return replace(self, schedule=self.schedule.after(table, settled))
+
+
+def _lagged(schedule: Schedule, mapping: ColumnMap) -> list[int]:
+    return [steps + mapping.lag for steps in schedule.steps.values()]

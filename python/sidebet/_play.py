@@ -14,7 +14,8 @@ from . import _core, _progress, _tables
 from ._core import InputError
 from ._engine import Array, Column, Machine, Panel, Rule
 from ._fleet import Docket, Fleets, Surveyor, Traits, dates_in, keys_in
-from ._gather import Gathered
+from ._gaps import Gaps
+from ._gather import REISSUED, Gathered
 from ._layouts import ColumnMap
 from ._plan import Options, Plan
 from ._results import Result
@@ -31,8 +32,11 @@ def batch(result: type[T], options: Options, gathered: Gathered) -> T:
         reasons = "".join(f"; {rows:,} were left out: {reason}" for reason, rows in gathered.receipt.left_out.items())
         raise InputError(gathered.complaint or f"the table has no rows{reasons}")
     plan: Plan[Options, Any]
+    gathered = gathered.with_zeros(options)
     plan, table = Plan.of(options, gathered.mapping, Table.of(gathered.frame, gathered.mapping.keys), None)
-    replay, left_out = Replay(plan, table, Machine.using(options.threads)), Counter(gathered.receipt.left_out)
+    Gaps().after(options, plan.mapping, table).check(options, plan.mapping)
+    replay = Replay(plan, table, Machine.using(options.threads))
+    left_out = gathered.receipt.left_out + Counter({REISSUED: gathered.frame.height - table.frame.height})
     reports = {model: np.empty(len(table), rule.report) for model, rule in plan.rules.items()}
     if gathered.mapping.group or gathered.mapping.weight:
         replay.traits()  # Their faults are to be found now, and not when the fleet is first looked at.

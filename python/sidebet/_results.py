@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
 
@@ -16,7 +17,7 @@ from ._layouts import ColumnMap
 from ._part import Part
 from ._plan import ByModel, O, Plan, R
 from ._receipt import Receipt
-from ._tables import keys_in, restore_times, unknown
+from ._tables import keys_in, restore_times, totals_among, unknown
 from ._words import plainly, plural
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ class Result(ABC, Generic[O, R]):
     def __init__(
         self, plan: Plan[O, R], keys: pl.DataFrame, reports: ByModel, receipt: Receipt, history: History
     ) -> None:
-        self._plan, self._keys, self._reports, self._receipt, self._history = plan, keys, reports, receipt, history
+        self._plan, self._keys, self._reports, self._history = plan, keys, reports, history
+        self._own_receipt = receipt
         self._built: dict[Hashable, pl.DataFrame] = {}
 
     @abstractmethod
@@ -140,6 +142,11 @@ class Result(ABC, Generic[O, R]):
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
         self._page().write(path)
+
+    @cached_property
+    def _receipt(self) -> Receipt:
+        """With a note on any series that looks like a row of totals."""
+        return replace(self._own_receipt, notes=[*self._own_receipt.notes, *totals_among(self._keys)])
 
     @cached_property
     def _parts(self) -> list[Part[R]]:

@@ -1,9 +1,10 @@
 """Numbers and names as they read in a sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _MOST_NAMES = 8
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def plural(count: int, noun: str) -> str:
@@ -24,8 +25,16 @@ def first_few(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_MOST_NAMES])) + ", ..." * (len(names) > _MOST_NAMES)
 
 
-def how_far(horizons: Sequence[int]) -> str:
-    return f"horizon {horizons[0]}" if len(horizons) == 1 else f"{len(horizons)} horizons"
+def how_far(horizons: Sequence[int], lag: int) -> str:
+    """What a test assumed that each forecast knew, such as "horizons 1 to 14, no lag"."""
+    first, last = min(horizons), max(horizons)
+    if first == last:
+        ahead = f"horizon {first}"
+    elif len(horizons) == last - first + 1:
+        ahead = f"horizons {first} to {last}"
+    else:
+        ahead = f"{len(horizons)} horizons from {first} to {last}"
+    return f"{ahead}, lag {lag}" if lag else f"{ahead}, no lag"
 
 
 def forecast_name(level: float, column: str) -> str:
@@ -43,6 +52,11 @@ def shorten(text: str, most: int) -> str:
     return printable(text if len(text) <= most else text[: most - 1] + "\u2026")
 
 
-def printable(text: str) -> str:
-    """Users' text with no character that could give a terminal orders."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+def printable(line: str) -> str:
+    """Users' text with no character that could give a terminal orders, start a new line or turn the text round."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], line)
+
+
+def as_text(lines: Iterable[str]) -> str:
+    """Lines that may hold users' text, joined so that each stays one line."""
+    return "\n".join(map(printable, lines))

@@ -287,14 +287,17 @@ class BeyondTolerance(Correction):
 class LearnedShift(Correction):
     """Bet on the ridge estimate of a shift along one direction, from the outcomes known so far.
 
-    The coefficient shifts the mean of a normal source, and tilts any other numeric one in y. It stays within
-    ±`bound`. `prior` is the ridge, a precision: for a coefficient of about c, use 1 / c**2. It can confirm that
+    The coefficient shifts the mean of a normal source, and tilts any other numeric one in y. It can confirm that
     the source is wrong, but never refutes.
+
+    The defaults do not depend on any unit: the ridge is the information in one typical row, and no row is shifted by
+    more than 1.5 standard deviations. Otherwise `prior` is the ridge, a precision, and the coefficient stays within
+    ±`bound`. The paper has `prior=1, bound=1.5`.
     """
 
     along: str | None = None
-    prior: float = 1.0
-    bound: float = 1.5
+    prior: float | None = None
+    bound: float | None = None
 
     def _options(self, source: Source | None, encode: Encode) -> Options:
         return _learned("plug_in", [self.along], self.prior, self.bound, encode)
@@ -307,9 +310,9 @@ class LearnedTilt(Correction):
     None among `along` is the constant 1. Here `bound` limits each row's whole shift.
     """
 
-    along: Sequence[str | None]
-    prior: float = 1.0
-    bound: float = 1.5
+    along: Sequence[str | None] = (None,)
+    prior: float | None = None
+    bound: float | None = None
 
     def _options(self, source: Source | None, encode: Encode) -> Options:
         return _learned("newton", listed("along", self.along), self.prior, self.bound, encode)
@@ -399,8 +402,9 @@ def _column_or_one(name: str, column: object, encode: Encode) -> Options:
     return encode(name, 1 if column is None else column_name(name, column))
 
 
-def _learned(method: str, along: Sequence[object], prior: float, bound: float, encode: Encode) -> Options:
-    sizes = {"prior": number("prior", prior), "bound": number("bound", bound)}
+def _learned(method: str, along: Sequence[object], prior: float | None, bound: float | None, encode: Encode) -> Options:
+    given = {"prior": prior, "bound": bound}
+    sizes = {name: None if size is None else number(name, size) for name, size in given.items()}
     return {
         "kind": "learned",
         "method": method,

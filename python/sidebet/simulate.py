@@ -9,6 +9,7 @@ import polars as pl
 from ._checks import level, listed, number, whole
 from ._core import InputError
 from ._engine import Array
+from ._fork import refuse_if_forked
 
 __all__ = ["markov_hits", "retail"]
 
@@ -79,6 +80,7 @@ def _shape(series: int, name: str, steps: int) -> tuple[int, int]:
 
 
 def _frame(series: str, time: str, shape: tuple[int, int], columns: dict[str, Array]) -> pl.DataFrame:
+    refuse_if_forked()
     keys = dict(zip((series, time), np.indices(shape), strict=True))
     return pl.DataFrame({name: values.reshape(-1) for name, values in (keys | columns).items()})
 

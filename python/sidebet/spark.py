@@ -20,6 +20,7 @@ from ._confirm import ConfirmMonitor, ConfirmResult
 from ._core import InputError
 from ._engine import Array
 from ._gather import outline
+from ._layouts import with_a_row_per_series
 from ._monitor import Monitor
 from ._monitor.state import State
 from ._parts.rounds import Tables
@@ -80,6 +81,7 @@ class _SparkParts:
             else open_table(name, table.limit(0).toArrow() if isinstance(table, DataFrame) else table, options)
             for name, table in zip(_TABLES, tables, strict=True)
         ]
+        inputs[1] = with_a_row_per_series(options, inputs[0], inputs[1])
         found = outline(options, inputs, None if state is None else state.plan.mapping)
         self.mapping, self.blank, self._keys = found.mapping, found.blank, found.keys[0]
         if not self._keys:
@@ -123,19 +125,14 @@ class _SparkParts:
         frames = [self._session.createDataFrame(states, "part long, state binary"), *self._rows]
         rows = reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), frames)
         task = partial(_on_executor, work, self._whole)
-        answers = (
-            rows.repartition(self._count, "part")
-            .groupBy("part")
-            .applyInArrow(lambda table: task(table), "answer binary")
-        )
-        answers.persist().count()
-        try:
-            for row in answers.toLocalIterator():
-                if isinstance(answer := pickle.loads(row.answer), InputError):
-                    raise answer
-                yield answer
-        finally:
-            answers.unpersist()
+        parts = rows.repartition(self._count, "part").groupBy("part")
+        answers = parts.applyInArrow(lambda table: task(table), "answer binary")
+        # The driver fetches one partition at a time. A shuffle before that has all parts played at once, and keeps
+        # their answers on the executors. Caching would too, but serverless Spark does not allow it.
+        for row in answers.repartition(self._count + 1).toLocalIterator():
+            if isinstance(answer := pickle.loads(row.answer), InputError):
+                raise answer
+            yield answer
 
 
 def _on_executor(work: Callable[[Tables, State | None], Any], whole: list[pl.DataFrame | None], table: Any) -> Any:

@@ -33,6 +33,9 @@ pub struct Options {
     pub missing: Missing,
     /// A panel column that is 1 for rows to leave out.
     pub exclude: Option<usize>,
+    /// A panel column that is 1 where the real outcome was at least the recorded one. Each side is then charged the
+    /// worst of those outcomes.
+    pub censored: Option<usize>,
     /// For losses worked out elsewhere, such as a fleet's, in place of `pairs`. These panel columns hold the most
     /// by which the challenger's loss could have exceeded the champion's, and how far short of that it fell; and then
     /// the same for the champion. All must be finite and not negative, or all NaN.
@@ -43,7 +46,16 @@ impl Options {
     /// One step ahead, at `alpha` 0.05.
     pub fn new(outcome: usize, pairs: Vec<Pair>) -> Self {
         let horizons = vec![Horizon(1)];
-        Self { outcome, pairs, horizons, alpha: 0.05, missing: Missing::Tie, exclude: None, margins: None }
+        Self {
+            outcome,
+            pairs,
+            horizons,
+            alpha: 0.05,
+            missing: Missing::Tie,
+            exclude: None,
+            censored: None,
+            margins: None,
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
@@ -58,7 +70,12 @@ impl Options {
     pub(super) fn columns(&self) -> usize {
         let forecasts = self.pairs.iter().flat_map(|pair| [pair.champion, pair.challenger]);
         let margins = self.margins.into_iter().flatten().flatten();
-        forecasts.chain(margins).chain(self.exclude).fold(self.outcome, usize::max).saturating_add(1)
+        forecasts
+            .chain(margins)
+            .chain(self.exclude)
+            .chain(self.censored)
+            .fold(self.outcome, usize::max)
+            .saturating_add(1)
     }
 
     pub(super) fn footprint(&self) -> usize {

@@ -30,6 +30,9 @@ pub struct RowCounts {
     pub missing_outcome: u32,
     /// Rows that lack one forecast or more.
     pub missing_forecast: u32,
+    /// Rows bet on whose real outcome was at least the recorded one.
+    pub censored: u32,
+    pub(super) padding: u32,
 }
 
 /// One quantile at one horizon, over the rows that have both forecasts and an outcome.

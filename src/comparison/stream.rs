@@ -27,6 +27,8 @@ pub(super) struct Desk<L: Lanes> {
     forecasts: [Vec<L::Double>; 2],
     /// 1 where a row is excluded.
     excluded: Vec<L::Double>,
+    /// 1 where its outcome is censored.
+    censored: Vec<L::Double>,
     /// How many of a row's quantiles have both forecasts.
     pairs: Vec<L::Double>,
     /// 1 where any has.
@@ -35,8 +37,15 @@ pub(super) struct Desk<L: Lanes> {
 
 impl<L: Lanes> Desk<L> {
     pub fn new(lanes: L) -> Self {
-        let [outcomes, champion, challenger, excluded, pairs] = [(); 5].map(|()| vec![lanes.double(0.0); L::STEPS]);
-        Self { outcomes, forecasts: [champion, challenger], excluded, pairs, live: vec![lanes.single(0.0); L::STEPS] }
+        let blank = || vec![lanes.double(0.0); L::STEPS];
+        Self {
+            outcomes: blank(),
+            forecasts: [blank(), blank()],
+            excluded: blank(),
+            censored: blank(),
+            pairs: blank(),
+            live: vec![lanes.single(0.0); L::STEPS],
+        }
     }
 }
 
@@ -45,8 +54,9 @@ pub(super) struct Stream<L: Lanes> {
     allowance: Allowance<L>,
     /// For each quantile: the rows with an outcome, the champion's loss and the challenger's.
     losses: Vec<[L::Double; 3]>,
-    /// All rows, those excluded, those with a pair of forecasts, those of them with no outcome, and those with all.
-    counts: [L::Double; 5],
+    /// All rows, those excluded, those with a pair of forecasts, those of them with no outcome, those with all
+    /// their forecasts, and those whose outcome is censored.
+    counts: [L::Double; 6],
     /// The steps of the tile that its strand has, and for each the challenger's margins and the champion's.
     pub steps: Vec<usize>,
     pub margins: [Margins<L>; 2],
@@ -59,7 +69,7 @@ impl<L: Lanes> Stream<L> {
             horizon,
             allowance: Allowance::new(lanes, Self::window(horizon)),
             losses: vec![[zero; 3]; options.pairs.len()],
-            counts: [zero; 5],
+            counts: [zero; 6],
             steps: Vec::new(),
             margins: [(); 2].map(|()| Margins { risked: blank(), kept: blank() }),
         }
@@ -93,6 +103,7 @@ impl<L: Lanes> Stream<L> {
             self.take(&mut strand, columns, desk);
         } else {
             options.exclude.into_iter().for_each(|column| strand.load(column, &mut desk.excluded));
+            options.censored.into_iter().for_each(|column| strand.load(column, &mut desk.censored));
             let margins = self.margins.iter_mut().flat_map(|margins| [&mut margins.risked, &mut margins.kept]);
             margins.chain([&mut desk.pairs]).for_each(|values| clear(lanes, &mut values[..strand.len]));
             for (index, pair) in options.pairs.iter().enumerate() {
@@ -127,7 +138,8 @@ impl<L: Lanes> Stream<L> {
     /// Adds one quantile's margins and losses.
     ///
     /// The difference of the two pinball losses is flat on either side of the two forecasts and has slope 1 between
-    /// them, so a side keeps as much of their gap as the outcome lay towards it.
+    /// them, so a side keeps as much of their gap as the outcome lay towards it. A censored outcome may have lain
+    /// beyond both, so the side with the lower forecast keeps nothing.
     fn add(&mut self, lanes: L, index: usize, Pair { level, .. }: Pair, missing: Missing, desk: &mut Desk<L>) {
         let (len, [challenger, champion], losses) = (self.steps.len(), &mut self.margins, &mut self.losses[index]);
         kernel!(lanes, {
@@ -141,8 +153,11 @@ impl<L: Lanes> Stream<L> {
                 let (old_error, new_error) =
                     ((outcome - old).where_else(settled, zero), (outcome - new).where_else(settled, zero));
                 let kept = old_error.where_else(higher, zero - old_error).clip(zero, gap);
+                let is_censored = desk.censored[step].eq(one);
+                let challenger_kept = zero.where_else(is_censored & !higher, kept);
+                let champion_kept = zero.where_else(is_censored & higher, gap - kept);
                 for (side, risked, kept) in
-                    [(&mut *challenger, risked, kept), (&mut *champion, gap - risked, gap - kept)]
+                    [(&mut *challenger, risked, challenger_kept), (&mut *champion, gap - risked, champion_kept)]
                 {
                     let unseen = if missing == Missing::Skip { risked } else { zero };
                     side.risked[step] = side.risked[step] + risked;
@@ -160,10 +175,13 @@ impl<L: Lanes> Stream<L> {
     fn count(&mut self, lanes: L, quantiles: usize, desk: &mut Desk<L>) {
         let (len, counts) = (self.steps.len(), &mut self.counts[1..]);
         kernel!(lanes, {
-            let (zero, mut sums) = (lanes.double(0.0), [lanes.single(0.0); 4]);
+            let (zero, mut sums) = (lanes.double(0.0), [lanes.single(0.0); 5]);
             for (step, live) in desk.live[..len].iter_mut().enumerate() {
                 let (any, all) = (zero.lt(desk.pairs[step]), desk.pairs[step].eq(zero + quantiles as f64));
-                let kinds = [desk.excluded[step].eq(zero + 1.0), any, any & !desk.outcomes[step].known(), any & all];
+                let is_excluded = desk.excluded[step].eq(zero + 1.0);
+                let has_outcome = desk.outcomes[step].known();
+                let is_censored = any & has_outcome & desk.censored[step].eq(zero + 1.0);
+                let kinds = [is_excluded, any, any & !has_outcome, any & all, is_censored];
                 for (sum, kind) in sums.iter_mut().zip(kinds) {
                     *sum = *sum + lanes.indicator(kind);
                 }
@@ -176,13 +194,15 @@ impl<L: Lanes> Stream<L> {
     }
 
     pub fn counts(&self, lane: usize, missing: Missing) -> RowCounts {
-        let [rows, excluded, live, missing_outcome, complete] =
+        let [rows, excluded, live, missing_outcome, complete, censored] =
             self.counts.each_ref().map(|count| count.lane(lane) as u32);
         RowCounts {
             compared: live.saturating_sub(if missing == Missing::Skip { missing_outcome } else { 0 }),
             excluded,
             missing_outcome,
             missing_forecast: rows.saturating_sub(excluded).saturating_sub(complete),
+            censored,
+            padding: 0,
         }
     }
 
@@ -219,6 +239,10 @@ impl<L: Lanes> Persist<L> for Stream<L> {
             visitor.count(rows);
             visitor.doubles(losses);
         }
-        self.counts.iter_mut().for_each(|count| visitor.count(count));
+        let [others @ .., censored] = &mut self.counts;
+        others.iter_mut().for_each(|count| visitor.count(count));
+        if visitor.format() >= 3 {
+            visitor.count(censored);
+        }
     }
 }

@@ -183,8 +183,13 @@ impl Inputs {
                 let most = if method == Method::PlugIn { 1 } else { MAX_DIRECTIONS };
                 require!((1..=most).contains(&along.len()), "it learns 1 to {most} directions, got {}", along.len());
                 // The Newton step works in single precision.
-                require!((1e-30..=1e30).contains(&prior), "prior must be positive, from 1e-30 to 1e30, got {prior:?}");
-                self.add("bound", Value::Constant(bound), Domain::Positive)?;
+                if let Some(prior) = prior {
+                    let is_usable = (1e-30..=1e30).contains(&prior);
+                    require!(is_usable, "prior must be positive, from 1e-30 to 1e30, got {prior:?}");
+                }
+                if let Some(bound) = bound {
+                    self.add("bound", Value::Constant(bound), Domain::Positive)?;
+                }
                 along.iter().try_for_each(|&along| self.add("along", along, Domain::Finite))
             }
         }
@@ -232,7 +237,7 @@ impl Inputs {
 }
 
 impl Source {
-    fn is_numeric(&self) -> bool {
+    pub(super) fn is_numeric(&self) -> bool {
         !matches!(self, Self::Categorical { .. } | Self::Other)
     }
 }

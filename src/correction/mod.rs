@@ -22,6 +22,7 @@ mod evaluate;
 mod family;
 mod learner;
 mod options;
+mod outliers;
 mod ranks;
 mod report;
 mod sheet;
@@ -32,6 +33,7 @@ use check::Inputs;
 pub use check::{MAX_CLASSES, MAX_COMPONENTS, MAX_DIRECTIONS};
 pub use evaluate::Evaluation;
 pub use options::{Change, Component, Correction, Method, Options, Source, Statistic, Step, Term, Value};
+use outliers::Outliers;
 pub use ranks::{CELLS, Reference};
 use report::Layout;
 pub use report::{Report, RowCounts, SeriesReport};
@@ -45,6 +47,8 @@ pub struct Confirmation {
     inputs: Inputs,
     layout: Layout,
     can_refute: bool,
+    /// Present if outcomes that no predictive could have given are left out.
+    outliers: Option<Outliers>,
     /// The column of the source's log density, if there is one.
     source_density: Option<usize>,
 }
@@ -67,6 +71,7 @@ impl Confirmation {
         });
         Ok(Self {
             layout: Layout { components: components.len(), estimates },
+            outliers: Outliers::of(&options),
             options,
             inputs,
             can_refute,

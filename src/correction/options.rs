@@ -137,10 +137,11 @@ pub enum Correction {
     Learned {
         /// The directions.
         along: Vec<Value>,
-        /// The ridge.
-        prior: f64,
-        /// The largest size of the coefficient, or with [`Method::Newton`] of the whole shift.
-        bound: f64,
+        /// The ridge. With none it is the information in one typical row, whatever the units.
+        prior: Option<f64>,
+        /// The largest size of the coefficient, or with [`Method::Newton`] of the whole shift. With none, the whole
+        /// shift is at most 1.5 standard deviations of the source.
+        bound: Option<f64>,
         /// See [`Method`].
         method: Method,
     },

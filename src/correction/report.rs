@@ -42,6 +42,9 @@ pub struct RowCounts {
     pub missing_input: u32,
     /// Rows bet on although the source gave their outcome probability 0.
     pub impossible: u32,
+    /// Rows skipped because neither the source nor any correction could have given their outcome.
+    pub outliers: u32,
+    pub(super) padding: u32,
 }
 
 /// Everything about one series.

@@ -93,7 +93,8 @@ impl<L: Lanes> Sheet<L> {
 
     /// Takes in `len` steps through `load`, checks each number that is present, and finds the live rows.
     ///
-    /// It returns how many rows have an outcome, how many are live, and how many of those the source ruled out.
+    /// It returns how many rows have an outcome, how many are live, and how many of those the source ruled out,
+    /// unless those are going to be dropped as outliers.
     pub fn read(
         &mut self,
         rule: &Confirmation,
@@ -106,7 +107,8 @@ impl<L: Lanes> Sheet<L> {
         }
         let (lanes, source) = (self.lanes, &rule.options.source);
         let [known, live] = self.check_domains(rule)?;
-        if matches!(source, Source::Normal { .. } | Source::Other) && rule.source_density.is_none() {
+        let has_full_support = matches!(source, Source::Normal { .. } | Source::Other) && rule.source_density.is_none();
+        if has_full_support || rule.outliers.is_some() {
             return Ok([known, live, kernel!(lanes, lanes.double(0.0))]);
         }
         let this = &*self;
@@ -150,6 +152,20 @@ impl<L: Lanes> Sheet<L> {
             }
             Ok([known, live])
         })
+    }
+
+    /// Withdraws some live rows, given by step and lane, and returns how many each lane had.
+    pub fn withdraw(&mut self, rows: &[[usize; 2]]) -> L::Double {
+        if self.complete && !rows.is_empty() {
+            self.complete = false;
+            self.live.fill(self.lanes.double(1.0));
+        }
+        let mut count = self.lanes.double(0.0);
+        for &[step, lane] in rows {
+            self.live[step].set_lane(lane, 0.0);
+            count.set_lane(lane, count.lane(lane) + 1.0);
+        }
+        count
     }
 
     /// Replaces each outcome by the one that lies `score` standard deviations from its source's mean.

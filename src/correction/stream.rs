@@ -53,8 +53,10 @@ pub(super) struct Stream<L: Lanes> {
     ranks: Option<Ranks<L>>,
     /// By component.
     pub bets: Vec<Bets<L>>,
-    /// All rows, those with an outcome, those bet on, and those whose outcome the source ruled out.
+    /// All rows, those with an outcome, those with all their numbers, and those whose outcome the source ruled out.
     counts: [L::Double; 4],
+    /// Rows left out because no predictive could have given their outcome.
+    outliers: L::Double,
 }
 
 impl<L: Lanes> Stream<L> {
@@ -72,7 +74,13 @@ impl<L: Lanes> Stream<L> {
         };
         let bets = rule.options.components.iter().map(bets).collect();
         let ranks = rule.options.reference.map(|_| Ranks::new(lanes));
-        Self { allowance: Allowance::new(lanes, horizon), ranks, bets, counts: [lanes.double(0.0); 4] }
+        Self {
+            allowance: Allowance::new(lanes, horizon),
+            ranks,
+            bets,
+            counts: [lanes.double(0.0); 4],
+            outliers: lanes.double(0.0),
+        }
     }
 
     /// Plays its part of a tile as stream number `stream`, and adds to the desk's totals. `dials` are its part
@@ -123,6 +131,12 @@ impl<L: Lanes> Stream<L> {
         let counts = desk.sheet.read(rule, len.div_ceil(L::PACKED), load);
         let counts =
             counts.map_err(|fault| fault.at::<L>(|lane, step| strand.row(lane, step)))?.map(|count| lanes.total(count));
+        if let Some(outliers) = &rule.outliers {
+            let found = outliers.find(&desk.sheet, &rule.options.source, &mut desk.packed[0]);
+            if !found.is_empty() {
+                self.outliers = self.outliers + lanes.total(desk.sheet.withdraw(&found));
+            }
+        }
         strand.count_rows(&mut self.counts[0]);
         if let (Some(ranks), Some(reference)) = (&mut self.ranks, rule.options.reference) {
             lanes.pack(steps, &mut desk.packed[0], |out| ranks.scores(strand, reference, out));
@@ -147,12 +161,15 @@ impl<L: Lanes> Stream<L> {
     }
 
     pub fn counts(&self, lane: usize) -> RowCounts {
-        let [rows, known, used, impossible] = self.counts.each_ref().map(|count| count.lane(lane) as u32);
+        let [rows, known, complete, impossible] = self.counts.each_ref().map(|count| count.lane(lane) as u32);
+        let outliers = self.outliers.lane(lane) as u32;
         RowCounts {
-            used,
+            used: complete.saturating_sub(outliers),
             missing_outcome: rows.saturating_sub(known),
-            missing_input: known.saturating_sub(used),
+            missing_input: known.saturating_sub(complete),
             impossible,
+            outliers,
+            padding: 0,
         }
     }
 }
@@ -180,5 +197,8 @@ impl<L: Lanes> Persist<L> for Stream<L> {
             bets.refuting.as_mut_slice().visit(visitor);
         }
         self.counts.iter_mut().for_each(|count| visitor.count(count));
+        if visitor.format() >= 3 {
+            visitor.count(&mut self.outliers);
+        }
     }
 }

@@ -8,6 +8,7 @@ mod stepper;
 mod threads;
 mod tile;
 mod track;
+mod upgrade;
 
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
@@ -17,11 +18,13 @@ use fearless_simd::{Level, Simd, dispatch};
 use player::{Job, Player};
 pub(crate) use seats::Seats;
 pub use span::{Span, settled};
+pub use state::STATE_FORMAT;
 pub(crate) use state::{Persist, Place, Visitor, visit_bundle};
 pub use stepper::Stepper;
 use tile::Cursor;
 pub(crate) use tile::{Strand, Tile};
 pub(crate) use track::{Ring, Track};
+pub(crate) use upgrade::upgrade;
 
 use crate::error::{Error, require};
 use crate::panel::{Course, LeftOut, Panel};

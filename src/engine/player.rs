@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::state::Image;
+use super::state::{Image, STATE_FORMAT};
 use super::tile::{Buffers, Cursor, Tile};
 use super::{Block, Place, Rule, Span, settled};
 use crate::Error;
@@ -30,7 +30,7 @@ pub(super) struct Player<R: Rule, L: Lanes> {
 impl<R: Rule, L: Lanes> Player<R, L> {
     pub fn new(rule: &R, lanes: L) -> Self {
         let mut block = rule.block(lanes);
-        let image = Image::of(&mut block);
+        let image = Image::of(&mut block, STATE_FORMAT);
         Self {
             lanes,
             block,

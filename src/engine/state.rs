@@ -1,10 +1,16 @@
 //! Moving state between lanes and flat records of 32-bit words, one record per series.
 //!
 //! A record is a [`Span`], the other fields in the order they are visited, and then the small whole numbers in
-//! that order, so that a file can keep those in fewer bytes. Saved state depends on this layout.
+//! that order, so that a file can keep those in fewer bytes. Saved state depends on this layout. A field that an older
+//! format lacks is visited only if [`Visitor::format`] has it, so an older record loads with that field fresh.
 
 use super::Span;
 use crate::simd::{Bundle, Lanes, MAX_WIDTH, Packed, Real, Singles};
+
+/// The version of the layout of records.
+pub const STATE_FORMAT: u32 = 3;
+/// The oldest version that can be upgraded.
+pub(super) const OLDEST_FORMAT: u32 = 2;
 
 /// Words of a record that are moved into lanes together.
 const RUN: usize = 16;
@@ -21,6 +27,8 @@ pub(crate) struct Place {
 pub(crate) trait Visitor<L: Lanes> {
     /// See [`Place::elapsed`].
     fn elapsed(&self) -> usize;
+    /// The version of the record that is being read or written.
+    fn format(&self) -> u32;
     fn single(&mut self, field: &mut L::Single);
     fn double(&mut self, field: &mut L::Double);
     /// A whole number below 2³².
@@ -64,6 +72,10 @@ impl<L: Lanes> Visitor<L::Full> for OneOf<'_, L> {
         self.visitor.elapsed()
     }
 
+    fn format(&self) -> u32 {
+        self.visitor.format()
+    }
+
     fn single(&mut self, field: &mut Singles<L>) {
         self.visitor.single(L::single_of(field, self.index));
     }
@@ -103,11 +115,12 @@ pub(super) struct Image {
     /// How far a visit has got in each part.
     at: [usize; 2],
     elapsed: usize,
+    format: u32,
 }
 
 impl Image {
-    pub fn of<L: Lanes>(fresh: &mut impl Persist<L>) -> Self {
-        let mut image = Self::default();
+    pub fn of<L: Lanes>(fresh: &mut impl Persist<L>, format: u32) -> Self {
+        let mut image = Self { format, ..Self::default() };
         image.take(fresh, 0);
         image.fresh = image.parts.each_ref().map(|part| part.iter().step_by(L::WIDTH).copied().collect());
         image
@@ -182,6 +195,9 @@ impl<L: Lanes> Visitor<L> for Save<'_> {
     fn elapsed(&self) -> usize {
         self.0.elapsed
     }
+    fn format(&self) -> u32 {
+        self.0.format
+    }
     fn single(&mut self, field: &mut L::Single) {
         self.word::<L>(0, |lane| field.lane(lane).to_bits());
     }
@@ -225,6 +241,9 @@ impl Load<'_> {
 impl<L: Lanes> Visitor<L> for Load<'_> {
     fn elapsed(&self) -> usize {
         0
+    }
+    fn format(&self) -> u32 {
+        self.0.format
     }
     fn single(&mut self, field: &mut L::Single) {
         let words = self.next::<L>(0, 1);

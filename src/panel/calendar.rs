@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use crate::error::{Error, require};
 
-/// Counts are packed three to a word, so fewer series than this can share a date in one call.
-const MAX_SURVEYED: usize = 1 << 21;
+/// Counts are packed four to a word, so a survey takes at most this many series in one call.
+pub const MAX_SURVEYED: usize = (1 << 15) - 1;
 
 /// Sums for each slot that has rows. They are whole numbers, so the order of adding does not matter.
 pub type Census = Vec<Option<Box<[i64]>>>;
@@ -44,7 +44,7 @@ impl Calendar<'_> {
         require!(self.times.len() <= 1 << f32::MANTISSA_DIGITS, "a calendar has at most 2^24 slots");
         let is_member = |&fleet: &u32| (fleet as usize) < fleets;
         require!(self.members.len() == series && self.members.iter().all(is_member), "each series needs a fleet");
-        require!(series < MAX_SURVEYED, "a call with a calendar takes fewer than {MAX_SURVEYED} series");
+        require!(series <= MAX_SURVEYED || !self.is_survey(), "a survey takes at most {MAX_SURVEYED} series at once");
         Ok(())
     }
 

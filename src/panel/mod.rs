@@ -6,12 +6,12 @@ mod course;
 mod origin;
 mod scan;
 
-pub use calendar::{Calendar, Census, Errand};
+pub use calendar::{Calendar, Census, Errand, MAX_SURVEYED};
 pub use column::{Column, Times, Values};
 pub(crate) use column::{NO_ROW, Rows};
 pub(crate) use course::Course;
 pub use course::LeftOut;
-pub use origin::StepsAhead;
+pub use origin::{BetweenOutcomes, StepsAhead};
 pub use scan::offsets_of;
 
 use crate::error::{Error, require};

@@ -3,9 +3,9 @@
 use super::{Panel, Times};
 use crate::error::{Error, require};
 
-/// Two ways to count each row's horizon in steps.
+/// Up to three ways to count each row's horizon in steps.
 ///
-/// Either is at least the number of its series' times after the origin and up to the row's own, so either is
+/// Each is at least the number of its series' times after the origin and up to the row's own, so each is
 /// safe as the row's [`Horizon`](crate::Horizon).
 #[derive(Clone, Debug)]
 pub struct StepsAhead {
@@ -19,7 +19,21 @@ pub struct StepsAhead {
     /// whether a forecast was revised may depend on events after its own origin, and must not decide which
     /// test it joins.
     pub calendar: Option<Vec<u32>>,
+    /// Present if origins fall between outcomes, as cutoffs every 30 days do between months.
+    pub between: Option<BetweenOutcomes>,
 }
+
+/// Steps on the series' own calendar, for origins of which several may precede the same outcome.
+#[derive(Clone, Debug)]
+pub struct BetweenOutcomes {
+    /// The outcomes from each row's origin to its time. Before the first time they are taken to be evenly spaced.
+    pub steps: Vec<u32>,
+    /// Set where an earlier origin gave a forecast of the same time from the same outcomes.
+    pub is_reissued: Vec<bool>,
+}
+
+/// Origins fall between outcomes if the unit of elapsed time fits more often than this into the shortest gap.
+const MOST_UNITS_IN_A_GAP: u64 = 2;
 
 impl StepsAhead {
     /// Counts the steps from `origin` to the panel's time, for each row of a series.
@@ -28,6 +42,7 @@ impl StepsAhead {
         require!(origin.len().is_some_and(|origins| origins >= len), "each of {len} rows needs an origin");
         let (mut elapsed, mut counted, mut distinct) = (vec![0; len], vec![0; len], true);
         let (mut calendar, mut origins) = (Vec::new(), Vec::new());
+        let mut has_fine_unit = false;
         for series in 0..panel.series() {
             let (rows, len) = panel.rows_of(series);
             let rows = (0..len).map(|index| rows.get(index));
@@ -36,6 +51,8 @@ impl StepsAhead {
             let (Some(&first), Some(&earliest)) = (calendar.first(), origins.first()) else { continue };
             let gaps = calendar.windows(2).chain(origins.windows(2)).map(|pair| pair[1].abs_diff(pair[0]));
             let unit = gaps.fold(first.abs_diff(earliest), gcd);
+            let shortest_gap = calendar.windows(2).map(|pair| pair[1].abs_diff(pair[0])).min();
+            has_fine_unit |= shortest_gap.is_some_and(|gap| gap / unit.max(1) > MOST_UNITS_IN_A_GAP);
             calendar.splice(..0, origins.iter().copied().take_while(|&origin| origin < first));
             let (mut from, mut to, mut between) = (0, 0, false);
             for row in rows.clone() {
@@ -52,8 +69,48 @@ impl StepsAhead {
                 distinct = keys.windows(2).all(|pair| (pair[0].0, pair[0].1) != (pair[1].0, pair[1].1));
             }
         }
-        Ok(Self { elapsed, calendar: distinct.then_some(counted) })
+        let between = has_fine_unit.then(|| BetweenOutcomes::new(panel, origin, len));
+        Ok(Self { elapsed, calendar: distinct.then_some(counted), between })
     }
+}
+
+impl BetweenOutcomes {
+    /// Every origin must be earlier than its row's time.
+    fn new(panel: &Panel, origin: Times, len: usize) -> Self {
+        let mut steps = vec![0; len];
+        let mut is_reissued = vec![false; len];
+        let mut calendar = Vec::new();
+        let mut forecasts = Vec::new();
+        for series in 0..panel.series() {
+            let (rows, len) = panel.rows_of(series);
+            let rows = (0..len).map(|index| rows.get(index));
+            sorted(&mut calendar, rows.clone().map(|row| panel.time.get(row)));
+            let Some(&first) = calendar.first() else { continue };
+            let spacing = spacing_of(&calendar);
+            for row in rows.clone() {
+                let start = origin.get(row);
+                let known = calendar.partition_point(|&time| time <= start);
+                let up_to_own = calendar.partition_point(|&time| time <= panel.time.get(row));
+                let before_first = if start < first { (first.abs_diff(start) - 1) / spacing } else { 0 };
+                let count = before_first.saturating_add((up_to_own - known) as u64);
+                steps[row] = u32::try_from(count).unwrap_or(u32::MAX);
+            }
+            // Keeping the earliest does not depend on whether a later one was going to be issued.
+            sorted(&mut forecasts, rows.map(|row| ((panel.time.get(row), steps[row]), origin.get(row), row)));
+            for alike in forecasts.chunk_by(|one, other| one.0 == other.0) {
+                let earliest = alike[0].1;
+                alike.iter().for_each(|&(_, issued, row)| is_reissued[row] = issued > earliest);
+            }
+        }
+        Self { steps, is_reissued }
+    }
+}
+
+/// The usual gap between sorted times: the longest that is under one and a half of the shortest, as 31 days for months.
+fn spacing_of(calendar: &[i64]) -> u64 {
+    let gaps = calendar.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
+    let shortest = gaps.clone().min().unwrap_or(u64::MAX);
+    gaps.filter(|&gap| gap - shortest <= shortest / 2).max().unwrap_or(u64::MAX)
 }
 
 /// Fills `out` with the distinct values in order.

@@ -13,6 +13,7 @@ macro_rules! with {
 
 mod arrays;
 mod stepper;
+mod text;
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
@@ -110,6 +111,12 @@ impl Rule {
         with!(Kind, &self.0, procedure => procedure.small_words())
     }
 
+    /// Records of an earlier format, one after the other, in today's.
+    fn upgrade<'py>(&self, py: Python<'py>, format: u32, state: PyReadonlyArray1<u32>) -> PyResult<Vector<'py, u32>> {
+        let state = state.as_slice()?;
+        Ok(py.detach(|| with!(Kind, &self.0, procedure => procedure.upgrade(format, state)))?.into_pyarray(py))
+    }
+
     fn can_refute(&self) -> bool {
         matches!(&self.0, Kind::Confirmation(confirmation) if confirmation.can_refute())
     }
@@ -187,11 +194,26 @@ impl Rule {
     }
 }
 
+/// The fields of [`StepsAhead`], with those of its `between` side by side.
+#[pyclass(frozen, get_all, module = "sidebet._core")]
+struct Steps {
+    elapsed: Py<PyArray1<u32>>,
+    calendar: Option<Py<PyArray1<u32>>>,
+    between: Option<Py<PyArray1<u32>>>,
+    is_reissued: Option<Py<PyArray1<bool>>>,
+}
+
 #[pyfunction]
-fn steps_ahead<'py>(py: Python<'py>, panel: PanelArrays, origin: TimeArray) -> PyResult<Vec<Vector<'py, u32>>> {
+fn steps_ahead(py: Python, panel: PanelArrays, origin: TimeArray) -> PyResult<Steps> {
     let (panel, origin) = (panel.borrow()?, origin.borrow()?);
     let steps = py.detach(|| StepsAhead::new(&panel, origin))?;
-    Ok([steps.elapsed].into_iter().chain(steps.calendar).map(|steps| steps.into_pyarray(py)).collect())
+    let (between, is_reissued) = steps.between.map(|between| (between.steps, between.is_reissued)).unzip();
+    Ok(Steps {
+        elapsed: steps.elapsed.into_pyarray(py).unbind(),
+        calendar: steps.calendar.map(|steps| steps.into_pyarray(py).unbind()),
+        between: between.map(|steps| steps.into_pyarray(py).unbind()),
+        is_reissued: is_reissued.map(|flags| flags.into_pyarray(py).unbind()),
+    })
 }
 
 #[pyfunction]
@@ -222,10 +244,18 @@ mod _core {
     #[pymodule_export]
     use super::stepper::Stepper;
     #[pymodule_export]
-    use super::{BadRow, Conflict, InputError, Rule, e_bh, instruction_sets, offsets_of, settled, steps_ahead};
+    use super::text::decode;
+    #[pymodule_export]
+    use super::{BadRow, Conflict, InputError, Rule, Steps, e_bh, instruction_sets, offsets_of, settled, steps_ahead};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const STATE_FORMAT: u32 = crate::STATE_FORMAT;
+    #[pymodule_export]
+    const BLANK: f32 = crate::quantile::BLANK;
+    #[pymodule_export]
+    const MAX_SURVEYED: usize = crate::MAX_SURVEYED;
     #[pymodule_export]
     const CELLS: usize = crate::correction::CELLS;
     #[pymodule_export]

@@ -99,6 +99,7 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
             changes,
             counts: add_counts(self.streams.iter().map(|stream| stream.intake.counts(place.lane))),
             driver: (1..directions.len()).fold(0, richer) as u32,
+            padding: 0,
         };
     }
 }

@@ -2,14 +2,16 @@
 //!
 //! A *cell* is the constant, a side of a number or a level of a category. For each slot and stream in turn:
 //!
-//! - A census has, by cell and quantile, the rows, those below and those at most equal, packed in 21 bits each.
-//!   With pooling these follow: by quantile, the vector summed over each of those three sets of rows; and for each
-//!   dictionary, the sum of its outer products. Vectors are in eighths.
+//! - A census has, by cell and quantile, the rows, those below, those at most equal, and those with no outcome, which
+//!   count as ties in the other three. They are packed in 16 bits each. With pooling these follow: by quantile, the
+//!   vector summed over each of the first three sets of rows; and for each dictionary, the sum of its outer products.
+//!   Vectors are in eighths.
 //! - Advice has, by quantile, two predictions of the score, `up` and then `down`. Each is a coefficient for every
 //!   entry of the vector, and then a term for every cell.
 
 use std::ops::Range;
 
+use super::desk::Sheet;
 use super::dictionary::{Dictionary, Encoding, numbers};
 use super::score::Shape;
 use super::tally::Hits;
@@ -18,7 +20,7 @@ use crate::engine::{Seats, Strand};
 use crate::panel::{Calendar, Census};
 use crate::simd::{Lanes, Mask, Real, kernel};
 
-const DIGIT: usize = 21;
+const DIGIT: usize = 16;
 /// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
 const ROUNDER: f32 = (3 << 22) as f32;
 /// The most that a thread's baskets take. Slots beyond that share them.
@@ -69,6 +71,8 @@ struct Basket<L: Lanes> {
     additions: usize,
     /// By cell and quantile.
     hits: Vec<Hits<L::Single>>,
+    /// The rows among those that have no outcome. It is empty until there is one.
+    missing: Vec<L::Single>,
 }
 
 pub(super) struct Commons<L: Lanes> {
@@ -138,9 +142,9 @@ impl<L: Lanes> Commons<L> {
         strand: &Strand<L>,
         quantiles: Range<usize>,
         dictionary: &Dictionary<L>,
-        hits: &[Vec<Hits<L::Single>>],
+        sheet: &Sheet<L>,
     ) {
-        let (lanes, extent, own) = (strand.lanes, self.extent, &hits[quantiles.clone()]);
+        let (lanes, extent, own) = (strand.lanes, self.extent, &sheet.hits[quantiles.clone()]);
         let room = (BASKET_BYTES / (extent.cells * extent.quantiles * size_of::<L::Single>())).max(1);
         self.baskets.resize_with(room.min(calendar.times.len() * extent.streams), || None);
         self.census.resize(calendar.times.len(), None);
@@ -158,6 +162,7 @@ impl<L: Lanes> Commons<L> {
                             stream,
                             additions: 0,
                             hits: vec![Hits::none(zero); extent.cells * extent.quantiles],
+                            missing: Vec::new(),
                         });
                         if (basket.slot, basket.stream) != (slot, stream) || basket.additions == Hits::<L::Single>::MOST
                         {
@@ -177,12 +182,18 @@ impl<L: Lanes> Commons<L> {
                                 }
                             }
                         }
+                        if sheet.lacks_outcomes {
+                            let is_missing = here & zero.lt(lanes.indicator(!sheet.outcomes[index].known()));
+                            if is_missing.any() {
+                                basket.add_missing(is_missing, cells, index, (first, own), extent);
+                            }
+                        }
                     },
                 );
             }
         });
         if extent.width > 0 {
-            self.moments(stream, strand.len, quantiles, dictionary, hits);
+            self.moments(stream, strand.len, quantiles, dictionary, &sheet.hits);
         }
     }
 
@@ -276,10 +287,36 @@ impl<L: Lanes> Commons<L> {
 }
 
 impl<L: Lanes> Basket<L> {
+    /// Counts the rows of step `index` that have no outcome, for the quantiles from number `first` on.
+    #[inline(always)]
+    fn add_missing(
+        &mut self,
+        is_missing: <L::Single as Real<f32>>::Mask,
+        directions: &[(Range<usize>, Vec<L::Single>)],
+        index: usize,
+        (first, hits): (usize, &[Vec<Hits<L::Single>>]),
+        extent: Extent,
+    ) {
+        let zero = directions[0].1[index].splat(0.0);
+        self.missing.resize(self.hits.len(), zero);
+        for (range, cells) in directions {
+            for cell in range.clone() {
+                let inside = is_missing & cells[index].eq(zero + cell as i32 as f32);
+                for (sum, hits) in self.missing[cell * extent.quantiles + first..].iter_mut().zip(hits) {
+                    *sum = *sum + hits[index].counts()[0].where_else(inside, zero);
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     fn empty(&mut self, lanes: L, extent: Extent, census: &mut Census) {
         let (sums, all) = (extent.sums(census, self.slot, self.stream), &mut self.hits);
+        let missing = &mut self.missing;
         kernel!(lanes, {
+            for (sum, missing) in sums.iter_mut().zip(missing.drain(..)) {
+                *sum += total::<L>(missing) << (DIGIT * 3);
+            }
             for (sum, hits) in sums.iter_mut().zip(all) {
                 for (place, counts) in hits.counts().iter().enumerate() {
                     *sum += total::<L>(*counts) << (DIGIT * place);

@@ -6,6 +6,10 @@ use crate::simd::{Lanes, Packed, Singles};
 /// A stream's rows over a strand.
 pub(super) struct Sheet<L: Lanes> {
     pub outcomes: Vec<L::Double>,
+    /// Whether any row with a bet lacks its outcome.
+    pub lacks_outcomes: bool,
+    /// 1 where an outcome is censored. It is filled only if the options name such a column.
+    pub censored: Vec<L::Double>,
     /// By quantile. NaN wherever there is to be no bet.
     pub forecasts: Vec<Vec<L::Double>>,
     /// By quantile.
@@ -21,6 +25,8 @@ impl<L: Lanes> Sheet<L> {
             forecasts: vec![doubles.clone(); quantiles],
             hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; quantiles],
             live: vec![lanes.single(0.0); L::STEPS],
+            lacks_outcomes: false,
+            censored: doubles.clone(),
             outcomes: doubles,
         }
     }

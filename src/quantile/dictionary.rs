@@ -223,8 +223,8 @@ impl<L: Lanes> Own<'_, L> {
     /// 1 where this quantile has a bet.
     pub fn live<'o>(&self, lanes: L, out: &'o mut [L::Single]) -> &'o [L::Single] {
         kernel!(lanes, {
-            for (live, hits) in out.iter_mut().zip(self.hits) {
-                *live = hits.counts()[0];
+            for (live, forecast) in out.iter_mut().zip(self.forecasts) {
+                *live = lanes.indicator(forecast.known());
             }
             out
         })

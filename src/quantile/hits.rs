@@ -7,34 +7,62 @@ use crate::engine::Strand;
 use crate::panel::Panel;
 use crate::simd::{Lanes, Real, kernel};
 
+/// A whole outcome ties with any forecast within this, unless a resolution is given.
+const REACH_OF_A_COUNT: f64 = 0.5;
+
+/// Which outcomes tie with a forecast besides an equal one.
+#[derive(Clone, Copy)]
+enum Ties {
+    None,
+    /// The nearest whole number, or both if they are equally near.
+    NearestCount,
+    /// The neighbours on either side, on a grid with this step.
+    Grid(f64),
+}
+
 /// How two numbers are brought onto the same scale before they are compared.
 #[derive(Clone, Copy)]
 pub(super) struct Rounding {
     /// Some column is float32, so values equal in that precision are a tie.
     single: bool,
-    resolution: Option<f64>,
+    ties: Ties,
 }
 
 impl Rounding {
     pub fn new(options: &Options, panel: &Panel) -> Self {
         let mut columns = options.quantiles.iter().map(|quantile| quantile.column).chain([options.outcome]);
         let single = columns.any(|column| panel.columns[column].is_single_precision());
-        Self { single, resolution: options.resolution }
+        let ties = match options.resolution {
+            None => Ties::NearestCount,
+            Some(0.0) => Ties::None,
+            Some(step) => Ties::Grid(step),
+        };
+        Self { single, ties }
     }
 
+    /// The least and greatest values that an outcome stands for.
     #[inline(always)]
-    pub fn outcome<L: Lanes>(self, lanes: L, outcome: L::Double) -> L::Double {
-        match self.resolution {
-            Some(resolution) => (self.precise(lanes, outcome) / resolution + 0.5).floor(),
-            None => self.precise(lanes, outcome),
+    fn outcome<L: Lanes>(self, lanes: L, outcome: L::Double) -> (L::Double, L::Double) {
+        let rounded = self.precise(lanes, outcome);
+        match self.ties {
+            Ties::None => (rounded, rounded),
+            Ties::NearestCount => {
+                let is_whole = outcome.floor().eq(outcome);
+                let reach = lanes.double(REACH_OF_A_COUNT).where_else(is_whole, lanes.double(0.0));
+                (rounded - reach, rounded + reach)
+            }
+            Ties::Grid(step) => {
+                let nearest = (rounded / step + 0.5).floor();
+                (nearest, nearest)
+            }
         }
     }
 
-    /// The least and greatest outcomes that tie with a forecast.
+    /// The least and greatest values that a forecast stands for.
     #[inline(always)]
     pub fn forecast<L: Lanes>(self, lanes: L, forecast: L::Double) -> (L::Double, L::Double) {
         let forecast = self.precise(lanes, forecast);
-        let Some(resolution) = self.resolution else { return (forecast, forecast) };
+        let Ties::Grid(resolution) = self.ties else { return (forecast, forecast) };
         // 0.3 / 0.1 falls short of 3 by a rounding error, yet 0.3 is a possible outcome.
         let (steps, zero) = (forecast / resolution, lanes.double(0.0));
         let nearest = (steps + 0.5).floor();
@@ -49,28 +77,50 @@ impl Rounding {
     }
 }
 
+/// A strand's outcomes.
+#[derive(Clone, Copy)]
+pub(super) struct Outcomes<'a, L: Lanes> {
+    pub values: &'a [L::Double],
+    /// 1 where the real outcome was at least the recorded one.
+    pub censored: Option<&'a [L::Double]>,
+}
+
 /// Fills `hits` with how each row ended, and `score` with what they pay.
 pub(super) fn settle<L: Lanes>(
     strand: &Strand<L>,
     rounding: Rounding,
-    outcomes: &[L::Double],
+    outcomes: Outcomes<L>,
     forecasts: &[L::Double],
     hits: &mut [Hits<L::Single>],
     score: &mut Score<L>,
 ) {
     let (lanes, steps, slots, shape) = (strand.lanes, strand.len, strand.slots(), score.shape);
     kernel!(lanes, {
-        let (outcomes, forecasts, hits) = (&outcomes[..steps], &forecasts[..steps], &mut hits[..steps]);
+        let (values, forecasts, hits) = (&outcomes.values[..steps], &forecasts[..steps], &mut hits[..steps]);
         let settled = score.steps.now_mut(steps);
         for step in 0..steps {
-            let outcome = rounding.outcome(lanes, outcomes[step]);
-            let (least, greatest) = rounding.forecast(lanes, forecasts[step]);
+            let (least_outcome, greatest_outcome) = rounding.outcome(lanes, values[step]);
+            let (least_forecast, greatest_forecast) = rounding.forecast(lanes, forecasts[step]);
             // A missing outcome is NaN, so it is neither below nor above: a tie.
+            let mut is_below = greatest_outcome.lt(least_forecast);
+            if let Some(censored) = outcomes.censored {
+                is_below = is_below & !censored[step].eq(lanes.double(1.0));
+            }
             let live = lanes.indicator(forecasts[step].known());
-            let (below, above) = (lanes.indicator(outcome.lt(least)), lanes.indicator(greatest.lt(outcome)));
+            let below = lanes.indicator(is_below);
+            let above = lanes.indicator(greatest_forecast.lt(least_outcome));
             hits[step] = Hits::new(live, below, live - above);
             settled[step] = Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
         }
         score.steps.delay(slots);
+    })
+}
+
+/// Takes the rows with no outcome out of `hits`. Bets settle them as ties, but the rates shown are of outcomes seen.
+pub(super) fn keep_seen<L: Lanes>(lanes: L, outcomes: &[L::Double], hits: &mut [Hits<L::Single>]) {
+    kernel!(lanes, {
+        for (hits, outcome) in hits.iter_mut().zip(outcomes) {
+            *hits = hits.times(lanes.indicator(outcome.known()));
+        }
     })
 }

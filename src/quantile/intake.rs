@@ -4,7 +4,7 @@ use super::desk::Sheet;
 use super::report::RowCounts;
 use super::{Missing, Options};
 use crate::engine::{Persist, Strand, Visitor};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, Mask, Real, kernel};
 
 pub(super) struct Intake<L: Lanes> {
     rows: L::Double,
@@ -14,12 +14,21 @@ pub(super) struct Intake<L: Lanes> {
     /// Rows not excluded that have every forecast.
     complete: L::Double,
     crossing: L::Double,
+    censored: L::Double,
 }
 
 impl<L: Lanes> Intake<L> {
     pub fn new(lanes: L) -> Self {
         let zero = lanes.double(0.0);
-        Self { rows: zero, audited: zero, excluded: zero, missing_outcome: zero, complete: zero, crossing: zero }
+        Self {
+            rows: zero,
+            audited: zero,
+            excluded: zero,
+            missing_outcome: zero,
+            complete: zero,
+            crossing: zero,
+            censored: zero,
+        }
     }
 
     /// Fills the sheet's outcomes, forecasts and live steps. `flags` is working space.
@@ -39,6 +48,21 @@ impl<L: Lanes> Intake<L> {
         if options.missing == Missing::Skip {
             withdraw(lanes, &sheet.outcomes[..steps], &mut sheet.forecasts, Withdraw::Missing);
         }
+        if let Some(column) = options.censored {
+            strand.load(column, &mut sheet.censored);
+            self.count_censored(lanes, steps, sheet);
+        }
+    }
+
+    fn count_censored(&mut self, lanes: L, steps: usize, sheet: &Sheet<L>) {
+        kernel!(lanes, {
+            let mut count = lanes.single(0.0);
+            for step in 0..steps {
+                let is_censored = sheet.censored[step].eq(lanes.double(1.0)) & sheet.outcomes[step].known();
+                count = count + lanes.indicator(is_censored) * sheet.live[step];
+            }
+            self.censored = self.censored + lanes.widen(count);
+        })
     }
 
     fn survey(&mut self, lanes: L, steps: usize, sheet: &mut Sheet<L>, missing: Missing) {
@@ -60,6 +84,7 @@ impl<L: Lanes> Intake<L> {
                 (audited, unsettled) = (audited + *live, unsettled + lost);
                 (complete, crossing) = (complete + lanes.indicator(all), crossing + lanes.indicator(crossed));
             }
+            sheet.lacks_outcomes = missing == Missing::Tie && zero.lt(unsettled).any();
             self.audited = self.audited + lanes.widen(audited);
             self.missing_outcome = self.missing_outcome + lanes.widen(unsettled);
             self.complete = self.complete + lanes.widen(complete);
@@ -77,6 +102,7 @@ impl<L: Lanes> Intake<L> {
                 .saturating_sub(count(&self.excluded))
                 .saturating_sub(count(&self.complete)),
             crossing: count(&self.crossing),
+            censored: count(&self.censored),
         }
     }
 }
@@ -109,9 +135,12 @@ fn withdraw<L: Lanes>(lanes: L, values: &[L::Double], forecasts: &mut [Vec<L::Do
 
 impl<L: Lanes> Persist<L> for Intake<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        let Self { rows, audited, excluded, missing_outcome, complete, crossing } = self;
+        let Self { rows, audited, excluded, missing_outcome, complete, crossing, censored } = self;
         [rows, audited, excluded, missing_outcome, complete, crossing]
             .into_iter()
             .for_each(|field| visitor.count(field));
+        if visitor.format() >= 3 {
+            visitor.count(censored);
+        }
     }
 }

@@ -66,6 +66,7 @@ impl<L: Lanes> Joint<L> {
     /// "Too wide" loses on the upper quantiles or on the lower, never both, if the forecasts keep the two
     /// apart. It may then stake twice as much. A row that does not keep them apart is scaled down to the same
     /// risk. A missing outcome ties with everything, and is charged only what a real one could have cost.
+    /// So is a count that is within 0.5 of forecasts on both sides: see `docs/guarantees.md`.
     pub fn settle<'a>(
         &mut self,
         strand: &Strand<L>,

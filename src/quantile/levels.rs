@@ -2,11 +2,12 @@
 //!
 //! So nothing depends on which levels other series have, or on levels yet to come.
 
+use super::report::BLANK;
 use crate::engine::{Persist, Strand, Track, Visitor};
 use crate::ledger::Horizon;
 use crate::simd::{Lanes, Mask, Real, kernel};
 
-/// The code of a free place, and the place of a row with no level.
+/// The code of a free place, and the place of a step with no bet.
 const NONE: f32 = -1.0;
 
 pub(super) struct Levels<L: Lanes> {
@@ -51,7 +52,7 @@ impl<L: Lanes> Levels<L> {
         kernel!(lanes, {
             let (zero, none) = (lanes.single(0.0), lanes.single(NONE));
             for ((code, live), out) in codes.iter().zip(live).zip(self.places.now_mut(steps)) {
-                let code = lanes.narrow(*code);
+                let code = lanes.narrow(code.where_else(code.known(), lanes.double(BLANK.into())));
                 let mut waiting = zero.le(code) & zero.lt(*live);
                 *out = none;
                 for (place, holder) in self.codes.iter_mut().enumerate() {

@@ -23,7 +23,7 @@ mod test;
 pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;
-pub use report::{ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
+pub use report::{BLANK, ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
 pub use skeptic::Skeptic;
 
 use crate::{Error, Evidence, Procedure};
@@ -41,7 +41,7 @@ impl Audit {
         options.check()?;
         let tests = options.horizons.len() * options.quantiles.len();
         let reported = options.features.iter().filter(|_| options.conditions);
-        let conditions = reported.map(Feature::conditions).sum();
+        let conditions = reported.map(Feature::reported_conditions).sum();
         Ok(Self { layout: Layout { tests, directions: 1 + options.features.len(), conditions }, options })
     }
 }

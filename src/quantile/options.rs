@@ -32,12 +32,12 @@ pub struct Quantile {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Feature {
-    /// A number. Where it is NaN or infinite there is no bet on it.
+    /// A number. Where it is NaN or infinite it is blank, which is bet on apart.
     Number {
         /// Its panel column.
         column: usize,
     },
-    /// A label, coded as a whole number below 2²⁴.
+    /// A label, coded as a whole number below 2²⁴. NaN is one more level.
     Category {
         /// Its panel column.
         column: usize,
@@ -80,6 +80,11 @@ impl Feature {
         self.levels().unwrap_or(2)
     }
 
+    /// Those, and for a number its blank rows.
+    pub(super) fn reported_conditions(&self) -> usize {
+        self.levels().unwrap_or(3)
+    }
+
     pub(super) fn lag(&self) -> Option<usize> {
         if let Self::PreviousHit { lag } | Self::PreviousError { lag } = *self { Some(lag) } else { None }
     }
@@ -115,12 +120,15 @@ pub struct Options {
     pub run_length: Option<f64>,
     /// How far a hit rate may be from its level without being wrong.
     pub tolerance: f64,
-    /// The step between possible outcomes, to which forecasts are rounded in their own favour.
+    /// The step between possible outcomes, to which forecasts are rounded in their own favour. 0 compares exactly.
+    /// With none, a whole outcome ties with any forecast within 0.5 of it.
     pub resolution: Option<f64>,
     /// See [`Missing`].
     pub missing: Missing,
     /// A panel column that is 1 for rows to leave out.
     pub exclude: Option<usize>,
+    /// A panel column that is 1 where the real outcome was at least the recorded one.
+    pub censored: Option<usize>,
     /// The forecasts are order statistics of random draws. Those are right only on average over the draws, so no
     /// bet may depend on their values.
     pub sampled: bool,
@@ -145,6 +153,7 @@ impl Options {
             resolution: None,
             missing: Missing::Tie,
             exclude: None,
+            censored: None,
             sampled: false,
             conditions: false,
             pool: false,
@@ -158,8 +167,8 @@ impl Options {
         require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
         if let Some(resolution) = self.resolution {
             require!(
-                resolution.is_normal() && resolution > 0.0,
-                "resolution must be positive and not tiny, got {resolution:?}"
+                resolution == 0.0 || (resolution.is_normal() && resolution > 0.0),
+                "resolution must be 0, or positive and not tiny, got {resolution:?}"
             );
         }
         check_levels(self.quantiles.iter().map(|quantile| quantile.level))?;
@@ -189,7 +198,12 @@ impl Options {
     pub(super) fn columns(&self) -> usize {
         let forecasts = self.quantiles.iter().map(|quantile| quantile.column);
         let features = self.features.iter().filter_map(Feature::column);
-        forecasts.chain(features).chain(self.exclude).fold(self.outcome, usize::max).saturating_add(1)
+        forecasts
+            .chain(features)
+            .chain(self.exclude)
+            .chain(self.censored)
+            .fold(self.outcome, usize::max)
+            .saturating_add(1)
     }
 
     /// A rough upper bound on the bytes per lane, known before anything is allocated.

@@ -6,6 +6,9 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use crate::{Changes, Evidence, Span};
 
+/// The condition of the rows in which a feature has no value. No level has this code.
+pub const BLANK: f32 = (1 << 24) as f32;
+
 /// A series as a whole: the weighted average of its tests.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -20,6 +23,7 @@ pub struct SeriesReport {
     pub counts: RowCounts,
     /// Where the most evidence is: 0 for the constant, and otherwise one more than the feature's position.
     pub driver: u32,
+    pub(super) padding: u32,
 }
 
 /// Rows of a series, over all its horizons.
@@ -36,6 +40,8 @@ pub struct RowCounts {
     pub missing_forecast: u32,
     /// Rows in which a forecast exceeds that of a higher quantile. They are audited as issued.
     pub crossing: u32,
+    /// Rows bet on whose real outcome was at least the recorded one.
+    pub censored: u32,
 }
 
 /// One quantile at one horizon, tested with all features.
@@ -44,9 +50,10 @@ pub struct RowCounts {
 pub struct TestReport {
     /// The evidence against these forecasts.
     pub evidence: Evidence,
-    /// All their rows.
+    /// All their rows that have an outcome.
     pub tally: Tally,
-    pub(super) padding: u32,
+    /// The other rows bet on, whose missing outcomes settled as ties.
+    pub missing: u32,
 }
 
 /// One quantile at one horizon, tested with a single feature or with none.
@@ -58,7 +65,8 @@ pub struct FeatureReport {
     /// The rows on which the hit rate is furthest off, given how many they are.
     pub tally: Tally,
     /// Which rows those are. For a number, 1 if above its running mean and 0 if below. For a category, the
-    /// level's code, or infinity for levels that share the last place. NaN for the constant, or if none was seen.
+    /// level's code, or infinity for levels that share the last place. [`BLANK`] for the rows in which the feature has
+    /// no value. NaN for the constant, or if none was seen.
     pub condition: f32,
 }
 
@@ -72,11 +80,11 @@ pub struct ConditionReport {
     pub condition: f32,
 }
 
-/// Counts of hits. A missing outcome that settles as a tie counts as one.
+/// Counts of hits among the outcomes seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Tally {
-    /// Rows bet on.
+    /// Rows bet on that have an outcome.
     pub rows: u32,
     /// Those with an outcome below the forecast.
     pub below: u32,
@@ -85,6 +93,15 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// The rows of this tally that are not in a part of it.
+    pub(super) fn without(self, part: Self) -> Self {
+        Self {
+            rows: self.rows.saturating_sub(part.rows),
+            below: self.below.saturating_sub(part.below),
+            at_most: self.at_most.saturating_sub(part.at_most),
+        }
+    }
+
     /// Grows with the distance of the hit rate from `level`, beyond what ties explain, and with the rows.
     #[inline]
     pub(super) fn surprise(self, level: f64) -> f64 {
@@ -159,6 +176,7 @@ pub struct Report<'a> {
     pub tests: &'a [TestReport],
     /// For each test in turn: the constant, which tests the marginal null, and then each feature.
     pub features: &'a [FeatureReport],
-    /// If the options ask for them, for each test in turn: every side or level of each feature.
+    /// If the options ask for them, for each test in turn: every side or level of each feature, and after the two
+    /// sides of a number its blank rows.
     pub conditions: &'a [ConditionReport],
 }

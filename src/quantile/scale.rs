@@ -29,6 +29,8 @@ pub(super) struct Scale<L: Lanes> {
     rows: L::Single,
     mean: L::Single,
     variance: L::Single,
+    /// 1 if it went blank after its first value, and before any other value.
+    has_gone_blank: L::Single,
 }
 
 /// Set where a feature has a value that can be used.
@@ -57,7 +59,14 @@ fn measure<L: Lanes>(lanes: L, anchor: L::Double, doublings: L::Single) -> (L::D
 impl<L: Lanes> Scale<L> {
     pub fn new(lanes: L) -> Self {
         let zero = lanes.single(0.0);
-        Self { anchor: lanes.double(f64::NAN), doublings: zero, rows: zero, mean: zero, variance: zero }
+        Self {
+            anchor: lanes.double(f64::NAN),
+            doublings: zero,
+            rows: zero,
+            mean: zero,
+            variance: zero,
+            has_gone_blank: zero,
+        }
     }
 
     /// Shows `out` each step and its value, standardised. That is 0 where it is missing or the step is not `live`.
@@ -72,7 +81,7 @@ impl<L: Lanes> Scale<L> {
         mut out: impl FnMut(usize, L::Single),
     ) {
         kernel!(lanes, {
-            let Self { mut anchor, mut doublings, mut rows, mut mean, mut variance } = *self;
+            let Self { mut anchor, mut doublings, mut rows, mut mean, mut variance, mut has_gone_blank } = *self;
             let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
             for (step, value) in values.iter().enumerate() {
                 if !(!anchor.known()).any() {
@@ -104,16 +113,29 @@ impl<L: Lanes> Scale<L> {
                 let (after, kept) = (before * (one - rate), one - rate);
                 (mean, variance) =
                     (mean.add_product(rate, before), (rate * before * after).add_product(variance, kept));
-                *work = [after, variance + LEAST_VARIANCE, trace.where_else(seen, zero)];
+                *work = [after, variance, trace.where_else(seen, zero)];
             }
             // A lone step is a monitor's day, whose next rows lie just after.
             for step in if values.len() > 1 { values.len() } else { L::STEPS }..L::STEPS {
                 ahead.part::<L>(step);
             }
-            for (step, &[after, variance, trace]) in work[..values.len()].iter().enumerate() {
-                out(step, (after * inverse_root(lanes, variance)).clip(zero - CLIP, zero + CLIP) + trace);
+            // A flag that is 1 or blank never varies. While that lasts, having a value counts as one deviation.
+            if self.variance.eq(zero).any() {
+                let mut has_begun = zero.lt(self.rows);
+                for (step, [_, variance, trace]) in work[..values.len()].iter_mut().enumerate() {
+                    let is_constant = variance.eq(zero);
+                    let has_value = zero.lt(trace.abs());
+                    let goes_blank = is_constant & has_begun & !has_value & zero.lt(live(step));
+                    has_gone_blank = one.where_else(goes_blank, has_gone_blank);
+                    has_begun = has_begun | has_value;
+                    *trace = (*trace / TRACE).where_else(is_constant & zero.lt(has_gone_blank), *trace);
+                }
             }
-            *self = Self { anchor, doublings, rows, mean, variance };
+            for (step, &[after, variance, trace]) in work[..values.len()].iter().enumerate() {
+                let standardised = after * inverse_root(lanes, variance + LEAST_VARIANCE);
+                out(step, standardised.clip(zero - CLIP, zero + CLIP) + trace);
+            }
+            *self = Self { anchor, doublings, rows, mean, variance, has_gone_blank };
         })
     }
 }
@@ -127,5 +149,8 @@ impl<L: Lanes> Persist<L> for Scale<L> {
         visitor.integer(&mut rows);
         self.rows = rows + 32_768.0;
         [&mut self.mean, &mut self.variance].into_iter().for_each(|field| visitor.single(field));
+        if visitor.format() >= 3 {
+            visitor.integer(&mut self.has_gone_blank);
+        }
     }
 }

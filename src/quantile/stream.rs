@@ -7,7 +7,7 @@ use super::change::{self, EXPERTS};
 use super::commons::Commons;
 use super::desk::{Desk, Sheet};
 use super::dictionary::{Dictionary, Own};
-use super::hits::{Rounding, settle};
+use super::hits::{Outcomes, Rounding, keep_seen, settle};
 use super::intake::Intake;
 use super::joint::{Joint, patterns};
 use super::report::Blanks;
@@ -114,8 +114,14 @@ impl<L: Lanes> Stream<L> {
         let (outcomes, live, allowance) =
             (&sheet.outcomes[..steps], &sheet.live[..steps], &self.allowance.risk[..steps]);
         clear(lanes, &mut desk.total[..steps]);
+        let censored = options.censored.map(|_| &sheet.censored[..steps]);
         for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
-            settle(strand, rounding, outcomes, forecasts, hits, &mut test.score);
+            settle(strand, rounding, Outcomes { values: outcomes, censored }, forecasts, hits, &mut test.score);
+            // A fleet bets on its sums of hits, so those must keep their ties.
+            if sheet.lacks_outcomes && survey.is_none() {
+                test.count_missing(lanes, outcomes, forecasts);
+                keep_seen(lanes, outcomes, hits);
+            }
         }
         for joint in self.joints.iter_mut().filter(|_| survey.is_none()) {
             let scores = self.tests.iter().map(|test| &test.score);
@@ -133,7 +139,7 @@ impl<L: Lanes> Stream<L> {
                 commons.sort(options, strand, dictionary, &mut desk.values[..steps]);
             }
             if let Some(calendar) = &survey {
-                commons.survey((calendar, stream), strand, quantiles.clone(), dictionary, &sheet.hits);
+                commons.survey((calendar, stream), strand, quantiles.clone(), dictionary, sheet);
                 continue;
             }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));

@@ -38,6 +38,12 @@ impl<F: Real<f32>> Hits<F> {
         [self.0 - upper * BASE, upper - at_most * BASE, at_most]
     }
 
+    /// The counts where `flag` is 1, and none where it is 0.
+    #[inline(always)]
+    pub fn times(self, flag: F) -> Self {
+        Self(self.0 * flag)
+    }
+
     #[inline(always)]
     pub fn add(&mut self, other: Self) {
         self.0 = self.0 + other.0;

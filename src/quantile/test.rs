@@ -5,7 +5,7 @@ use std::slice::IterMut;
 use super::Options;
 use super::desk::Desk;
 use super::dictionary::{Dictionary, Encoding};
-use super::report::{Blanks, ConditionReport, FeatureReport, Tally, TestReport};
+use super::report::{BLANK, Blanks, ConditionReport, FeatureReport, Tally, TestReport};
 use super::score::{Score, Shape};
 use super::single::{Category, Constant, Numbers, Reserve};
 use super::skeptic::Shares;
@@ -13,7 +13,7 @@ use super::tally::Counter;
 use super::tally::Hits;
 use crate::engine::{Persist, Place, Strand, Visitor, visit_bundle};
 use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
-use crate::simd::{Bundle, Lanes, kernel};
+use crate::simd::{Bundle, Lanes, Real, kernel};
 
 /// The share of a test that follows its fleet, if asked to.
 const POOLED_SHARE: f64 = 0.6;
@@ -39,6 +39,8 @@ pub(super) struct Test<L: Lanes> {
     safe_share: f64,
     pub score: Score<L>,
     counter: Counter<L>,
+    /// Rows whose missing outcome settled as a tie. The counter has the others.
+    missing: L::Double,
     reserve: Reserve<L>,
     constant: Constant<L>,
     numbers: Vec<Numbers<L::Full>>,
@@ -77,6 +79,7 @@ impl<L: Lanes> Test<L> {
             safe_share,
             score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), horizon),
             counter: Counter::new(lanes),
+            missing: lanes.double(0.0),
             reserve: Reserve::new(lanes),
             constant: Constant::new(lanes),
             numbers: Bundle::all::<L>(features - categories.len())
@@ -140,6 +143,16 @@ impl<L: Lanes> Test<L> {
         })
     }
 
+    pub fn count_missing(&mut self, lanes: L, outcomes: &[L::Double], forecasts: &[L::Double]) {
+        kernel!(lanes, {
+            let mut count = lanes.single(0.0);
+            for (outcome, forecast) in outcomes.iter().zip(forecasts) {
+                count = count + lanes.indicator(forecast.known() & !outcome.known());
+            }
+            self.missing = self.missing + lanes.widen(count);
+        })
+    }
+
     /// Writes the test's reports, adds each direction's wealth to `directions`, and returns the test's.
     pub fn report(
         &self,
@@ -158,8 +171,10 @@ impl<L: Lanes> Test<L> {
                 None => (next(), (f32::NAN, tally)),
                 Some(Encoding::Number(position)) => {
                     let lane = lane * L::PACKED + (position - 1) % L::PACKED;
-                    let (wealth, sides) = self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
-                    ((self.feature_weight, wealth), self.worst(sides, conditions))
+                    let (wealth, [low, high]) =
+                        self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
+                    let blank = tally.without(low).without(high);
+                    ((self.feature_weight, wealth), self.worst([(0.0, low), (1.0, high), (BLANK, blank)], conditions))
                 }
                 Some(Encoding::Category(levels)) => {
                     let levels = categories.next().into_iter().flat_map(|category| category.conditions(levels, lane));
@@ -175,7 +190,11 @@ impl<L: Lanes> Test<L> {
         }
         let total = accounts.fold(total, |total, (weight, account)| total + account.wealth(place) * *weight);
         let test = tests.next().expect("every test has a report");
-        *test = TestReport { evidence: self.watch.evidence(lane, total.ln()), tally, padding: 0 };
+        *test = TestReport {
+            evidence: self.watch.evidence(lane, total.ln()),
+            tally,
+            missing: self.missing.lane(lane) as u32,
+        };
         total
     }
 
@@ -212,5 +231,8 @@ impl<L: Lanes> Persist<L> for Test<L> {
         self.accounts.iter_mut().for_each(|(_, account)| account.visit(visitor));
         self.book.visit(visitor);
         self.watch.visit(visitor);
+        if visitor.format() >= 3 {
+            visitor.count(&mut self.missing);
+        }
     }
 }

@@ -30,6 +30,19 @@ macro_rules! each {
     }};
 }
 
+/// SSE has no fused multiply-add. Its emulation is so long that a copy in every formula would take most of the build.
+#[inline(never)]
+fn emulated_add_product<S: Simd, V: SimdFloat<S>, const N: usize>(
+    sum: Numbers<S, V, N>,
+    a: Numbers<S, V, N>,
+    b: Numbers<S, V, N>,
+) -> Numbers<S, V, N> {
+    sum.0[0].token().vectorize(
+        #[inline(always)]
+        || each!(Numbers, i => a.0[i].mul_add_precise(b.0[i], sum.0[i])),
+    )
+}
+
 macro_rules! arithmetic {
     ($($trait:ident $method:ident),+) => {$(
         impl<S: Simd, V: SimdFloat<S>, const N: usize> $trait for Numbers<S, V, N> {
@@ -113,6 +126,9 @@ where
     }
     #[inline(always)]
     fn add_product(self, a: Self, b: Self) -> Self {
+        if const { cfg!(any(target_arch = "x86", target_arch = "x86_64")) && size_of::<V>() <= 16 } {
+            return emulated_add_product(self, a, b);
+        }
         each!(Numbers, i => a.0[i].mul_add_precise(b.0[i], self.0[i]))
     }
     #[inline(always)]

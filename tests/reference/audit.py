@@ -7,14 +7,15 @@ import sidebet as sb
 from . import bettors, features, ledger, scores
 
 
-def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=None, **settling):
+def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=None, lag=0, **settling):
     """Wealth after each time: of the series, of each test, and of each test and feature."""
     last = frame.filter(pl.col(outcome).fill_nan(None).is_not_null())[time].max()
     times = frame.select(time).unique().sort(time).filter(pl.col(time) <= last)
     streams = frame.partition_by(horizon, as_dict=True) if isinstance(horizon, str) else {(horizon,): frame}
     total, tests, singles = 0, {}, {}
     for (steps,), rows in streams.items():
-        stream = Stream(times.join(rows, time, "left", maintain_order="left"), outcome, quantiles, steps, **settling)
+        rows = times.join(rows, time, "left", maintain_order="left")
+        stream = Stream(rows, outcome, quantiles, steps + lag, **settling)
         wealths = []
         for level in quantiles:
             wealth, by_feature = stream.test(level, features, skeptic or sb.skeptics.Portfolio())
@@ -28,13 +29,26 @@ def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=
 
 
 class Stream:
-    def __init__(self, rows, outcome, quantiles, horizon, tolerance=0.0, resolution=None, missing="tie", exclude=None):
+    def __init__(
+        self,
+        rows,
+        outcome,
+        quantiles,
+        horizon,
+        tolerance=0.0,
+        resolution=None,
+        missing="tie",
+        exclude=None,
+        censored=None,
+    ):
         self.rows, self.horizon, self.resolution = rows, horizon, resolution
         self.y = self.column(outcome)
         out = (np.isnan(self.y) & (missing == "skip")) | (self.column(exclude) == 1 if exclude else False)
         self.q = {level: np.where(out, np.nan, self.column(name)) for level, name in quantiles.items()}
+        is_censored = self.column(censored) == 1 if censored else np.False_
         self.scores = {
-            level: scores.of_quantile(self.y, q, level, tolerance, resolution) for level, q in self.q.items()
+            level: scores.of_quantile(self.y, q, level, tolerance, resolution, is_censored)
+            for level, q in self.q.items()
         }
         self.live = np.any([score.live for score in self.scores.values()], 0)
         self.allowed = ledger.allowance(self.live, horizon)
@@ -76,7 +90,10 @@ class Stream:
     def test(self, level, wanted, skeptic):
         score, (live, numbers, categories) = self.scores[level], self.read(level, wanted)
         scaled = {name: features.standardised(values, live) for name, values in numbers.items()}
-        singles = {name: self.wealth(bettors.number(score, values), score) for name, values in scaled.items()}
+        singles = {
+            name: self.wealth(bettors.number(score, values, ~np.isfinite(numbers[name])), score)
+            for name, values in scaled.items()
+        }
         for name, (places, _) in categories.items():
             singles[name] = np.mean([self.wealth(bettor, score) for bettor in bettors.category(score, places)], 0)
         marginal = self.wealth(bettors.constant(score), score)

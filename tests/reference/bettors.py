@@ -16,8 +16,9 @@ def bets_of(bettor, score, horizon):
 class Single:
     """Bets on one feature. A row has a value, a cell that it estimates with, and a pot of odds that it blends with."""
 
-    def __init__(self, score, values, cells, pots, sizes=(0.25,), doubt=lambda pot: 0):
+    def __init__(self, score, values, cells, pots, sizes=(0.25,), doubt=lambda pot: 0, weights=None):
         self.score, self.values, self.cells, self.pots, self.doubt = score, values, cells, pots, doubt
+        self.weights = np.abs(values) if weights is None else weights
         self.sizes = np.outer(sizes, [1, -1]).ravel()
         self.sums = {cell: np.zeros(3) for cell in set(cells)}
         self.odds = {pot: np.array([1.5, 0.8, 0.8, 1.5, 1.5][: 1 + len(self.sizes)]) for pot in set(pots)}
@@ -25,7 +26,7 @@ class Single:
 
     def advice(self, step):
         value, (squares, up, down) = self.values[step], self.sums[self.cells[step]]
-        kelly = abs(value) * (max(up, 0) + min(down, 0)) / (15 + squares) / self.score.variance
+        kelly = self.weights[step] * (max(up, 0) + min(down, 0)) / (15 + squares) / self.score.variance
         return self.score.limit(np.array([kelly, *(self.sizes * value / np.sqrt(self.score.variance))]), 0.9)
 
     def reserve(self):
@@ -37,7 +38,7 @@ class Single:
         return odds @ self.advice(step) / (odds.sum() + self.reserve() + self.doubt(self.pots[step]))
 
     def learn(self, step):
-        odds, weight = self.odds[self.pots[step]], abs(self.values[step])
+        odds, weight = self.odds[self.pots[step]], self.weights[step]
         odds *= 1 + self.score.gain(self.advice(step), step)
         odds[1:3] += self.reserve() / (100 + self.rows) / 4
         np.clip(odds, 1e-12, 1e30, out=odds)
@@ -50,8 +51,9 @@ def constant(score):
     return Single(score, zeros + 1, zeros, zeros, sizes=(0.25, 0.5))
 
 
-def number(score, values):
-    return Single(score, values, values > 0, np.zeros(len(values)))
+def number(score, values, is_blank):
+    cells = np.where(is_blank, "blank", np.where(values > 0, "high", "low"))
+    return Single(score, values, cells, np.zeros(len(values)), weights=np.where(is_blank, 1, np.abs(values)))
 
 
 def category(score, places):

@@ -10,7 +10,7 @@ def pinball(errors, level):
     return np.maximum(level * errors, (level - 1) * errors)
 
 
-def margins(frame, levels, missing):
+def margins(frame, levels, missing, censored=None):
     """For each row with a pair of forecasts: how much each side could have lost by, and how much it won by.
 
     The frame has the columns y, and old0.9 and new0.9 for each level.
@@ -22,8 +22,10 @@ def margins(frame, levels, missing):
             pinball(at - old, level) - pinball(at - new, level) for at in (np.minimum(old, new), np.maximum(old, new))
         ]
         risks, gain = (-np.min(ends, 0), np.max(ends, 0)), pinball(y - old, level) - pinball(y - new, level)
+        # A censored outcome may have been any larger one, and the gain is monotone in the outcome.
+        beyond = np.where(frame[censored], ends[1], gain) if censored else gain
         gains = [
-            np.where(np.isnan(y), -risk * (missing == "tie"), sign * gain)
+            np.where(np.isnan(y), -risk * (missing == "tie"), np.minimum(sign * gain, sign * beyond))
             for risk, sign in zip(risks, (1, -1), strict=True)
         ]
         sums, live = sums + np.nan_to_num([*risks, *gains]), live | ~np.isnan(old + new)

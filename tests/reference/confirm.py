@@ -46,23 +46,48 @@ def shifts(correction, columns, live, horizon):
     plug_in = isinstance(correction, sb.corrections.LearnedShift)
     names = [correction.along] if plug_in else correction.along
     along = np.column_stack([np.ones(len(live)) if name is None else columns[name] for name in names])
-    residual, precision, bound = columns["y"] - columns["mu"], columns["sd"] ** -2.0, correction.bound
-    theta, total, matrix = np.zeros(len(names)), np.zeros(len(names)), correction.prior * np.eye(len(names))
-    result = np.zeros(len(live))
+    learn = plug_in_shifts if plug_in else newton_shifts
+    return learn(correction, along, columns["y"] - columns["mu"], columns["sd"], live, horizon)
+
+
+def mean_square(distances):
+    """How far a direction typically moves a row, squared: over the rows that it moves, or 1 if there are none."""
+    moved = distances[distances != 0]
+    return np.mean(moved**2) if len(moved) else 1.0
+
+
+def plug_in_shifts(correction, along, residual, sd, live, horizon):
+    direction, result = along[:, 0], np.zeros(len(live))
+    for step in np.flatnonzero(live):
+        known = live & (np.arange(len(live)) <= step - horizon)
+        distances = (direction / sd)[known]
+        prior = correction.prior or mean_square(distances)
+        coefficient = distances @ (residual / sd)[known] / (prior + distances @ distances)
+        if correction.bound:
+            result[step] = np.clip(coefficient, -correction.bound, correction.bound) * direction[step]
+        else:
+            result[step] = np.clip(coefficient * direction[step], -1.5 * sd[step], 1.5 * sd[step])
+    return result
+
+
+def newton_shifts(correction, along, residual, sd, live, horizon):
+    """With no prior, it works in standard deviations, along directions of typical size 1."""
+    bounds = np.full(len(live), correction.bound) if correction.bound else 1.5 * sd
+    units = np.ones(len(live)) if correction.prior else sd
+    theta, matrix = np.zeros(along.shape[1]), (correction.prior or 1) * np.eye(along.shape[1])
+    reaches, result = np.ones(along.shape[1]), np.zeros(len(live))
     for step in range(len(live)):
         known = step - horizon
         if known >= 0 and live[known]:
-            vector = along[known]
-            if plug_in:
-                total += vector * residual[known] * precision[known]
-                matrix += np.outer(vector, vector) * precision[known]
-                theta = np.clip(total / matrix[0], -bound, bound)
-            else:
-                shift, normal = np.clip(theta @ vector, -bound, bound), np.linalg.solve(matrix, vector)
-                gradient = vector * (residual[known] - shift) * precision[known]
-                matrix += np.outer(gradient, gradient)
-                theta = (
-                    theta - normal * (theta @ vector - shift) / (normal @ vector) + np.linalg.solve(matrix, gradient)
-                )
-        result[step] = theta @ along[step] if plug_in else np.clip(theta @ along[step], -bound, bound)
+            if not correction.prior:
+                distances = (along / sd[:, None])[: known + 1][live[: known + 1]]
+                reaches = np.sqrt([mean_square(column) for column in distances.T])
+            vector = along[known] / units[known] / reaches
+            shift = np.clip(theta @ vector * units[known], -bounds[known], bounds[known])
+            gradient = vector * (residual[known] - shift) * units[known] / sd[known] ** 2
+            normal = np.linalg.solve(matrix, vector)
+            theta = theta - normal * (theta @ vector - shift / units[known]) / (normal @ vector)
+            matrix += np.outer(gradient, gradient)
+            theta += np.linalg.solve(matrix, gradient)
+        result[step] = np.clip(theta @ (along[step] / reaches), -bounds[step], bounds[step])
     return result

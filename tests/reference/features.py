@@ -4,18 +4,23 @@ import numpy as np
 
 
 def standardised(values, live):
-    """By the mean and deviation of the usable values so far, and 0 where there is none."""
+    """By the mean and deviation of the usable values so far, and 0 where there is none.
+
+    A feature that has had one value only, and has been blank since that first came, counts as 1 or -1.
+    """
     usable, result = live & np.isfinite(values), np.zeros(len(values))
     for step in np.flatnonzero(usable):
         seen = values[: step + 1][usable[: step + 1]]
         if np.ptp(seen) > 0:
             result[step] = np.clip((values[step] - seen.mean()) / seen.std(), -4, 4)
+        elif (live & ~usable)[usable.argmax() : step].any():
+            result[step] = 1 if values[step] > 0 else -1
     return result
 
 
 def places(labels, live, levels):
-    """In order of appearance, and -1 where there is no label."""
-    order = list(dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on and label is not None))
+    """In order of appearance, and -1 where there is no bet. Having no label is one more level."""
+    order = list(dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on))
     found = [min(order.index(label), levels - 1) if label in order else -1 for label in labels]
     return np.where(live, found, -1)
 

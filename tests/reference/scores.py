@@ -24,11 +24,21 @@ class Score:
         return bet * np.where(bet > 0, self.up[step], self.down[step])
 
 
-def of_quantile(y, q, level, tolerance, resolution):
-    low, high, live = q, q, ~np.isnan(q)
-    if resolution:
-        y, low, high = np.floor(y / resolution + 0.5), np.floor(q / resolution), np.ceil(q / resolution)
-    below, above = y < low, y > high
+def sides(y, q, resolution):
+    """Where the outcome is below its forecast, and where above. Any other row is a tie."""
+    if resolution is None:
+        is_tie = (y == np.floor(y)) & (np.abs(y - q) <= 0.5)
+        return (y < q) & ~is_tie, (y > q) & ~is_tie
+    if resolution == 0:
+        return y < q, y > q
+    nearest = np.floor(y / resolution + 0.5)
+    return nearest < np.floor(q / resolution), nearest > np.ceil(q / resolution)
+
+
+def of_quantile(y, q, level, tolerance, resolution, censored=np.False_):
+    live = ~np.isnan(q)
+    below, above = sides(y, q, resolution)
+    below = below & ~censored
     return Score(
         up=live * (below - (level + tolerance)),
         down=live * (~above - (level - tolerance)),
@@ -46,13 +56,13 @@ def joint(scores, levels, forecasts, signs, resolution):
     plus, minus = signs > 0, signs < 0
     ups, downs = np.array([score.up for score in scores]), np.array([score.down for score in scores])
     slack = np.abs(signs).sum() * scores[0].tolerance
-    sides = levels[plus].sum(), (1 - levels[minus]).sum()
-    loss = max(sides) + slack
+    halves = levels[plus].sum(), (1 - levels[minus]).sum()
+    loss = max(halves) + slack
     low = high = forecasts
     if resolution:
         low, high = np.floor(forecasts / resolution), np.ceil(forecasts / resolution)
     apart = np.nanmax(high[minus], 0, initial=-np.inf) < np.nanmin(low[plus], 0, initial=np.inf)
-    scale = np.where(apart, 1, loss / (sum(sides) + slack))
+    scale = np.where(apart, 1, loss / (sum(halves) + slack))
     return Score(
         up=np.maximum(scale * (ups[plus].sum(0) - downs[minus].sum(0)), -loss),
         down=scale * (downs[plus].sum(0) - ups[minus].sum(0)),

@@ -22,6 +22,7 @@ def audit(
     horizon: int | str | None = None,
     origin: str | None = None,
     runs: bool = False,
+    lag: int | None = None,
     quantiles: Mapping[float, str] | Sequence[float] | None = None,
     models: Mapping[str, Mapping[float, str]] | Sequence[str] | None = None,
     intervals: Mapping[float, Sequence[str]] | None = None,
@@ -33,6 +34,7 @@ def audit(
     tolerance: float = 0.0,
     resolution: float | None = None,
     missing: str = "tie",
+    censored: str | None = None,
     exclude: str | None = None,
     group: str | None = None,
     pool: bool = False,
@@ -61,6 +63,8 @@ def audit(
         origin: The column with the time of the last outcome that the forecaster knew. An audit needs this,
             `horizon` or `runs`.
         runs: Each frame or file is one forecast run, made just before its first time.
+        lag: How many steps after its time an outcome is known in its final form. Bets treat every horizon as that
+            much longer. The default is 0, and at least 1 for a hub.
         quantiles: The forecast column of each level, such as `{0.1: "q10", 0.9: "q90"}`. A list of levels
             chooses among those recognised, or says which to take from samples.
         models: Instead of `quantiles`, one such mapping for each named model. A list of names chooses among
@@ -73,12 +77,15 @@ def audit(
         skeptic: One of `sidebet.skeptics`. The default is `Portfolio()`.
         alpha: The error rate for each series, and the false discovery rate of `flagged`.
         tolerance: How far a hit rate may be from its level without being wrong.
-        resolution: The step between possible outcomes, such as 1 for counts. Forecasts between two steps
-            are rounded in their own favour.
+        resolution: The step between possible outcomes, such as 12 for goods sold by the dozen. Forecasts between
+            two steps are rounded in their own favour. 0 compares exactly. By default a whole outcome ties with any
+            forecast within 0.5 of it.
         missing: "tie" settles a missing outcome against the bettor. "skip" leaves it out, which is valid
-            only if outcomes go missing at random.
+            only if outcomes go missing at random. "zero" takes it as 0, up to the last time of any outcome.
+        censored: A boolean column that is true where the real outcome was at least the recorded one, as when a
+            shelf sold out.
         exclude: A boolean column of rows to leave out. It must not depend on the outcome.
-        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        encoding: That of a text file, if it is not told rightly from its bytes.
         date_format: The spelling of dates in text, such as "%d/%m/%Y", if they can be read in two ways.
         decimal: "." or ",", if the numbers of a text file can be read in two ways.
         group: A column, constant within a series and known in advance, that divides the series into fleets.

@@ -148,6 +148,14 @@ def leads(findings: pl.DataFrame) -> pl.DataFrame:
     return findings.filter(pl.int_range(pl.len()).over("feature", "condition", "direction") < _MOST_ALIKE)
 
 
+def is_clustering(finding: Mapping[str, Any]) -> bool:
+    """Whether it says that a forecast errs again as it did the time before."""
+    if not finding["feature"].startswith(("previous_hit", "previous_error")):
+        return False
+    was_too_high = finding["condition"] in ("true", "low")
+    return bool(was_too_high == (finding["direction"] == "too high"))
+
+
 def sentence(finding: Mapping[str, Any], rule: AuditRule) -> tuple[str, str]:
     """What is wrong and where, and by how much."""
     level, share, is_high = finding["quantile"], finding["hit_rate"], finding["direction"] == "too high"
@@ -192,7 +200,7 @@ def hit_rates(result: "AuditResult", part: Part[AuditRule], series: Array, strea
         [reports[name][:, stream, test][list(_COUNTS)].reshape(len(series), -1) for name in ("tests", "conditions")], 1
     )
     codes = np.column_stack([np.full(len(series), np.nan, "f4"), reports["conditions"]["condition"][:, stream, test]])
-    directions = np.repeat(np.arange(len(rule.breadths)), rule.breadths)
+    directions = np.repeat(np.arange(len(rule.directions)), rule.series_breadths)
     rows = pl.DataFrame({name: tallies[name].astype(np.int64).ravel() for name in _COUNTS}).with_columns(
         stream=stream,
         test=test,

@@ -59,8 +59,11 @@ def cells(result: "AuditResult", part: Part[AuditRule], number: int, ledger: Aud
     stands_out = (directions == 0)[:, None] | (np.abs(size) > _STANDS_OUT * np.sign(size) * size[:, :1])
     stream, cell, test = np.indices(size.shape).reshape(3, -1)
     columns = {
-        **{name: values.astype("f8") for name, values in tallies.items()},
-        "rows": ledger.counts[-1, :, 0],
+        # The bets decide whether there is a fault, and the outcomes seen give its rate.
+        "n": ledger.seen[:, 0],
+        "below": ledger.seen[:, 1].round(9),
+        "at_most": ledger.seen[:, 2].round(9),
+        "rows": ledger.seen[:, 3].astype(np.int64),
         "sign": np.sign(size),
         "excess": np.abs(size) * ledger.counts[-1, :, 0],
         "is_fault": stands_out & (size != 0) & (ledger.log_e >= -math.log(rule.alpha)),

@@ -27,7 +27,7 @@ def with_intervals(tallies: pl.DataFrame, rule: AuditRule, units: Array, total: 
 
     `stream` and `direction` give the positions of each row's horizon and feature.
     """
-    steps, breadths = np.array(rule.steps), np.array(rule.breadths)
+    steps, breadths = np.array(rule.steps), np.array(rule.series_breadths)
     scanned = float(total * len(rule.levels) * steps.sum() * len(breadths)) * breadths[tallies["direction"].to_numpy()]
     tracks = units * steps[tallies["stream"].to_numpy()]
     n, below, at_most = (tallies[name].to_numpy() for name in ("n", "below", "at_most"))

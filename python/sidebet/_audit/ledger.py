@@ -15,7 +15,8 @@ from .._fleet import Ledger
 if TYPE_CHECKING:
     from .rule import AuditRule
 
-_DIGIT = 21
+#: The core packs a cell's four counts into one word, in this many bits each.
+_DIGIT = 16
 _EIGHTHS = 8
 #: The most that a bet risks, one step ahead and beyond.
 _RISK = 0.9, 0.75
@@ -40,6 +41,9 @@ class AuditLedger(Ledger):
     #: By horizon, cell and quantile: the dates with rows, and the log of the bettor's evidence.
     dates: Array
     log_e: Array
+    #: The rates to show, from outcomes seen. By horizon: the dates that have any, the sums of their shares below the
+    #: forecast and at most equal to it, and their rows. Then by cell and quantile.
+    seen: Array
 
     @classmethod
     def empty(cls, rule: "AuditRule") -> Self:
@@ -55,17 +59,18 @@ class AuditLedger(Ledger):
             moments=np.zeros((kept, streams, _moment_words(rule)), np.int64),
             dates=np.zeros((streams, *cells), np.int64),
             log_e=np.log(shares)[:, None, None] + np.zeros(cells),
+            seen=np.zeros((streams, 4, *cells)),
         )
 
     @staticmethod
     def census_words(rule: "AuditRule") -> int:
-        return len(rule.steps) * (3 * rule.cells * len(rule.levels) + _moment_words(rule))
+        return len(rule.steps) * (4 * rule.cells * len(rule.levels) + _moment_words(rule))
 
     @classmethod
     def unpacked(cls, rule: "AuditRule", packed: Array) -> Array:
         packed = packed.reshape(-1, len(rule.steps), rule.cells * len(rule.levels) + _moment_words(rule))
         counts, moments = np.split(packed, [rule.cells * len(rule.levels)], 2)
-        digits = [counts >> (_DIGIT * place) & (1 << _DIGIT) - 1 for place in range(3)]
+        digits = [counts >> (_DIGIT * place) & (1 << _DIGIT) - 1 for place in range(4)]
         return np.concatenate([*digits, moments], 2).reshape(len(packed), cls.census_words(rule))
 
     @property
@@ -80,8 +85,8 @@ class AuditLedger(Ledger):
     def _bet(self, rule: "AuditRule", times: Array, census: Array, still_open: int) -> tuple[Self, Array, Array | None]:
         kept, closed = len(self.times), len(times)
         by_stream = census.reshape(closed, len(rule.steps), census.shape[1] // len(rule.steps))
-        tallies, moments = np.split(by_stream, [3 * rule.cells * len(rule.levels)], 2)
-        tallies = tallies.reshape(closed, *self.counts.shape[1:])
+        tallies, moments = np.split(by_stream, [4 * rule.cells * len(rule.levels)], 2)
+        tallies, missing = np.split(tallies.reshape(closed, *self.seen.shape), [3], 2)
         edges, log_e, total = [], [], np.full(closed, -np.inf)
         for stream in range(len(rule.steps)):
             sums, path = self._bets(rule, stream, tallies[:, stream])
@@ -96,6 +101,7 @@ class AuditLedger(Ledger):
             moments=moments[-kept:].copy(),
             dates=self.dates + (tallies[:, :, 0] > 0).sum(0),
             log_e=np.stack(log_e),
+            seen=_running(self.seen[None], _seen(tallies, missing[:, :, 0]))[-1].copy(),
         )
         return ledger, total[None], _advice(rule, counts, moments, kept + closed + still_open) if rule.width else None
 
@@ -113,6 +119,14 @@ class AuditLedger(Ledger):
         risk = _RISK[steps > 1]
         bets = bets.clip(-risk / loss_down, risk / loss_up)
         return sums, _running(self.log_e[None, stream], np.log1p(np.minimum(bets * up, bets * down)) / steps)
+
+
+def _seen(tallies: Array, missing: Array) -> Array:
+    """What each date adds to `AuditLedger.seen`. The tallies count a missing outcome as a tie."""
+    rows = tallies[:, :, 0] - missing
+    below = tallies[:, :, 1] / np.maximum(rows, 1)
+    at_most = (tallies[:, :, 2] - missing) / np.maximum(rows, 1)
+    return np.stack([rows > 0, below, at_most, rows], 2)
 
 
 def _running(before: Array, terms: Array) -> Array:

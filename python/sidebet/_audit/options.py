@@ -79,10 +79,11 @@ class AuditOptions(FleetOptions, ForecastOptions, Betting):
         later = count(1 + len(forecasts))
         positions = {one: next(later) if one.kind in ("calendar", "category", "number") else None for one in features}
         exclude = None if self.exclude is None else next(later)
+        censored = None if self.censored is None else next(later)
 
         def rule(quantiles: Mapping[float, str]) -> AuditRule:
             columns = {level: 1 + forecasts.index(name) for level, name in quantiles.items()}
-            return AuditRule(self, columns, steps, positions, exclude, mapping.slack)
+            return AuditRule(self, columns, steps, positions, exclude, mapping.slack, censored=censored)
 
         return {model: rule(quantiles) for model, quantiles in mapping.models.items()}
 
@@ -109,7 +110,7 @@ class AuditOptions(FleetOptions, ForecastOptions, Betting):
                     )
                 source, labels[name] = _tables.sided(frame[name], before.get(name))
                 sources.append(source)
-        return sources + self.exclusions(frame), labels
+        return sources + self.flags(frame), labels
 
     def with_features(self, features: Sequence[Feature]) -> Self:
         return replace(self, features=features, skeptic=None)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 #: The most sets of series that get terms of their own.
 _MOST_COHORTS = 8
-_ROLES = "is_named", "outcome", "time", "series", "model", "group", "horizon", "first", "origin", "start"
+_ROLES = "is_named outcome time series model group horizon first lag origin start censored"
 _KINDS = {"category": "label", "calendar": "calendar", "number": "number", "forecast": "forecast"}
 
 
@@ -46,18 +46,19 @@ def propose(result: "AuditResult", part: Part[AuditRule], frame: pl.DataFrame) -
     seen = result._times("", np.array([_tables.ticks(frame[mapping.time]).max(), *part.reports["series"]["last"]]))
     leads, cohorts = _leads(result, part, found, list(kinds))
     own = replace(mapping, models={None: mapping.models[part.slot]})
+    settling = {"exclude": plan.options.exclude, "missing": "zero" if plan.options.missing == "zero" else None}
     blank = Repair(
         terms=[],
         last_time=_tables.last_time(seen.drop_nulls()),
         forecasts=own.models[None],
         model=part.model,
-        columns={role: getattr(mapping, role) for role in _ROLES} | {"exclude": plan.options.exclude},
+        columns={role: getattr(mapping, role) for role in _ROLES.split()} | settling,
         features=kinds,
         cohorts=cohorts,
         resolution=plan.options.resolution or _whole(frame, own),
         unused=sorted(set(found["feature"]).difference(kinds, [MARGINAL])),
     )
-    repair = fit(replace(blank, leads=_horizons(result, Rows(blank, frame, own))), frame, own, leads)
+    repair = fit(replace(blank, leads=_horizons(result, blank, frame, own)), frame, own, leads)
     if not repair.terms:
         reason = f"is along {list(blank.unused)}, which depend on past outcomes" if blank.unused else "is too slight"
         raise InputError(f"no fixed change to the forecasts helps: what the audit found {reason}")
@@ -99,11 +100,12 @@ def _whole(frame: pl.DataFrame, mapping: ColumnMap) -> float | None:
     return None if any(_tables.has_fractions(frame[name]) for name in (mapping.outcome, *mapping.forecasts)) else 1.0
 
 
-def _horizons(result: "AuditResult", rows: Rows) -> dict[int, float]:
+def _horizons(result: "AuditResult", blank: Repair, frame: pl.DataFrame, mapping: ColumnMap) -> dict[int, float]:
     """The usual lead of each horizon, if there are several."""
-    table = _tables.Table.of(rows.frame, result.mapping.keys)
-    source = _tables.Schedule.of(table, result.mapping.outcome, None)[1]
-    if source is None:
+    table = _tables.Table.of(frame, result.mapping.keys)
+    table = _tables.Schedule.of(table, result.mapping.outcome, None)[1]
+    if table.horizon is None:
         return {}
-    leads = pl.DataFrame({"name": source.column.cast(pl.Int64), "lead": rows.leads})
+    ahead = Rows(blank, table.frame, mapping).leads
+    leads = pl.DataFrame({"name": table.horizon.column.cast(pl.Int64), "lead": ahead})
     return dict(leads.group_by("name").agg(pl.median("lead")).sort("name").rows())

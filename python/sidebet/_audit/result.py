@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from .._core import InputError
+from .._core import BLANK, InputError
 from .._engine import NEVER, Array, rate
 from .._gather import gather
 from .._part import Part
 from .._read import Tabular
 from .._results import Result
+from .._tables import BLANK_LABEL
 from .._verdicts import Verdicts
 from . import findings
 from .options import AuditOptions
@@ -72,9 +73,8 @@ class AuditResult(Result[AuditOptions, AuditRule]):
 
         part = self._part(model)
         if forecasts is not None:
-            return propose(
-                self, part, gather(self._plan.options, forecasts, actuals, context, (self.mapping, None)).frame
-            )
+            gathered = gather(self._plan.options, forecasts, actuals, context, (self.mapping, None))
+            return propose(self, part, gathered.with_zeros(self._plan.options).frame)
         if not self._history.has_rows(part.positions).all():
             raise InputError("this result has kept no rows to fit a repair on; pass propose some of those audited")
         return propose(self, part, self._history.sample())
@@ -131,12 +131,13 @@ class AuditResult(Result[AuditOptions, AuditRule]):
         return {"series": [], "tests": tests, "features": [*tests, pl.Series("feature", rule.directions)]}
 
     def _reasons(self) -> dict[str, str]:
-        tied = self._plan.options.missing == "tie"
+        tied = not self._plan.options.skips_missing
         return {
             "excluded": "excluded",
             "missing_forecast": "missing forecast",
             "missing_outcome": "missing outcome" + (", settled as a tie" if tied else ""),
             "crossing": "crossing quantiles, audited as issued",
+            "censored": "censored outcome, a tie unless above its forecast",
         }
 
     def _series(self, part: Part[AuditRule]) -> dict[str, Any]:
@@ -152,7 +153,7 @@ class AuditResult(Result[AuditOptions, AuditRule]):
     def _tests(self, part: Part[AuditRule]) -> dict[str, Any]:
         tests = part.sorted("tests")
         return {
-            "n": tests["n"].astype(np.int64),
+            "n": tests["n"].astype(np.int64) + tests["missing"],
             "hit_rate": rate(tests["at_most"], tests["n"]),
             "tie_rate": rate(tests["at_most"] - tests["below"], tests["n"]),
             **self._evidence(tests),
@@ -174,7 +175,9 @@ class AuditResult(Result[AuditOptions, AuditRule]):
     def _conditions(self, directions: Array, codes: Array) -> pl.Series:
         """The label of each code, given the direction it belongs to."""
         labels: Sequence[list[str]] = [[], *self._plan.labels.values()]
-        starts = np.cumsum([2, *map(len, labels)])[directions]
-        index = np.where(np.isnan(codes), 0, np.where(np.isinf(codes), 1, starts + codes.astype("f8")))
-        names = pl.Series([None, "(other)", *(label for some in labels for label in some)], dtype=pl.String)
+        starts = np.cumsum([3, *map(len, labels)])[directions]
+        index = np.select([np.isnan(codes), np.isinf(codes), codes == BLANK], [0, 1, 2], starts + codes.astype("f8"))
+        names = pl.Series(
+            [None, "(other)", BLANK_LABEL, *(label for some in labels for label in some)], dtype=pl.String
+        )
         return names[index.astype(np.int64).reshape(-1)]

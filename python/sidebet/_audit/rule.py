@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from .. import _core
-from .._checks import choice, distinct, number
+from .._checks import distinct, number
 from .._core import InputError
-from .._engine import CHANGES, EVIDENCE, SPAN, Array, Rule, rate
+from .._engine import CHANGES, EVIDENCE, SPAN, Array, Rule, rate, settlement
 from ..features import Feature
 from ..skeptics import Portfolio, Skeptic
 from .ledger import AuditLedger
@@ -19,10 +19,10 @@ from .ledger import AuditLedger
 MARGINAL = "marginal"
 
 # These mirror the structs of src/quantile/report.rs.
-_COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing")]
+_COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "crossing", "censored")]
 _TALLY = [("n", "u4"), ("below", "u4"), ("at_most", "u4")]
-_SERIES = np.dtype([*EVIDENCE, *SPAN, *CHANGES, *_COUNTS, ("driver", "u4")])
-_TEST = np.dtype([*EVIDENCE, *_TALLY, ("padding", "u4")])
+_SERIES = np.dtype([*EVIDENCE, *SPAN, *CHANGES, *_COUNTS, ("driver", "u4"), ("padding", "u4")])
+_TEST = np.dtype([*EVIDENCE, *_TALLY, ("missing", "u4")])
 _CONDITION = [*_TALLY, ("condition", "f4")]
 _FEATURE = np.dtype([("log_e", "f8"), *_CONDITION])
 
@@ -51,7 +51,7 @@ class Betting:
             "tolerance": number("tolerance", self.tolerance) + (slack or 0),
             "sampled": slack is not None,
             "resolution": None if self.resolution is None else number("resolution", self.resolution),
-            "missing": choice("missing", self.missing, ("tie", "skip")),
+            "missing": settlement(self.missing),
             "pool": self.pool,
             "run_length": None if self.run_length is None else number("run_length", self.run_length),
         }
@@ -77,18 +77,23 @@ class AuditRule(Rule):
         exclude: int | None,
         slack: float | None = None,
         *,
+        censored: int | None = None,
         conditions: bool = False,
     ) -> None:
         self.levels, self.steps, self.features = list(quantiles), list(horizons), tuple(features)
         self.directions = [MARGINAL, *(feature.name for feature in features)]
         #: How many sides or levels each direction has.
         self.breadths = [1, *(feature.levels or 2 for feature in features)]
+        #: The same, with the blank rows of each number, which a series tells apart and a fleet does not.
+        self.series_breadths = [1, *(feature.levels or 3 for feature in features)]
         self.cells, self.tolerance = sum(self.breadths), number("tolerance", betting.tolerance) + (slack or 0)
         #: With pooling: the length of the vector that it fits, and how many versions of it the quantiles have.
         self.width = (betting.pool is True) * (1 + sum(not feature.levels for feature in features))
         self.dictionaries = len(quantiles) if None in features.values() else 1
         #: Makes the same rule, whose reports also list every side and level.
-        self.in_detail = partial(AuditRule, betting, quantiles, horizons, features, exclude, slack, conditions=True)
+        self.in_detail = partial(
+            AuditRule, betting, quantiles, horizons, features, exclude, slack, censored=censored, conditions=True
+        )
         options = {
             "outcome": 0,
             "quantiles": [{"level": level, "column": column} for level, column in quantiles.items()],
@@ -98,6 +103,7 @@ class AuditRule(Rule):
                 for feature, column in features.items()
             ],
             "exclude": exclude,
+            "censored": censored,
             "conditions": conditions,
             **betting.encoded(self.directions[1:], slack),
         }
@@ -107,7 +113,7 @@ class AuditRule(Rule):
             ("tests", _TEST, tests),
             ("features", _FEATURE, (*tests, len(self.directions))),
         ]
-        parts += [("conditions", np.dtype(_CONDITION), (*tests, sum(self.breadths[1:])))] * conditions
+        parts += [("conditions", np.dtype(_CONDITION), (*tests, sum(self.series_breadths[1:])))] * conditions
         super().__init__(_core.Rule.audit(json.dumps(options)), np.dtype(parts), betting.alpha)
 
 

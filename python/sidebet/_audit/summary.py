@@ -1,14 +1,15 @@
 """An audit in a few lines that a planner can read."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._core import BLANK
 from .._engine import NEVER
 from .._part import FEW_ROWS, Part
-from .._tables import has_fractions
-from .._words import first_few, how_far, percent, plural
+from .._tables import floats
+from .._words import as_text, first_few, how_far, percent, plural
 from . import findings, fleet
 from .rule import AuditRule
 
@@ -18,17 +19,19 @@ if TYPE_CHECKING:
 _MOST_LEADS = 6
 #: Rows looked at to see whether outcomes are whole numbers.
 _SAMPLE = 10_000
+#: Ties are mentioned if they are over this share of the forecasts.
+_NOTICEABLE = 0.01
 
 
 def summarise(result: "AuditResult") -> str:
-    return "\n".join([title(result), *result._verdicts(), *result._notes(advice(result))])
+    return as_text([title(result), *result._verdicts(), *result._notes(advice(result))])
 
 
 def title(result: "AuditResult") -> str:
     plan = result._plan
     horizons, features = list(plan.schedule.steps), list(plan.labels)
     names = first_few(features)
-    ahead = how_far(horizons)
+    ahead = how_far(horizons, plan.mapping.lag)
     outcome = ", ".join(plan.mapping.variables[:8]) or plan.mapping.outcome
     return f"Audit of {outcome}, {ahead}, " + (f"features: {names}" if names else "no features")
 
@@ -37,11 +40,22 @@ def verdict(result: "AuditResult", part: Part[AuditRule]) -> Iterator[str]:
     yield part.headline + (
         f" (false discovery rate at most {100 * part.rule.alpha:g}%)." if part.flagged.any() else "."
     )
-    for lead in findings.leads(result._findings(part)).head(_MOST_LEADS).iter_rows(named=True):
+    leads = findings.leads(result._findings(part)).head(_MOST_LEADS).to_dicts()
+    for lead in leads:
         fault, size = findings.sentence(lead, part.rule)
         yield f"  {fault}: {size}, {findings.extent(result, part, lead)}"
+    yield from other_causes(leads)
     yield from fleet.verdict(result, part)
     yield from the_rest(part)
+
+
+def other_causes(leads: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """Right forecasts err in runs too, if they knew less than the audit was told."""
+    if leads and findings.is_clustering(leads[0]):
+        yield (
+            "Misses come in runs. Right forecasts would do the same if the horizon is understated, if there is a gap "
+            "before each run, or if outcomes are revised. In any of those cases, pass lag=."
+        )
 
 
 def the_rest(part: Part[AuditRule]) -> Iterator[str]:
@@ -59,20 +73,44 @@ def the_rest(part: Part[AuditRule]) -> Iterator[str]:
     yield from part.staleness()
     tests = reports["tests"]
     ties, bets = int(tests["at_most"].sum() - tests["below"].sum()), int(tests["n"].sum())
-    if ties > 0.01 * bets:
-        yield f"{percent(ties / bets)} of forecasts tied with the outcome. A tie is never held against a forecast."
+    if ties > _NOTICEABLE * bets:
+        yield f"{percent(ties / bets)} of forecasts tied with the outcome seen. A tie is never held against a forecast."
 
 
 def advice(result: "AuditResult") -> Iterator[str]:
-    options, mapping = result._plan.options, result._plan.mapping
+    options = result._plan.options
     for direction, name in enumerate(result._plan.labels, 1):
-        counts = (part.reports["features"]["n"][..., direction] for part in result._parts)
-        if name in options.inputs and not any(rows.any() for rows in counts):
+        if name in options.inputs and not any(_has_values(part, direction) for part in result._parts):
             yield f"The feature {name} had no usable value in any row audited."
     if options.missing == "skip":
         yield "Missing outcomes are skipped, which assumes that they are missing at random."
-    if (frame := result._history.sample()).height and options.resolution is None:
-        sample = frame.gather_every(1 + frame.height // _SAMPLE)
+    yield from _about_counts(result)
 
-        if not has_fractions(sample[mapping.outcome]) and any(map(has_fractions, sample[mapping.forecasts])):
-            yield "Outcomes are whole numbers and forecasts are not. To forgive the fractions, pass resolution=1."
+
+def _has_values(part: Part[AuditRule], direction: int) -> bool:
+    features = part.reports["features"]
+    own = features[..., direction]
+    is_all_blank = (own["condition"] == BLANK) & (own["n"] == features["n"][..., 0])
+    return bool(((own["n"] > 0) & ~is_all_blank).any())
+
+
+def _about_counts(result: "AuditResult") -> Iterator[str]:
+    """What a sample of the rows says of the options for whole outcomes."""
+    options = result._plan.options
+    mapping = result.mapping
+    frame = result._history.sample()
+    if frame.is_empty():
+        return
+    sample = frame.gather_every(1 + frame.height // _SAMPLE)
+    outcomes = floats(sample[mapping.outcome], "the outcome")
+    is_seen = ~np.isnan(outcomes)
+    is_whole = np.floor(outcomes) == outcomes
+    are_counts = np.array_equal(is_whole, is_seen)
+    if options.resolution is None:
+        forecasts = np.array([floats(sample[name], "a forecast") for name in mapping.forecasts])
+        is_forgiven = is_whole & (outcomes - 0.5 <= forecasts) & (forecasts <= outcomes + 0.5) & (forecasts != outcomes)
+        if is_forgiven.mean() > _NOTICEABLE:
+            yield "A whole outcome within 0.5 of its forecast counts as a tie. To compare exactly, pass resolution=0."
+    lacks_outcomes = any(part.reports["series"]["missing_outcome"].any() for part in result._parts)
+    if options.missing == "tie" and lacks_outcomes and are_counts and 1 in outcomes and 0 not in outcomes:
+        yield "Outcomes are counts that are never 0. If a missing one means that nothing happened, pass missing='zero'."

@@ -44,7 +44,7 @@ COMPARE = {
     "Forecasts": (*flags.COMPARING, *(flags.EVERY[name] for name in ("quantiles", "level"))),
     "The test": (*flags.SETTLING, *(flags.EVERY[name] for name in ("alpha", "threads"))),
 }
-CONFIRM = {**_READING, "The test": (*flags.CONFIRMING, *flags.TESTING)}
+CONFIRM = {**_READING, "The test": (*flags.CONFIRMING, flags.SKIPPING, *flags.TESTING)}
 OUTPUT = {"Output": (*flags.WRITING, *flags.PRINTING)}
 
 

@@ -115,7 +115,7 @@ MANY = list[str]
 TABLES = (
     Flag("actuals", "Outcomes by series and time, if they are apart.", "PATH", is_path=True),
     Flag("context", "Features by series, time or both, if they are apart.", "PATH", is_path=True),
-    Flag("encoding", "Of text that is not UTF-8, UTF-16 or Windows-1252.", "NAME"),
+    Flag("encoding", "Of text, if it is not told rightly from its bytes.", "NAME"),
     Flag("date_format", "Such as %d/%m/%Y, if dates can be read in two ways.", "FORMAT"),
     Flag("decimal", "A point or a comma, if numbers can be read in two ways.", "MARK"),
 )
@@ -127,6 +127,7 @@ KEYS = (
     Flag("horizon", "How many steps ahead the forecasts look, or a column of them.", "N|COLUMN", str, _horizon),
     Flag("origin", "The time of the last outcome that the forecaster knew."),
     Flag("runs", "Each file is one forecast run, made just before its first time.", "", bool),
+    Flag("lag", "How many steps after its time an outcome is known in its final form.", "STEPS", int),
 )
 FORECASTS = (
     Flag(
@@ -161,11 +162,12 @@ AUDITING = (
     Flag("pool", "Let each series also bet with what its fleet has learned.", "", bool),
     Flag("weight", "Volume or cost, by which findings are ranked."),
     Flag("tolerance", "How far a hit rate may be from its level.", "SHARE", float),
-    Flag("resolution", "The step between possible outcomes, such as 1 for counts.", "STEP", float),
+    Flag("resolution", "The step between possible outcomes. 0 compares even counts exactly.", "STEP", float),
 )
 SETTLING = (
     Flag("group", "Divides the series into fleets, each with a verdict."),
-    Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip"),
+    Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip|zero"),
+    Flag("censored", "True where the real outcome was at least the recorded one, as when a shelf sold out."),
     Flag("exclude", "True for rows to leave out. It must not depend on the outcome."),
 )
 COMPARING = (
@@ -179,6 +181,7 @@ CONFIRMING = (
     Flag("source", "Such as \"Normal(mean='mu', sd='sigma')\".", "CALL", str, lambda text: build(text, sources)),
     Flag("correction", "Such as \"MeanShift(0.45, along='g')\".", "CALL", str, lambda text: build(text, corrections)),
 )
+SKIPPING = Flag("missing", "What a missing outcome does. By default its row is skipped.", "skip|zero")
 PRINTING = (
     Flag("format", "What to print. The default is text.", "text|json|csv"),
     Flag("progress", "Show progress even if standard error is no terminal.", "", bool),

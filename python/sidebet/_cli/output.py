@@ -17,7 +17,7 @@ from .._core import InputError
 from .._output import at_home, replacing
 from .._read.files import files_behind
 from .._results import Result
-from .._words import printable
+from .._words import as_text, printable
 
 _KINDS = ".json", ".csv", ".parquet"
 #: Seconds of work before progress is shown.
@@ -77,7 +77,7 @@ class Output:
         return (
             self._json(result, extra)
             if self.format == "json"
-            else "\n".join([*news, *[""] * bool(news), result.summary()])
+            else "\n".join([*map(printable, news), *[""] * bool(news), result.summary()])
         )
 
     def _table(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> pl.DataFrame:
@@ -125,9 +125,8 @@ def show(text: str, *, error: bool = False, is_data: bool = False) -> None:
     """Data on its way to another program goes as it is, in UTF-8."""
     stream = sys.stderr if error else sys.stdout
     is_raw = is_data and not stream.isatty()
-    stream.buffer.write(
-        f"{text if is_raw else printable(text)}\n".encode("utf-8" if is_raw else stream.encoding, "backslashreplace")
-    )
+    shown = text if is_raw else as_text(text.split("\n"))
+    stream.buffer.write(f"{shown}\n".encode("utf-8" if is_raw else stream.encoding, "backslashreplace"))
     stream.buffer.flush()
 
 

@@ -26,8 +26,10 @@ def compare(
     horizon: int | str | None = None,
     origin: str | None = None,
     runs: bool = False,
+    lag: int | None = None,
     alpha: float = 0.05,
-    missing: str = "tie",
+    missing: str | None = None,
+    censored: str | None = None,
     exclude: str | None = None,
     group: str | None = None,
     encoding: str | None = None,
@@ -48,7 +50,10 @@ def compare(
         quantile: The one level to compare.
         quantiles: The levels to compare. The default is all that both have. Their losses are averaged.
         missing: "tie" takes a missing outcome to be the worst for whichever forecaster is bet on. "skip" compares
-            the two on the outcomes that were recorded.
+            the two on the outcomes that were recorded, and "zero" takes it as 0. The default is "tie", or "zero" for a
+            repair that was fitted so.
+        censored: A boolean column that is true where the real outcome was at least the recorded one. The worst of
+            those outcomes is then taken, for whichever forecaster is bet on.
 
     Raises:
         InputError: If the data or options cannot be used. The message names the place.

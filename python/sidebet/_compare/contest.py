@@ -61,6 +61,7 @@ class Rivals(Form):
 
     def __post_init__(self) -> None:
         self.kinds, self.model = {**self.inner.kinds, self.column: "label"}, self.column
+        self.has_other_rows = self.inner.has_other_rows
 
     def select(self, frame: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
         return self.inner.select(frame, receipt)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 import polars as pl
 
@@ -36,22 +37,19 @@ class CompareOptions(FleetOptions):
     quantile: float | None = None
     quantiles: Sequence[float] | None = None
     level: float | None = None
+    #: None asks for the repair's, or else "tie".
+    missing: str = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if (repair := self.repair) is not None:
             is_timed = self.horizon is not None or self.origin is not None or self.runs
-            for role in (
-                "outcome",
-                "time",
-                "series",
-                "model",
-                "exclude",
-                "group",
-                *("horizon", "origin") * (not is_timed),
-            ):
+            roles = ["outcome", "time", "series", "model", "lag", "censored", "missing", "exclude", "group"]
+            for role in roles if is_timed else [*roles, "horizon", "origin"]:
                 if getattr(self, role) is None:
                     object.__setattr__(self, role, repair.columns.get(role))
             object.__setattr__(self, "runs", self.runs or (not is_timed and repair.columns.get("start") == RUN))
+        if self.missing is None:
+            object.__setattr__(self, "missing", "tie")
         super().__post_init__()
         if self.run_length is not None:
             raise InputError("a comparison has no change detector, so it takes no run_length")
@@ -125,8 +123,10 @@ class CompareOptions(FleetOptions):
         self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]
     ) -> Mapping[str | None, CompareRule]:
         pairs = {level: (1 + 2 * at, 2 + 2 * at) for at, level in enumerate(self.levels_of(mapping))}
-        exclude = None if self.exclude is None else 1 + 2 * len(pairs)
-        return {None: CompareRule(pairs, steps, self.alpha, self.missing, exclude)}
+        later = count(1 + 2 * len(pairs))
+        exclude = None if self.exclude is None else next(later)
+        censored = None if self.censored is None else next(later)
+        return {None: CompareRule(pairs, steps, self.alpha, self.missing, exclude, censored)}
 
     def sources(
         self, frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
@@ -137,7 +137,7 @@ class CompareOptions(FleetOptions):
             repaired = self.repair._repaired(frame, mapping)
             rivals.append({level: column.alias(f"(repaired {column.name})") for level, column in repaired.items()})
         forecasts = [_tables.numbers(own[level], "a forecast") for level in self.levels_of(mapping) for own in rivals]
-        return [self.outcomes(frame, mapping), *forecasts, *self.exclusions(frame)], {}
+        return [self.outcomes(frame, mapping), *forecasts, *self.flags(frame)], {}
 
     def probe(self, mapping: ColumnMap) -> Rule:
         return self.rules(mapping, [1], ())[None]

@@ -11,7 +11,7 @@ from .._engine import NEVER, Array
 from .._part import Part
 from .._results import Result
 from .._verdicts import Verdicts
-from .._words import first_few, how_far, plural, rounded
+from .._words import as_text, first_few, how_far, plural, rounded
 from .options import CompareOptions
 from .rule import CompareRule, mean_losses, total_losses
 
@@ -42,7 +42,7 @@ class CompareResult(Result[CompareOptions, CompareRule]):
         return self._cached("fleet", self._fleet)
 
     def summary(self) -> str:
-        return "\n".join([self._title(), *self._verdicts(), *self._notes(self._advice())])
+        return as_text([self._title(), *self._verdicts(), *self._notes(self._advice())])
 
     @property
     def _names(self) -> list[str]:
@@ -57,7 +57,7 @@ class CompareResult(Result[CompareOptions, CompareRule]):
     def _title(self) -> str:
         levels, horizons = self._plan.rules[None].levels, list(self._plan.schedule.steps)
         at = f"quantile {levels[0]:g}" if len(levels) == 1 else f"{len(levels)} quantiles"
-        ahead = how_far(horizons)
+        ahead = how_far(horizons, self.mapping.lag)
         return f"Comparison of {' with '.join(self._names)} in pinball loss on {self.mapping.outcome}, {at}, {ahead}"
 
     def _verdict(self, part: Part[CompareRule]) -> Iterator[str]:
@@ -70,7 +70,13 @@ class CompareResult(Result[CompareOptions, CompareRule]):
         if before:
             change = f"{100 * abs(after / before - 1):.3g}% {'lower' if after <= before else 'higher'}"
             ours, theirs = (f"{rounded(total / rows, 4):,g}" for total in (after, before))
-            yield f"Mean loss observed: {ours} for {new} and {theirs} for {old}, so {change}."
+            if series["censored"].any():
+                yield (
+                    f"Mean loss on the outcomes as recorded: {ours} for {new} and {theirs} for {old}. Censored "
+                    "outcomes flatter the lower forecasts there, but not in the verdicts."
+                )
+            else:
+                yield f"Mean loss observed: {ours} for {new} and {theirs} for {old}, so {change}."
         yield from self._fleet_lines(part)
         if len(undecided := series["n"][~sides[0] & ~sides[1]]):
             median = plural(int(np.median(undecided)), "row")
@@ -129,6 +135,7 @@ class CompareResult(Result[CompareOptions, CompareRule]):
             "excluded": "excluded",
             "missing_forecast": "missing forecast",
             "missing_outcome": f"missing outcome{tied}",
+            "censored": "censored outcome, counted against the lower forecast",
         }
 
     def _sides(self, part: Part[CompareRule]) -> list[Array]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import choice, number
-from .._engine import EVIDENCE, SPAN, Array, Rule, rate
+from .._checks import number
+from .._engine import EVIDENCE, SPAN, Array, Rule, rate, settlement
 from .ledger import CompareLedger
 
 # These mirror the structs of src/comparison/report.rs.
-_COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast")]
+_COUNTS = [(name, "u4") for name in ("n", "excluded", "missing_outcome", "missing_forecast", "censored", "padding")]
 _LOSSES = [("n", "u8"), ("champion", "f8"), ("challenger", "f8")]
 _SUMS = [name for name, _ in _LOSSES]
 
@@ -33,6 +33,7 @@ class CompareRule(Rule):
         alpha: float,
         missing: str = "tie",
         exclude: int | None = None,
+        censored: int | None = None,
     ) -> None:
         self.levels, self.steps = list(pairs), list(horizons)
         options = {
@@ -40,8 +41,9 @@ class CompareRule(Rule):
             "pairs": [{"level": level, "champion": old, "challenger": new} for level, (old, new) in pairs.items()],
             "horizons": self.steps,
             "alpha": number("alpha", alpha),
-            "missing": choice("missing", missing, ("tie", "skip")),
+            "missing": settlement(missing),
             "exclude": exclude,
+            "censored": censored,
             "margins": None if pairs else [[1, 2], [3, 4]],
         }
         losses = "losses", _LOSSES, (len(horizons), len(pairs))

@@ -24,6 +24,8 @@ def confirm(
     horizon: int | str | None = None,
     origin: str | None = None,
     runs: bool = False,
+    lag: int | None = None,
+    missing: str | None = None,
     reference: Tabular = None,
     seed: int = 0,
     alpha: float = 0.05,
@@ -48,7 +50,11 @@ def confirm(
         correction: One of `sidebet.corrections`.
         outcome: The column of outcomes. `corrections.Tilt` and `corrections.LogDensity` need none.
         source: One of `sidebet.sources`. `corrections.Tilt` needs none.
-        horizon: As in `sidebet.audit`, but 1 if it is not given and the table has no origin.
+        horizon: As in `sidebet.audit`, but 1 if it is not given and the table has no origin. A column
+            that looks like horizons or dates of issue is never overlooked: it raises.
+        missing: "zero" takes a missing outcome as 0, up to the last time of any outcome. "skip" leaves its row out,
+            which is valid only if outcomes go missing at random. The default skips too, unless the outcomes are
+            counts that are never 0.
         reference: A table of earlier outcomes with the source's parameters. Bets are then on the ranks of residuals
             among its own, so the source need not be right: residuals need only be exchangeable with its.
         seed: Breaks ties among those ranks. Choose it before you look.

@@ -1,6 +1,6 @@
 """The options of a confirmation on tables, and the columns that they make the engine read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from .. import _tables
-from .._checks import whole
+from .._checks import choice, whole
 from .._core import InputError
 from .._engine import Rule
-from .._layouts import ColumnMap
+from .._layouts import HORIZONS, ISSUED, ColumnMap
 from .._plan import Labels, Options
 from .._read import Input, Kind, folded
 from ..corrections import Correction
@@ -38,6 +38,8 @@ class ConfirmOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.comparison.rule(self.alpha, run_length=self.run_length, ranked=self.reference is not None)
+        if choice("missing", self.missing, (None, "skip", "zero")) == "zero" and not self.counts_things:
+            raise InputError("missing='zero' needs a source whose outcomes are numbers")
         whole("seed", self.seed, 0, 2**64 - 1)
         if self.outcome is None:
             object.__setattr__(self, "outcome", self.comparison.given)
@@ -75,13 +77,40 @@ class ConfirmOptions(Options):
     def worked_out(self) -> list[str]:
         return self.comparison.worked_out
 
+    @property
+    def counts_things(self) -> bool:
+        return self.outcome_kind == "number" and self.comparison.given is None
+
     def complete(self, mapping: ColumnMap, table: Input, lacking: list[str]) -> ColumnMap:
         if mapping.horizon is not None or mapping.keys.origin is not None:
             return mapping
-        for name in (name for name in table.names if folded(name) == "horizon"):
-            if set(_tables.as_text(table.pick({name: "label"})[name].unique())) not in ({"0"}, {"1"}, set()):
-                lacking.append(f"the table has a column {name!r}; pass horizon={name!r}, or horizon=1 to ignore it")
+        lacking.extend(self._signs_of_horizons(mapping, table, assume_any=True))
         return replace(mapping, horizon=1)
+
+    def check_later(self, mapping: ColumnMap, table: Input) -> None:
+        if self.horizon is None and mapping.horizon == 1 and mapping.keys.origin is None:
+            for sign in self._signs_of_horizons(mapping, table, assume_any=False):
+                raise InputError(f"{sign}. This monitor has taken horizon 1, so that needs a new one")
+
+    def _signs_of_horizons(self, mapping: ColumnMap, table: Input, *, assume_any: bool) -> Iterator[str]:
+        """Taking forecasts further ahead as one step ahead confirms corrections that are not needed.
+
+        With `assume_any`, a table that shows no rows, as one on a cluster does, may have any values.
+        """
+        taken = {*mapping.keys.columns, mapping.outcome, *self.worked_out}
+        for name in (name for name in table.names if name not in taken):
+            if folded(name) in HORIZONS:
+                column = table.peek(name).unique().drop_nulls()
+                values = _tables.plain_text(column.dt.to_string() if column.dtype == pl.Duration else column)
+                has_fractions = values.str.contains(r"^-?\d*\.\d+$").any()
+                is_one_step = set(values) in ({"0"}, {"1"}) or (values.is_empty() and not assume_any)
+                if not is_one_step and not (has_fractions and name in self.inputs):
+                    yield f"the table has a column {name!r}; pass horizon={name!r}, or horizon=1 to ignore it"
+            elif folded(name) in ISSUED and name in table.dated() and assume_any and _reach_far(table, name, mapping):
+                yield (
+                    f"the table has a column {name!r}, so its forecasts may look more than one step ahead; pass "
+                    "horizon=, or origin= for the time of the last outcome that the forecaster knew"
+                )
 
     def check(self, mapping: ColumnMap, forecasts: Sequence[str]) -> None:
         # Only a tilt that the caller has worked out may be read from the outcome's own column.
@@ -129,3 +158,13 @@ def _classes(frame: pl.DataFrame, mapping: ColumnMap, source: Categorical) -> _t
             f"but {mapping.keys.place(frame, row)} has {outcomes[row]!r}"
         )
     return _tables.category(classes, labels)
+
+
+def _reach_far(table: Input, issued: str, mapping: ColumnMap) -> bool:
+    """Whether some forecast may have been issued before the time that precedes its own."""
+    if mapping.time not in table.dated():
+        return True
+    times = table.peek(mapping.time, "time").dt.epoch("s")
+    leads = times - table.peek(issued, "time").dt.epoch("s")
+    step = times.unique().sort().diff().min()
+    return step is None or bool((leads > step).any())

@@ -25,6 +25,7 @@ from .rows import Rows, parameters
 _MOST_ROWS = 20_000
 _MOST_CANDIDATES = 300
 _MOST_TERMS = 6
+_LEAST_CHANCE = 1e-50
 
 
 def propose(
@@ -57,7 +58,7 @@ def propose(
     label = next(iter(source._labels), None) if isinstance(source, Categorical) else None
     idle = ExponentialTilt([0] * (len(names) + 1), along=[None, *names], statistic=label)
     reading = ConfirmOptions(source=source, correction=idle, **options)
-    gathered = gather(reading, data, actuals, context)
+    gathered = gather(reading, data, actuals, context).with_zeros(reading)
     batch(ConfirmResult, reading, gathered)
     return _fit(reading, source, gathered.frame, gathered.mapping, names)
 
@@ -78,6 +79,7 @@ def _fit(options: ConfirmOptions, source: Source, frame: pl.DataFrame, mapping: 
     if frame.is_empty():
         raise InputError("the table has no row with an outcome and all its inputs to fit a correction on")
     frame = frame[np.sort(np.random.default_rng(0).permutation(frame.height)[:_MOST_ROWS])]
+    frame = _without_outliers(frame, mapping, source)
     column = options.outcomes(frame, mapping)
     outcomes = column.convert(column.column).astype("f8")
     free = list(_candidates(source, frame, outcomes, along))
@@ -110,6 +112,19 @@ def _fit(options: ConfirmOptions, source: Source, frame: pl.DataFrame, mapping: 
             log_likelihood, changes[index] = best(chosen[index], changes[:index] + changes[index + 1 :])
     steps = [step for one in changes for step in (one.corrections if isinstance(one, Combined) else [one])]
     return Fitted(steps[0] if len(steps) == 1 else Combined(steps), last_time=last_time)
+
+
+def _without_outliers(frame: pl.DataFrame, mapping: ColumnMap, source: Source) -> pl.DataFrame:
+    """A code such as -999 would decide the fit. If most outcomes are that far out, they are real."""
+    if isinstance(source, Categorical):
+        return frame
+    from scipy import stats
+
+    law = source._law(stats, parameters(frame, frame.height, source))
+    outcomes = _tables.floats(frame[mapping.outcome], "the outcome")
+    with np.errstate(all="ignore"):
+        is_outlier = np.minimum(law.cdf(outcomes), law.sf(np.nextafter(outcomes, -np.inf))) < _LEAST_CHANCE
+    return frame if 2 * is_outlier.sum() > frame.height else frame.filter(~is_outlier)
 
 
 def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: list[str]) -> Iterator[_Candidate]:

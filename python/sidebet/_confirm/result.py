@@ -10,7 +10,7 @@ import polars as pl
 from .._engine import NEVER, Array, Rule
 from .._part import Part
 from .._results import Result
-from .._words import plural
+from .._words import as_text, how_far, plural
 from ..corrections import BeyondTolerance
 from .options import ConfirmOptions
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .._report.page import Page
 
 DECISIONS = "confirmed", "refuted", "inconclusive"
+#: Outliers beyond this share of the rows used are more than stray readings.
+_MOST_STRAYS = 0.2
 
 
 def decisions(series: Array) -> Array:
@@ -51,13 +53,13 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
         return self._once("crossings", self._crossings, like="series").drop_nulls("confirmed_at")
 
     def summary(self) -> str:
-        return "\n".join([self._title(), *self._verdicts(), *self._notes(self._advice())])
+        return as_text([self._title(), *self._verdicts(), *self._notes(self._advice())])
 
     @property
     def _has_lower_boundary(self) -> bool:
         # A mixture, or a test with overlap, is refuted on other accounts than the one whose path is shown.
         plan = self._plan
-        is_plain = len(plan.options.comparison.components) == 1 and list(plan.schedule.steps.values()) == [1]
+        is_plain = len(plan.options.comparison.components) == 1 and plan.steps == [1]
         return is_plain and plan.rules[None].core.can_refute()
 
     def _title(self) -> str:
@@ -65,7 +67,7 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
         count = len(comparison.components)
         correction = comparison.correction if count <= 3 else f"a mixture of {count} corrections"
         against = "" if comparison.source is None else f" against a {type(comparison.source).__name__} source"
-        return f"Test of {correction}{against}"
+        return f"Test of {correction}{against}, {how_far(list(self._plan.schedule.steps), self.mapping.lag)}"
 
     def _verdict(self, part: Part[Rule]) -> Iterator[str]:
         rule, comparison = part.rule, self._plan.options.comparison
@@ -89,6 +91,11 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             yield f"Refuted in {refuted:,} series: the corrected predictive, taken as a whole, is wrong there."
             if later := (series["crossed_at"][decided == 1] != NEVER).sum():
                 yield f"  {later:,} of them were confirmed later, so neither predictive is right there throughout."
+        if (far := np.count_nonzero(series["outliers"] > _MOST_STRAYS * (series["n"] + 1.0))) > 0:
+            yield (
+                f"In {far:,} series, many outcomes are far beyond anything that the source or the correction allows, "
+                "and got no bet. If they are real, both are wrong. Check their unit, and for codes such as -999."
+            )
         if len(rows := series["n"][decided == 2]):
             median = plural(int(np.median(rows)), "row")
             yield f"No evidence either way in {len(rows):,} series, on a median of {median}."
@@ -125,6 +132,7 @@ class ConfirmResult(Result[ConfirmOptions, Rule]):
             "missing_outcome": "missing outcome",
             "missing_input": "missing input",
             "impossible": "outcome that the source gave probability 0, used",
+            "outliers": "outcome that no predictive in the test could have given",
         }
 
     def _series(self, part: Part[Rule]) -> dict[str, Any]:

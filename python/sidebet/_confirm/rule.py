@@ -14,7 +14,7 @@ from ..corrections import Correction
 from ..sources import Source
 
 # This mirrors `SeriesReport` in src/correction/report.rs.
-_COUNTS = [(name, "u4") for name in ("n", "missing_outcome", "missing_input", "impossible")]
+_COUNTS = [(name, "u4") for name in ("n", "missing_outcome", "missing_input", "impossible", "outliers", "padding")]
 _CROSSINGS = [("refuted_at", "i8"), ("log_e_at_confirmation", "f8"), ("largest_step", "f8")]
 _SERIES = np.dtype([*EVIDENCE, *_CROSSINGS, *SPAN, *CHANGES, *_COUNTS])
 

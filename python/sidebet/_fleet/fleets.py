@@ -21,7 +21,7 @@ from .._tables import Table
 from .ledger import Ledger
 
 #: The most numbers in the census of one update, and the most fleets.
-_MOST_WORDS = 1 << 26
+_MOST_WORDS = 3 << 25
 _MOST_FLEETS = 10_000
 TOO_LARGE = "the fleet's dates, groups, horizons, quantiles and conditions are too many for a verdict"
 Census = dict[str | None, Array]
@@ -99,7 +99,7 @@ class Fleets:
             dates.group_by("fleet", "time").agg(pl.col("some", "news").any(), pl.col("all").all()).sort("fleet", "time")
         )
         starts = np.searchsorted(dates["fleet"].to_numpy(), np.arange(count + 1))
-        if _is_too_large(plan, dates.height + count * max(plan.schedule.steps.values())):
+        if _is_too_large(plan, dates.height + count * max(plan.steps)):
             return self._off(plan)
         ledgers = {
             slot: [*(old := self.ledgers.get(slot, ())), *[rule.ledger.empty(rule)] * (count - len(old))]

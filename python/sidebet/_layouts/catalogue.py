@@ -13,6 +13,17 @@ PARTS_OF_ID = "item_id", "item", "store", "store_id", "sku", "product", "product
 SERIES = ID, PARTS_OF_ID, ("id",)
 TIME = ("ds", "forecast_timestamp", "target_end_date", "target_date"), ("timestamp", "date", "time", "datetime", "t")
 ORIGIN = (("cutoff", "cutoff_date", "forecast_origin", "origin"),)
+#: Dates on which a forecast was made. Some tables use the last few for the date that it is for.
+SURELY_ISSUED = (
+    *("origin_date", "origin_time", "issue_date", "issue_time", "issued", "issued_at", "issued_on", "run_date"),
+    *("run_time", "run_at", "init_time", "created_at", "submission_date", "snapshot_date", "as_of", "as_of_date"),
+)
+ISSUED = "reference_date", "forecast_date", "reference_time", *SURELY_ISSUED
+HORIZONS = (
+    *("horizon", "h", "fh", "forecast_horizon", "horizon_step", "step", "steps", "forecast_step", "ahead"),
+    *("steps_ahead", "step_ahead", "days_ahead", "weeks_ahead", "hours_ahead", "months_ahead"),
+    *("lead", "lead_time", "leadtime", "lead_days", "lead_hours"),
+)
 MODEL = (("model", "model_id", "model_name"),)
 OUTCOME = "y", "y_true", "actual", "actuals", "observed", "observation", "outcome", "oracle_value", "target_value"
 #: Says which column of the actuals a row forecasts.
@@ -37,7 +48,7 @@ def _padded(text: str) -> float | None:
 
 
 def _whole_percent(text: str) -> float | None:
-    return None if re.match(r"0([._]|\d\d)", text) else _percent(text.replace("_", "."))
+    return None if re.match(r"0(\.|\d\d)", text) else _percent(text)
 
 
 class Spelling(NamedTuple):
@@ -50,6 +61,16 @@ class Spelling(NamedTuple):
     scale: Callable[[str], float | None] = float
     #: Whether a bound makes sense only beside the other of its interval.
     paired: bool = False
+
+    def level(self, text: str) -> float | None:
+        """A level with a percent sign is a percent, whatever the spelling."""
+        number, signs = re.subn(r"(?i)\s?(%|pct)$", "", text)
+        number = re.sub(r"(?i)(?<![a-z])[_,p](?=\d)", ".", number)
+        return _percent(number) if signs else self.scale(number)
+
+    def may_be_percent(self, text: str) -> bool:
+        """Whether a level that was read as a fraction might be a small percent, as in Q0.5 beside Q99.5."""
+        return self.scale in (_either, _padded) and re.fullmatch(r"0?[._,p]\d+|1[.,]0+", text, re.I) is not None
 
     def matches(self, names: Iterable[str]) -> Iterator[re.Match[str]]:
         pattern = re.compile(self.pattern, re.IGNORECASE)
@@ -77,8 +98,11 @@ class Layout:
     series: Sequence[str] = ()
     #: Names of the outcome, besides the usual ones.
     outcomes: Sequence[str] = ()
-    #: The column of horizons, in which 0 is one step ahead.
+    #: The column of horizons, and the one among them that is one step ahead.
     horizon: str | None = None
+    first: int = 1
+    #: Whether it is a forecast hub's. Those are made from the first release of outcomes that are later revised.
+    is_hub: bool = False
     #: The column with the first time that each forecast run covers.
     start: str | None = None
     #: Whether `model` in its spellings is the variable that is forecast, and its index is always series and time.
@@ -98,20 +122,24 @@ class Layout:
         return {match.groupdict().get("model") for spelling in self.spellings for match in spelling.matches(names)}
 
     def fits(self, names: Sequence[str], plain: set[str]) -> bool:
-        if self.needs:
-            return plain.issuperset(self.needs)
+        if not plain.issuperset(self.needs):
+            return False
         if self.mark:
             return any(Spelling(self.mark).matches(names))
         if self.level_in or self.draw_in:
             return not plain.isdisjoint(VALUE) and not plain.isdisjoint([*self.level_in, *self.draw_in])
-        return any(name not in ("0", "1") for name in self.columns(names))
+        return bool(self.needs) or any(name not in ("0", "1") for name in self.columns(names))
 
 
 _NUMBER = r"(?P<level>\d+(\.\d+)?)"
 _PREFIX = r"((?P<model>.+)[-_ ])?"
-_BARE = Spelling(r"(?P<level>[01](\.0+)?|0\.\d+|[1-9]\d(\.\d+)?)")
+#: A level as people spell it. An underscore stands for the point only in usual levels, since `q90_7` may be anything.
+_LEVEL = r"(?P<level>(\d*[.,]\d+|\d+p\d+|\d+_5|(0|99)_\d+|\d+)(\s?(%|pct))?)"
+_SIDE = r"(?P<side>lower|upper|lo|hi)([-_ ]bound)?"
+_BARE = Spelling(r"(?P<level>[01](\.0+)?|0?[.,]\d+|[1-9]\d(\.\d+)?|\d+([.,]\d+)?\s?%)")
 _P = Spelling(rf"{_PREFIX}p(?P<level>\d+([._]\d+)?)", _whole_percent)
-_Q = Spelling(rf"{_PREFIX}(q|quantile)[-_ ]?{_NUMBER}", _padded)
+_Q = Spelling(rf"{_PREFIX}(q|quantile)[-_ ]?{_LEVEL}", _padded)
+_LEVEL_COLUMNS = "quantile_level", "quantile", "tau"
 _HUB_KEYS = "target", "age_group", "scenario_id", "target_variable", "target_outcome"
 
 LAYOUTS = (
@@ -123,8 +151,13 @@ LAYOUTS = (
         series=_HUB_KEYS,
         outcomes=("value",),
         horizon="horizon",
+        first=0,
+        is_hub=True,
     ),
-    Layout("long", level_in=("quantile_level", "quantile", "tau"), is_vague=True),
+    Layout(
+        "hub, long", needs=("forecast_date", "target_end_date"), level_in=_LEVEL_COLUMNS, horizon="horizon", is_hub=True
+    ),
+    Layout("long", level_in=_LEVEL_COLUMNS, is_vague=True),
     Layout("long samples", draw_in=("sample_id", "sample", "draw"), is_vague=True),
     Layout(
         "hubverse, wide",
@@ -132,6 +165,8 @@ LAYOUTS = (
         needs=("reference_date", "horizon", "target_end_date"),
         series=_HUB_KEYS,
         horizon="horizon",
+        first=0,
+        is_hub=True,
     ),
     Layout("Amazon Forecast backtest", [_P], needs=("backtestwindow_start_time",), start="backtestwindow_start_time"),
     Layout(
@@ -155,11 +190,19 @@ LAYOUTS = (
     Layout("BigQuery", [Spelling(r"prediction_interval_(?P<side>lower|upper)_bound")], coverage_in="confidence_level"),
     Layout(
         "intervals",
-        [Spelling(rf"{_PREFIX}(?P<side>lower|upper|lo|hi)([-_ ]bound)?([-_ ]?{_NUMBER})?", _padded, paired=True)],
+        [
+            Spelling(rf"{_LEVEL}[-_ ]?{_SIDE}", _padded, paired=True),
+            Spelling(rf"(?P<model>.+)[-_ ](?P<level>\d+([.,]\d+)?%)[-_ ]?{_SIDE}", paired=True),
+            Spelling(rf"{_PREFIX}{_SIDE}([-_ .]?{_LEVEL})?", _padded, paired=True),
+        ],
     ),
     Layout("samples", draws=Spelling(rf"{_PREFIX}((s|sample|draw)[-_ ]?\d+|samples|draws)")),
     Layout("scores", needs=("metric",), refusal="it holds scores by `metric`; pass the forecasts that were scored"),
 )
+
+
+#: Names that may be a level's, if a table's layout passes them over.
+LIKE_LEVELS = _Q, _P, Spelling(rf"{_PREFIX}median")
 
 
 def layout_of(names: Sequence[str], after: Layout | None = None) -> Layout | None:

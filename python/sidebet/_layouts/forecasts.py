@@ -1,9 +1,10 @@
 """Finding the forecasts: those that the options name, or else those that the layout spells."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._checks import column_name, level, listed, number
 from .._core import InputError
@@ -14,6 +15,7 @@ from .catalogue import Layout, Spelling
 from .forms import Bounds, Columns, Draws, Form, Found, Long, among, bounds, coverage_of, usable
 
 _HOW = "quantiles={0.9: 'q90', ...}"
+_LIKE_A_NUMBER = re.compile(r"[-_.,( ]*\d[-\d_.,p ]*(%|pc|pct|perc|percent|st|nd|rd|th)?[.)]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +102,7 @@ class ForecastOptions:
         if coverage and len(found[None]) == 2:
             (_, lower), (_, upper) = sorted(found[None])
             return Bounds(lower, upper, coverage)
-        return Columns(self._among(found))
+        return Columns(self._among(found), _passed_over(names, found))
 
     def _among(self, found: dict[str | None, Any]) -> dict[str | None, Any]:
         chosen = self.chosen_models()
@@ -128,28 +130,88 @@ def _intervals(intervals: object) -> list[tuple[float, str]]:
     return [bound for coverage, ends in named for bound in bounds(coverage, *ends)]
 
 
+class _Spelt(NamedTuple):
+    """A column whose name gives a level."""
+
+    name: str
+    model: str | None
+    #: A quantile level or, if it has a side, the coverage of an interval.
+    value: float
+    side: str | None
+    spelling: Spelling
+    #: The level as it is written, and what comes before it.
+    text: str
+    stem: str
+
+
 def _spelt(names: Sequence[str], spellings: Sequence[Spelling], coverage: float | None) -> Found:
     """The columns whose names give a level. `coverage` is that of an interval whose names do not."""
+    columns: dict[str, _Spelt] = {}
+    for spelling in spellings:
+        for match in spelling.matches([name for name in names if name not in columns]):
+            columns[match.string] = _read(match, spelling, coverage)
+    if columns and coverage is not None and all(column.text for column in columns.values()):
+        raise InputError("level= is for an interval whose columns do not say theirs; to choose levels, pass quantiles=")
+    _refuse_near_misses([name for name in names if name not in columns], columns.values())
+
     found: Found = {}
     sides: Counter[tuple[str | None, float]] = Counter()
-    unread, is_used = dict.fromkeys(names), coverage is None
-    for spelling in spellings:
-        for match in spelling.matches(list(unread)):
-            name, parts = match.string, match.groupdict()
-            value = spelling.scale(parts["level"]) if parts.get("level") else coverage
-            if value is None and not parts.get("level"):
-                raise InputError(f"column {name!r} does not say its interval's level; for 80%, pass level=0.8")
-            if value is None:
-                raise InputError(f"the level of column {name!r} can be read in more than one way; pass {_HOW}")
-            is_used |= not parts.get("level")
-            if side := parts.get("side"):
-                sides[parts.get("model"), value] += spelling.paired
-                value = bounds(coverage_of(f"the level of {name!r}", value), "", "")[side.lower()[0] != "l"][0]
-            found.setdefault(parts.get("model"), []).append((value, name))
-            del unread[name]
+    for column in _in_one_unit(list(columns.values())):
+        value = column.value
+        if column.side:
+            sides[column.model, value] += column.spelling.paired
+            lower, upper = bounds(coverage_of(f"the level of {column.name!r}", value), "", "")
+            value = lower[0] if column.side.lower().startswith("l") else upper[0]
+        found.setdefault(column.model, []).append((value, column.name))
     if 1 in sides.values():
-        ends = [name for columns in found.values() for _, name in columns]
-        raise InputError(f"the bounds {ends} do not pair up into intervals; pass intervals= or {_HOW}")
-    if found and not is_used:
-        raise InputError("level= is for an interval whose columns do not say theirs; to choose levels, pass quantiles=")
+        raise InputError(f"the bounds {list(columns)} do not pair up into intervals; pass intervals= or {_HOW}")
     return found
+
+
+def _read(match: re.Match[str], spelling: Spelling, coverage: float | None) -> _Spelt:
+    name = match.string
+    parts = match.groupdict()
+    text = parts.get("level") or ""
+    value = spelling.level(text) if text else coverage
+    if value is None and not text:
+        raise InputError(f"column {name!r} does not say its interval's level; for 80%, pass level=0.8")
+    if value is None:
+        raise InputError(f"the level of column {name!r} can be read in more than one way; pass {_HOW}")
+    stem = name[: match.start("level")] if text else name
+    return _Spelt(name, parts.get("model"), value, parts.get("side"), spelling, text, stem)
+
+
+def _in_one_unit(columns: list[_Spelt]) -> Iterator[_Spelt]:
+    """A model's levels are all fractions or all percents. Beside Q99.5, Q0.5 is half of one percent."""
+    percents: dict[str | None, dict[float, str]] = {}
+    for column in columns:
+        if column.text[:1].isdigit() and not column.spelling.may_be_percent(column.text) and column.stem:
+            percents.setdefault(column.model, {})[round(column.value, 9)] = column.name
+    for column in columns:
+        others = percents.get(column.model)
+        if not others or not column.spelling.may_be_percent(column.text):
+            yield column
+        elif round(1 - column.value / 100, 9) in others:
+            yield column._replace(value=column.value / 100)
+        else:
+            raise InputError(
+                f"the level of column {column.name!r} can be read in more than one way, since that of "
+                f"{next(iter(others.values()))!r} is a percent; pass {_HOW}"
+            )
+
+
+def _refuse_near_misses(unread: Sequence[str], columns: Iterable[_Spelt]) -> None:
+    """A column that is named like the others, but for how its number is spelt, must not be dropped."""
+    stems = {column.stem.casefold(): column.name for column in columns if column.text and column.stem}
+    for name in unread:
+        for stem, other in stems.items():
+            if name.casefold().startswith(stem) and _LIKE_A_NUMBER.fullmatch(name[len(stem) :]):
+                raise InputError(f"column {name!r} is named like {other!r}, but its level cannot be read; pass {_HOW}")
+
+
+def _passed_over(names: Sequence[str], found: Found) -> list[str]:
+    """The other columns that are named as a level of one of these models might be."""
+    read = {name for columns in found.values() for _, name in columns}
+    unread = [name for name in names if name not in read]
+    matches = (match for spelling in catalogue.LIKE_LEVELS for match in spelling.matches(unread))
+    return [match.string for match in matches if match["model"] in found]

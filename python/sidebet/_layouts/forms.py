@@ -11,7 +11,8 @@ from .._checks import level, number
 from .._core import InputError
 from .._read import Kind
 from .._receipt import Receipt
-from .._tables import Keys, numbers, show
+from .._tables import Keys, known, numbers, show
+from .._words import first_few
 from . import reshape
 
 Models = dict[str | None, dict[float, str]]
@@ -33,6 +34,8 @@ class Form(ABC):
     prefixes: Sequence[str | None] = (None,)
     #: The column of models, if it is among them.
     model: str | None = None
+    #: Whether its table may have rows that are no such forecasts, and that lack some keys.
+    has_other_rows = False
 
     def select(self, frame: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
         """The rows that are forecasts of this form."""
@@ -48,6 +51,8 @@ class Columns(Form):
     """A column for each level."""
 
     found: Found
+    #: Columns that are not among them, though their names look like levels.
+    passed_over: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.kinds = {name: "number" for columns in self.found.values() for _, name in columns}
@@ -55,6 +60,10 @@ class Columns(Form):
 
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, receipt: Receipt) -> Wide:
         models: Models = {}
+        if self.passed_over and wanted is None:
+            receipt.notes.append(
+                f"Not taken as forecasts: {first_few(self.passed_over)}. To add them, pass quantiles=."
+            )
         for model, columns in self.found.items():
             levels = usable([value for value, _ in columns], wanted, receipt)
             chosen = models[model] = {}
@@ -115,6 +124,7 @@ class Long(Form):
     are_draws: bool
     #: The column that says which rows are of type "quantile" or "sample". Samples are used if there are no quantiles.
     type: str | None
+    has_other_rows = True
 
     def __post_init__(self) -> None:
         self.kinds = {self.label: "label" if self.are_draws or self.type else "number", self.value: "number"}
@@ -122,7 +132,14 @@ class Long(Form):
 
     def select(self, frame: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
         if self.type is None:
-            return frame
+            has_label = known(frame[self.label])
+            if self.are_draws:
+                has_label &= frame[self.label].cast(pl.String) != "NA"
+            if frame.height and not has_label.any():
+                raise InputError(
+                    f"column {self.label!r} must hold quantile levels or draws, but it is blank throughout"
+                )
+            return receipt.keep(frame, has_label, "only a point forecast or an outcome")
         types = frame[self.type].cast(pl.String).str.to_lowercase()
         self.are_draws = not (types == "quantile").any() and (types == "sample").any()
         kind = "sample" if self.are_draws else "quantile"

@@ -7,6 +7,7 @@ from functools import cached_property
 from .._core import InputError
 from .._read import RUN
 from .._tables import Keys
+from .._words import as_text
 
 #: The column that is made from `start`.
 MADE_ORIGIN = "(origin)"
@@ -30,10 +31,16 @@ class ColumnMap:
     #: The column that divides series into fleets, and the one that weighs their findings.
     group: str | None = None
     weight: str | None = None
+    #: The column that is true where the real outcome was at least the recorded one.
+    censored: str | None = None
     horizon: int | str | None = None
     #: The horizon that means one step ahead.
     first: int = 1
+    #: The steps that bets add to every horizon, because outcomes come late or are revised.
+    lag: int = 0
     origin: str | None = None
+    #: A hub's column with the date of each submission. It tells apart two that have the same target and horizon.
+    issued: str | None = None
     #: The column with the first time of each row's forecast run. The origin is then the moment before.
     start: str | None = None
     declared: tuple[int, ...] = ()
@@ -44,12 +51,19 @@ class ColumnMap:
     models: Mapping[str | None, Mapping[float, str]] = field(default_factory=dict)
     #: For samples: how far the level of the nearest order statistic may be from the level asked for.
     slack: float | None = None
+    #: By table: the spelling of dates that its text has shown, which settles a later file that has two readings.
+    date_formats: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @cached_property
     def keys(self) -> Keys:
         series = (*self.series, *([] if self.model is None else [self.model]))
         origin = self.origin if self.start is None else MADE_ORIGIN
         return Keys(series, self.time, self.horizon, origin, self.declared, self.model, self.first)
+
+    @property
+    def of_outcome(self) -> list[str]:
+        """The outcome, and the column that says whether it was censored if there is one."""
+        return [name for name in (self.outcome, self.censored) if name is not None]
 
     @property
     def forecasts(self) -> list[str]:
@@ -68,6 +82,10 @@ class ColumnMap:
             yield "origin", self.origin or f"just before {start}"
         if self.horizon is not None:
             yield "horizon", f"{self.horizon}" + (", where 0 is one step ahead" if self.first == 0 else "")
+        if self.lag:
+            yield "lag", str(self.lag)
+        if self.censored:
+            yield "censored", self.censored
         if self.model:
             yield "model", self.model
         yield from ((role, name) for role, name in (("group", self.group), ("weight", self.weight)) if name)
@@ -78,7 +96,7 @@ class ColumnMap:
             yield role + ("" if model is None else f" of {model}"), ", ".join([*named[:_MOST_SHOWN], *more])
 
     def __str__(self) -> str:
-        return "\n".join(f"{role}: {text}" for role, text in self.roles())
+        return as_text(f"{role}: {text}" for role, text in self.roles())
 
 
 class Incomplete(InputError):

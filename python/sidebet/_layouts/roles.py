@@ -23,6 +23,7 @@ class KeyOptions:
     horizon: int | str | None = None
     origin: str | None = None
     runs: bool = False
+    lag: int | None = None
     horizons: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
@@ -34,6 +35,8 @@ class KeyOptions:
         keys = [*(self._series() or ()), self.time, self._horizon(), self.origin, self.model]
         distinct("series, time, horizon, origin and model", (name for name in keys if isinstance(name, str)))
         self._declared()
+        if self.lag is not None:
+            whole("lag", self.lag, 0, MAX_HORIZON - 1)
 
     def _series(self) -> tuple[str, ...] | None:
         if self.series is None:
@@ -51,7 +54,7 @@ class KeyOptions:
         return tuple(whole("each of horizons", value, 0, MAX_HORIZON) for value in declared)
 
 
-class _Free:
+class Free:
     """The columns of a table that have no role yet."""
 
     def __init__(self, table: Input, taken: Iterable[object]) -> None:
@@ -71,12 +74,29 @@ class _Free:
             raise InputError(f"any of the columns {found} of {self.table.name} could be the {role}; pass {role}=")
         return found[0] if found else None
 
-    def time(self, *, indexed: bool) -> str | None:
-        if (time := self.one("time", catalogue.TIME)) is not None:
+    def time(self, *, indexed: bool, is_joined: bool = False) -> str | None:
+        """The column of times. `is_joined` says that the outcomes are in another table.
+
+        A file's own column comes before the name of its folder, which is often the day of a run.
+        """
+        stored = {plain for name, plain in self.names.items() if self.table.stores(name)}
+        own = [[plain for plain in group if plain in stored] for group in catalogue.TIME]
+        if (time := self.one("time", own)) is not None:
             return time
-        dated = [name for name in self.table.dated() if name in self.names]
+        dated = [name for name in self.table.dated() if name in self.names and not self._is_issue(name, is_joined)]
+        if len(dated) != 1 and (time := self.one("time", catalogue.TIME)) is not None:
+            if dated:
+                raise InputError(f"any of {[time, *dated]} of {self.table.name} could be the time; pass time=")
+            return time
         found = dated if len(dated) == 1 else [name for name in self.table.index[-1:] if indexed and name in self.names]
         return self.one("time", [[self.names[name] for name in found]])
+
+    def _is_issue(self, name: str, is_joined: bool) -> bool:
+        """Whether a column of dates says when a forecast was made, and not what it is for."""
+        has_horizons = any(folded(other) in catalogue.HORIZONS for other in self.table.names)
+        if has_horizons:
+            return folded(name) in catalogue.ISSUED
+        return is_joined and folded(name) in catalogue.SURELY_ISSUED
 
     def series(self, time: str | None, extra: Sequence[str] = ()) -> list[str]:
         *outer, last = self.table.index or [""]
@@ -101,22 +121,23 @@ def recognise(
     """
     series, horizon, origin, model = options._series(), options._horizon(), options.origin, options.model or data.model
     named = [options.outcome, options.time, horizon, origin, model, *(series or ()), *forecasts]
-    free, layout = _Free(data, named), layout or Layout("")
+    free, layout = Free(data, named), layout or Layout("")
     start, first = RUN if options.runs else None, 1
     if not is_named and layout.horizon and origin is None and start is None:
         horizon = free.one("horizon", [[layout.horizon]]) if horizon is None else horizon
-        first = 0 if isinstance(horizon, str) and folded(horizon) == layout.horizon else 1
-    if origin is None and start is None and first and (horizon is None or not is_named):
+        first = layout.first if isinstance(horizon, str) and folded(horizon) == layout.horizon else 1
+    if origin is None and start is None and (horizon is None or not is_named):
         start = free.one("origin", [[layout.start]]) if layout.start else None
-        origin = None if start else _Free(data, [*named, *inputs]).one("origin", catalogue.ORIGIN)
+        origin = None if start else Free(data, [*named, *inputs]).one("origin", catalogue.ORIGIN)
         free.all([folded(origin or "")])
-    time = options.time or free.time(indexed=layout.by_variable)
+    time = options.time or free.time(indexed=layout.by_variable, is_joined=actuals is not None)
     if not is_named:
         if model is None and not any(prefixes[1:]):
             model = free.one("model", catalogue.MODEL)
         if series is None:
             series = tuple(free.series(time, layout.series))
     series = series or ()
+    issued = free.all(*([name] for name in catalogue.ISSUED)) if layout.is_hub and isinstance(horizon, str) else []
 
     outcome, variable = options.outcome, None
     variables: tuple[str, ...] = ()
@@ -142,7 +163,9 @@ def recognise(
         model=model,
         horizon=horizon,
         first=first,
+        lag=int(layout.is_hub if options.lag is None else options.lag),
         origin=origin,
+        issued=next(iter(issued), None),
         start=start,
         declared=options._declared(),
         variable=variable,
@@ -150,12 +173,23 @@ def recognise(
     )
 
 
+def lack_of_time(table: Input) -> str:
+    """What to say if no column was recognised as the time."""
+    for name in table.dated():
+        if folded(name) in catalogue.ISSUED:
+            return (
+                f"no column of {table.name} says what time each forecast is for, since {name!r} looks like the date on "
+                f"which it was made; add such a column, as target_end_date, or pass time={name!r} if that is the one"
+            )
+    return f"no column of {table.name} was recognised as the time; pass time="
+
+
 def model_column(data: Input, taken: Sequence[str]) -> str | None:
-    return _Free(data, taken).one("model", catalogue.MODEL)
+    return Free(data, taken).one("model", catalogue.MODEL)
 
 
 def _outcome_in(actuals: Input, names: Sequence[Sequence[str]], keys: Sequence[str | None]) -> str | None:
-    free = _Free(actuals, keys)
+    free = Free(actuals, keys)
     if (outcome := free.one("outcome", names)) is not None:
         return outcome
     free.series(keys[-1] if keys[-1] and keys[-1] in actuals else free.time(indexed=False))
@@ -169,7 +203,7 @@ def counterparts(mapping: ColumnMap, data: Input, other: Input) -> dict[str, str
     found = {name: name for name in keys if name in other}
     if mapping.is_named:
         return found
-    free = _Free(other, [*found, mapping.outcome])
+    free = Free(other, [*found, mapping.outcome])
     if mapping.time not in found and (time := free.time(indexed=False)):
         found[mapping.time] = time
     if len(data.index) == len(other.index) and mapping.time in data.index:

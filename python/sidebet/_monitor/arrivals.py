@@ -5,29 +5,50 @@ import polars as pl
 from .. import _tables
 from .._core import InputError
 from .._gather import Gathered
+from .._layouts import ColumnMap
 from .._plan import Options
 
 
-def with_waiting(gathered: Gathered, waiting: pl.DataFrame, options: Options) -> pl.DataFrame:
-    """A batch with its keys typed as in the first, followed by the waiting rows that it does not bring again."""
-    keys, outcome = gathered.mapping.keys, gathered.mapping.outcome
+def with_waiting(gathered: Gathered, waiting: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, int]:
+    """A batch with its keys typed as in the first, followed by the waiting rows that it does not bring again.
+
+    Also return how many of the batch's rows are a hub's later forecasts of a target and horizon that is waiting.
+    """
+    mapping = gathered.mapping
+    keys = mapping.keys
     batch = gathered.frame if gathered.frame.width else waiting.clear()
     batch = batch.with_columns(_tables.retyped(batch[name], waiting[name]) for name in keys.columns)
     if waiting.is_empty():
-        return batch
+        return batch, 0
     if gathered.outcomes is not None:
-        arrived = gathered.outcomes.attach(waiting.drop(outcome), keys).frame[outcome]
-        waiting = waiting.with_columns(pl.Series.fill_null(*_alike(arrived, waiting[outcome])))
+        waiting = _with_actuals(waiting, gathered.outcomes, mapping)
     if batch.is_empty():
-        return waiting
+        return waiting, 0
     batch, waiting = alike(batch, waiting)
+    reissued = 0
+    if mapping.issued is not None:
+        issued = batch[mapping.forecasts]
+        batch = batch.update(waiting.select(*keys.columns, *mapping.forecasts), on=keys.columns)
+        reissued = int(pl.DataFrame([column != batch[column.name] for column in issued]).max_horizontal().sum())
     # An outcome on any row settles every forecast of that time, and the latest word wins. A payoff is its row's alone.
-    for name, on in ({outcome: keys.of_outcomes} | dict.fromkeys(options.worked_out, keys.columns)).items():
+    arriving = dict.fromkeys(mapping.of_outcome, keys.of_outcomes) | dict.fromkeys(options.worked_out, keys.columns)
+    for name, on in arriving.items():
         waiting = waiting.update(batch.select(*on, name).drop_nulls().unique(on, keep="first"), on=on)
         batch = _filled(batch, waiting, name, on)
-    for name in (name for name in batch.columns if name not in (*keys.columns, outcome, *options.worked_out)):
+    for name in (name for name in batch.columns if name not in (*keys.columns, *arriving)):
         batch, waiting = _filled(batch, waiting, name, keys.columns), _filled(waiting, batch, name, keys.columns)
-    return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)])
+    return pl.concat([batch, waiting.join(batch, on=batch.columns, how="anti", nulls_equal=True)]), reissued
+
+
+def _with_actuals(waiting: pl.DataFrame, actuals: _tables.Lookup, mapping: ColumnMap) -> pl.DataFrame:
+    names = [name for name in mapping.of_outcome if name in actuals.frame]
+    joined = actuals.attach(waiting.drop(names), mapping.keys)
+    if names != mapping.of_outcome and joined.matched.any():
+        raise InputError(
+            f"actuals has no column {mapping.censored!r}, so it cannot say whether the outcomes of the forecasts "
+            "that are waiting were censored"
+        )
+    return waiting.with_columns(pl.Series.fill_null(*_alike(joined.frame[name], waiting[name])) for name in names)
 
 
 def _filled(frame: pl.DataFrame, other: pl.DataFrame, name: str, on: list[str]) -> pl.DataFrame:

@@ -28,6 +28,8 @@ def suits(state: State) -> bool:
     is_played_at_once = (
         not plan.options.wait and not plan.options.keep_paths and not plan.is_pooled and not mapping.weight
     )
+    if plan.options.missing == "zero" and state.waiting.height:  # Any outcome may settle another series' forecasts.
+        return False
     return is_plain and is_played_at_once and len(plan.rules) == 1 and _clock(plan.time_type) is not False
 
 

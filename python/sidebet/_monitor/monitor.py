@@ -13,6 +13,7 @@ import polars as pl
 from .. import _tables
 from .._core import InputError
 from .._engine import Array
+from .._fork import refuse_if_forked
 from .._gather import Gathered, gather, opened
 from .._output import at_home
 from .._plan import Options
@@ -20,6 +21,7 @@ from .._play import batch
 from .._read import Input, Tabular
 from .._receipt import Receipt
 from .._results import Result
+from .._zeros import last_outcome
 from . import alarms, feed
 from .state import State
 from .update import carried, still_waiting, update
@@ -46,6 +48,7 @@ class Monitor(Generic[T]):
 
     @property
     def _state(self) -> State | None:
+        refuse_if_forked()
         if isinstance(self._held, feed.Feed):
             self._held = self._held.state()
         return self._held
@@ -112,9 +115,9 @@ class Monitor(Generic[T]):
     def flush(self) -> None:
         """Stop waiting for late outcomes, and play every row that `wait=` is holding."""
         if (state := self._state) is not None:
-            nothing = Gathered(
-                state.plan.mapping, pl.DataFrame(), replace(state.receipt, left_out=Counter()), None, None
-            )
+            mapping = state.plan.mapping
+            last = last_outcome(mapping, state.waiting) if self._options.missing == "zero" else None
+            nothing = Gathered(mapping, pl.DataFrame(), replace(state.receipt, left_out=Counter()), None, None, last)
             self._held = update(state, self._options, nothing, wait=0)
 
     def observe(self, /, **row: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .. import _progress
+from .._core import MAX_SURVEYED
 from .._engine import Array, Rule
 from .files import File
 
@@ -60,7 +61,8 @@ class Records:
     @classmethod
     def of(cls, rule: Rule) -> Self:
         words = rule.core.state_words()
-        return cls(words, rule.core.small_words(), _LANES * max(1, _BUCKET_BYTES // (4 * words * _LANES)))
+        series = min(_BUCKET_BYTES // (4 * words), MAX_SURVEYED)
+        return cls(words, rule.core.small_words(), _LANES * max(1, series // _LANES))
 
     def read(self, bucket: Bucket, rows: int | None = None) -> Array:
         """A copy of a bucket's records, followed by fresh ones if more `rows` are wanted."""

@@ -12,6 +12,7 @@ import polars as pl
 from .._core import InputError
 from .._engine import Array, Machine, Panel, Rule
 from .._fleet import Fleets, Traits
+from .._gaps import Gaps
 from .._output import scratch
 from .._plan import ByModel, Plan
 from .._receipt import Receipt
@@ -49,6 +50,7 @@ class State:
     alarms: pl.DataFrame = field(default_factory=ALARMS.to_frame)
     fleet: Fleets = field(default_factory=Fleets)
     trait: Traits
+    gaps: Gaps = field(default_factory=Gaps)
     #: The folder that it was loaded from or saved to.
     home: Path | None = None
 

@@ -4,7 +4,7 @@ import io
 import json
 import secrets
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,18 +15,22 @@ import polars as pl
 import xxhash
 
 from .. import _codec
-from .._core import VERSION, InputError
+from .._core import STATE_FORMAT, VERSION, InputError
+from .._engine import Array
 from .._fleet import Fleets, Ledger, Traits
+from .._gaps import Gaps
 from .._plan import Options, Plan
 from .._receipt import Receipt
 from .._tables import Schedule
-from . import files
+from . import files, migrate
 from .files import File, damaged
 from .recent import Recent
 from .records import MOST_IN_MEMORY, Bucket, Records, in_parallel
 from .state import State
 
-FORMAT, FORMAT_VERSION = "sidebet state", 2
+FORMAT = "sidebet state"
+FORMAT_VERSION = STATE_FORMAT
+_OLDEST_VERSION = 2
 MANIFEST, _LOCK = "manifest.json", "lock"
 #: Seconds to wait for another writer.
 _PATIENCE = 10.0
@@ -55,15 +59,13 @@ def _is_ours(path: Path) -> bool:
     return path.name in (MANIFEST, _LOCK) or files.NAME.fullmatch(path.name) is not None
 
 
-def _rendered(body: Body) -> bytes:
+def _rendered(body: Body, version: int = FORMAT_VERSION) -> bytes:
     checksum = xxhash.xxh3_64_hexdigest(json.dumps(body).encode())
-    return json.dumps(
-        {"format": FORMAT, "version": FORMAT_VERSION, "checksum": checksum, "body": body}, indent=1
-    ).encode()
+    return json.dumps({"format": FORMAT, "version": version, "checksum": checksum, "body": body}, indent=1).encode()
 
 
 def manifest(folder: Path) -> Body:
-    """What a folder's manifest says. It is empty if nothing has been saved there."""
+    """What a folder's manifest says, with its `version`. It is empty if nothing has been saved there."""
     path = folder / MANIFEST
     try:
         text = path.read_bytes()
@@ -76,18 +78,18 @@ def manifest(folder: Path) -> Body:
     try:
         whole = json.loads(text)
         form, version = whole["format"], whole["version"]
-        if form == FORMAT and version != FORMAT_VERSION:
+        if form == FORMAT and version not in range(_OLDEST_VERSION, FORMAT_VERSION + 1):
             raise InputError(
-                f"the state in {folder} has format version {version}, and sidebet {VERSION} reads only version "
-                f"{FORMAT_VERSION}; open it with the sidebet that saved it"
+                f"the state in {folder} has format version {version}, and sidebet {VERSION} reads versions "
+                f"{_OLDEST_VERSION} to {FORMAT_VERSION}; open it with the sidebet that saved it"
             )
-        if text != _rendered(body := dict(whole["body"])):
+        if text != _rendered(body := dict(whole["body"]), version):
             raise damaged(path, "its checksum is wrong")
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, RecursionError):
         raise damaged(path, "it is not a whole manifest") from None
-    return body
+    return body and body | {"version": version}
 
 
 def _commit(folder: Path, body: Body, listed: Sequence[File]) -> None:
@@ -157,25 +159,26 @@ def _fleet_frames(fleets: Fleets) -> dict[str, pl.DataFrame]:
     return {"fleets": fleets.keys} | ({} if fleets.ledgers is None else {"ledgers": ledgers})
 
 
-def _fleets(keys: pl.DataFrame, rows: pl.DataFrame | None, plan: Plan[Any, Any]) -> Fleets:
+def _fleets(keys: pl.DataFrame, rows: pl.DataFrame | None, plan: Plan[Any, Any], version: int) -> Fleets:
     if rows is None:
         return Fleets(keys, None)
     ledgers: dict[str | None, tuple[Ledger, ...]] = {}
     for slot, rule in plan.rules.items() if rows.height else ():
-        own, shapes = rows.filter(pl.col("model").eq_missing(slot)), vars(rule.ledger.empty(rule))
-        ledgers[slot] = tuple(
-            rule.ledger(
-                **{
-                    name: own[name][at]
-                    .to_numpy()
-                    .astype(like.dtype)
-                    .reshape(like.shape if len(like) else (-1, *like.shape[1:]))
-                    for name, like in shapes.items()
-                }
-            )
-            for at in range(own.height)
-        )
+        own = rows.filter(pl.col("model").eq_missing(slot)).drop("model")
+        flat = [{name: own[name][at].to_numpy() for name in own.columns} for at in range(own.height)]
+        upgraded = flat if version == FORMAT_VERSION else [migrate.upgraded_ledger(one, rule, version) for one in flat]
+        blank = rule.ledger.empty(rule)
+        ledgers[slot] = tuple(_shaped_like(blank, arrays) for arrays in upgraded)
     return Fleets(keys, ledgers)
+
+
+def _shaped_like(blank: Ledger, flat: Mapping[str, Array]) -> Ledger:
+    """An array that is empty in the blank ledger may have any number of rows."""
+    arrays = {}
+    for name, like in vars(blank).items():
+        shape = like.shape if len(like) else (-1, *like.shape[1:])
+        arrays[name] = flat[name].astype(like.dtype).reshape(shape)
+    return replace(blank, **arrays)
 
 
 def _written(frame: pl.DataFrame, folder: Path) -> File:
@@ -191,6 +194,7 @@ def _described(state: State, tables: dict[str, File]) -> Body:
         "labels": plan.labels,
         "steps": list(plan.schedule.steps.items()),
         "receipt": vars(state.receipt),
+        "gaps": vars(state.gaps),
         "tables": {name: file.entry() for name, file in tables.items()},
         "records": [
             {
@@ -253,13 +257,23 @@ def _state(folder: Path, body: Body, options: Options, mapping: Any) -> State:
         options, mapping, schedule, frames["waiting"][mapping.time].dtype, features, body["labels"]
     )
     fleet, trait = (
-        _fleets(frames.pop("fleets"), frames.pop("ledgers", None), plan),
+        _fleets(frames.pop("fleets"), frames.pop("ledgers", None), plan, body["version"]),
         Traits.from_frame(frames.pop("traits"), len(recent.steps)),
     )
     saved = body["receipt"]
     receipt = Receipt(
         Counter(saved["left_out"]), {name: (a, b) for name, (a, b) in saved["joins"].items()}, saved["notes"]
     )
-    return State(
-        plan=plan, recent=recent, records=records, receipt=receipt, fleet=fleet, trait=trait, home=folder, **frames
+    gaps = Gaps(**body.get("gaps", {}))
+    state = State(
+        plan=plan,
+        recent=recent,
+        records=records,
+        receipt=receipt,
+        fleet=fleet,
+        trait=trait,
+        gaps=gaps,
+        home=folder,
+        **frames,
     )
+    return state if body["version"] == FORMAT_VERSION else migrate.with_upgraded_records(state, body["version"])

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .. import _core, _tables
+from .. import _core, _tables, _zeros
 from .._engine import NEVER, Array
 from .._fleet import Docket, Surveyor, Traits, dates_in, keys_in
-from .._gather import Gathered
+from .._gaps import Gaps
+from .._gather import REISSUED, Gathered
 from .._plan import Options, Plan
 from .._play import PENDING, REPEATED, check_rows, placing_faults
 from .._receipt import Receipt
 from .._tables import Table
 from .arrivals import alike, with_waiting
 from .holds import held
+from .recent import DEPTH
 from .state import State
 
 HELD = "held for late outcomes"
@@ -25,6 +27,13 @@ HELD = "held for late outcomes"
 
 def update(state: State | None, options: Options, gathered: Gathered, *, wait: int) -> State | None:
     """None until there has been a row."""
+    after = _played(state, options, gathered, wait)
+    if after is not None:
+        after.gaps.check(options, after.plan.mapping)
+    return after
+
+
+def _played(state: State | None, options: Options, gathered: Gathered, wait: int) -> State | None:
     begun = begin(state, options, gathered, wait=wait)
     if not isinstance(begun, Update):
         return begun
@@ -44,10 +53,12 @@ def begin(
     state: State | None, options: Options, gathered: Gathered, *, wait: int, afresh: bool = True
 ) -> "Update | State | None":
     """The rows to play, or the next state if there are none. Unless `afresh`, a state's plan is always kept."""
-    frame, left_out = gathered.frame, gathered.receipt.left_out + carried(state)
+    frame = gathered.frame
+    left_out = gathered.receipt.left_out + carried(state)
     home = None if state is None else state.home
     if state is not None:
-        frame = with_waiting(gathered, state.waiting, options)
+        frame, reissued = with_waiting(gathered, state.waiting, options)
+        left_out += Counter({REISSUED: reissued})
     receipt = replace(gathered.receipt, left_out=left_out)
     if state is not None and afresh and not state.recent.steps.any() and frame.height:
         # Every row is still here, and may yet show other horizons, so start afresh.
@@ -64,8 +75,14 @@ def begin(
             return replace(state, waiting=table.frame)
         receipt = state.receipt
     table, positions = _in_order(table, positions)
+    if gathered.last_outcome is not None:
+        frame, zeros = _zeros.filled(table.frame, gathered.mapping, gathered.last_outcome, options.bet_on, wait)
+        table = replace(table, frame=frame)
+        receipt = _counting(receipt, Counter({_zeros.TAKEN_AS_ZERO: zeros}))
+    rows = table.frame.height
     plan: Plan[Any, Any]
     plan, table = Plan.of(options, gathered.mapping, table, None if state is None else state.plan)
+    receipt = _counting(receipt, Counter({REISSUED: rows - table.frame.height}))
     state = State.empty(plan, table.frame, home) if state is None else state
     fleet, members = state.fleet.admit(keys_in(table, plan.mapping))
     state = replace(state, plan=plan, series=series, receipt=receipt, fleet=fleet)
@@ -222,12 +239,22 @@ class Update:
             plan=plan.after(table, is_settled),
             recent=state.recent.after(max(state.series.height, 1), *latest),
             waiting=waiting,
+            gaps=self._gaps(is_settled),
             history=_with_history(state, table, is_settled),
             receipt=_counting(state.receipt, counts),
             trait=state.trait.updated(
                 positions, Traits.of(table, self.members, plan.mapping.weight, is_settled), state.series
             ),
         )
+
+    def _gaps(self, is_settled: Array) -> Gaps:
+        state, positions = self.state, self.positions
+        if state.gaps.is_ruled_out:
+            return state.gaps
+        past = np.full((len(positions), DEPTH), NEVER)
+        is_old = positions < len(state)
+        past[is_old] = state.recent.times[positions[is_old]]
+        return state.gaps.after(state.plan.options, state.plan.mapping, self.table, is_settled, past)
 
 
 def _with_history(state: State, table: Table, is_settled: Array) -> pl.DataFrame:

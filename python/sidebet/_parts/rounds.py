@@ -12,7 +12,7 @@ import polars as pl
 from .._core import InputError
 from .._engine import Array
 from .._fleet import Census, Docket, Fleets, Surveyor
-from .._gather import gather
+from .._gather import Gathered, gather
 from .._layouts import ColumnMap
 from .._monitor.state import State
 from .._monitor.update import Update, begin
@@ -66,10 +66,20 @@ class Brief:
     goes_on: bool = False
     #: For a glance at a first batch: options without the numeric features, which need no agreeing on.
     lighter: Options | None = None
+    #: With `missing="zero"`: the last time of an outcome in any part.
+    last_outcome: pl.Series | None = None
+
+    def _gather(self, tables: Tables, state: State | None, options: Options) -> Gathered:
+        data, actuals, context = tables
+        if context is not None and not any(name in context for name in (*options.inputs, *self.mapping.of_outcome[1:])):
+            context = None  # It has only the numeric features that a glance does without.
+        return gather(options, data, actuals, context, (self.mapping, None if state is None else state.series))
+
+    def find_last_outcome(self, tables: Tables, state: State | None) -> pl.Series | None:
+        return self._gather(tables, state, self.lighter or self.options).last_outcome
 
     def _begin(self, tables: Tables, state: State | None, options: Options) -> Update | State | None:
-        data, actuals, context = tables
-        gathered = gather(options, data, actuals, context, (self.mapping, None if state is None else state.series))
+        gathered = replace(self._gather(tables, state, options), last_outcome=self.last_outcome)
         if self.blank is None:
             return begin(state, options, gathered, wait=self.wait, afresh=not self.goes_on)
         if state is None or not self.goes_on:
@@ -111,6 +121,10 @@ def update_in_parts(state: State | None, options: Options, parts: Parts, *, wait
     features = options.features_of(parts.blank, parts.mapping) if state is None else ()
     lighter = options.with_features([one for one in features if one.kind != "number"]) if features else None
     brief = Brief(options, parts.mapping, wait, goes_on=goes_on, lighter=lighter)
+    if options.missing == "zero":
+        lasts = parts.run("Finding the last outcome", brief.find_last_outcome, state_of)
+        dated = [one for one in lasts if one is not None and len(one)]
+        brief = replace(brief, last_outcome=pl.concat(dated).top_k(1) if dated else None)
     glances = [one for one in parts.run("Looking", brief.glance, state_of) if one is not None]
     if not glances and state is None:
         return None
@@ -145,6 +159,7 @@ def update_in_parts(state: State | None, options: Options, parts: Parts, *, wait
                 yield after
 
     after = joined(replace(blank, home=None if state is None else state.home), played(), state)
+    after.gaps.check(options, plan.mapping)
     if docket is not None:
         fleets = (docket if plan.is_pooled else docket.close(plan, census)).fleets
     return replace(after, plan=replace(after.plan, labels=_labels(plan, found, plan.labels)), fleet=fleets)

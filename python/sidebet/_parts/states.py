@@ -11,6 +11,7 @@ import polars as pl
 from .._core import InputError
 from .._engine import Array
 from .._fleet import Fleets, Traits
+from .._gaps import Gaps
 from .._monitor.arrivals import alike
 from .._monitor.recent import Recent
 from .._monitor.state import State
@@ -71,6 +72,7 @@ def joined(blank: State, parts: Iterable[State], before: State | None) -> State:
         trait=_stacked([part.trait for part in filled]),
         waiting=_rows([part.waiting for part in filled]),
         history=_rows([part.history for part in filled]),
+        gaps=sum((part.gaps for part in kept), Gaps() if before is None else before.gaps),
         receipt=_receipt([part.receipt for part in kept], carried(before)),
     )
     if before is None or before.alarms.is_empty():

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from .._core import MAX_LEVELS, InputError
-from .dates import read_times
+from .dates import DateHabit, read_times
 from .piece import FileOptions, Piece
 
 #: A "feature" is numbers or booleans if all its cells are, and otherwise labels.
@@ -19,6 +19,8 @@ _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
 _BOOLEANS = {"true": True, "false": False}
 _FLAGS = _BOOLEANS | {"yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _WITH_UNIT = r"^(\p{Sc} ?[-\d.,]+|[-\d.,]+ ?[%\p{Sc}]|-?\d+[.,]\d+ ?\p{L}{1,3})$"
+_THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_WHICH_MARK = ", where the mark may be for decimals or for thousands; pass decimal='.' or decimal=','"
 #: Rows that are looked at first, to rule out a decimal mark cheaply.
 _GLANCE = 1000
 
@@ -30,6 +32,7 @@ class Cells:
     pieces: Sequence[Piece]
     heights: Sequence[int]
     options: FileOptions
+    dates: DateHabit
 
     def typed(self, frame: pl.DataFrame, kinds: Mapping[str, Kind], required: Collection[str]) -> pl.DataFrame:
         """Typed tables keep their types, apart from times that are text."""
@@ -90,6 +93,7 @@ class Cells:
                 column = present(column)
                 plain = _unmarked(column)
             if plain is not None:
+                self._refuse_mixed_thousands(column, plain)
                 typed[column.name] = plain
             elif kinds[column.name] == "feature" and _are_labels(column):
                 typed[column.name] = self._label(column)
@@ -98,6 +102,18 @@ class Cells:
         if marked:
             marked += [present(column) for column in columns if has_points and _is_float(typed.get(column.name))]
         return typed | self._marked(marked, kinds)
+
+    def _refuse_mixed_thousands(self, text: pl.Series, numbers: pl.Series) -> None:
+        """Whatever writes 987 beside 1.200 means 1200, since with decimals it would have written 987.000 or 1.2."""
+        if self.options.decimal is not None or not numbers.dtype.is_float():
+            return
+        for cells in text.head(_GLANCE), text:
+            has_point = cells.str.contains(".", literal=True)
+            if not cells.filter(has_point).str.contains(_THOUSANDS).all():
+                return
+        is_padded = has_point & text.str.ends_with("0")
+        if is_padded.any() and (numbers.filter(~has_point).abs() >= 100).any():
+            raise self.refuse(text, is_padded, "must hold numbers that can be read in one way", _WHICH_MARK)
 
     def _marked(self, columns: list[pl.Series], kinds: Mapping[str, Kind]) -> dict[str, pl.Series]:
         def failures(mark: str) -> int:
@@ -115,8 +131,7 @@ class Cells:
             if len(whole) > 1 and self.options.decimal is None and (differs := whole[0][at] != whole[1][at]).any():
                 text = column.filter(differs)[0]
                 if "," in text or not all(piece.has_points for piece in self.pieces):
-                    advice = ", where the mark may be for decimals or for thousands; pass decimal='.' or decimal=','"
-                    raise self.refuse(column, differs, "must hold numbers that can be read in one way", advice)
+                    raise self.refuse(column, differs, "must hold numbers that can be read in one way", _WHICH_MARK)
         return {column.name: column for column in whole[0]}
 
 

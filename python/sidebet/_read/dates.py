@@ -1,6 +1,7 @@
 """Times from text. A spelling is accepted only if it fits every cell and no other gives different times."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 from zoneinfo import available_timezones
@@ -8,6 +9,7 @@ from zoneinfo import available_timezones
 import polars as pl
 
 from .._core import InputError
+from .periods import read_periods
 
 if TYPE_CHECKING:
     from .cells import Cells
@@ -15,12 +17,19 @@ if TYPE_CHECKING:
 _NUMERIC = [f"{first}{mark}{second}{mark}%Y" for mark in "/-" for first, second in (("%d", "%m"), ("%m", "%d"))]
 _WITH_YEAR_LAST = [*_NUMERIC, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%B-%Y"]
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", *_WITH_YEAR_LAST]
-_DAYS += [form.replace("%Y", "%y") for form in _DAYS] + ["%Y-%m", "%Y/%m", "%m/%Y", "%B %Y"]
+_DAYS += [form.replace("%Y", "%y") for form in _DAYS] + ["%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%B %y", "%B '%y"]
 _CLOCKS = ["T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _OFFSET = r"\d:\d\d(?::[\d.]+)? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 #: Whole numbers all in this range are likely to be a spreadsheet's numbers for the days of 1982 to 2064.
 _SERIALS = 30_000, 60_000
 _SERIAL_ZERO = (date(1899, 12, 30) - date(1970, 1, 1)).days
+
+
+@dataclass
+class DateHabit:
+    """The spelling that a table's dates have been shown to have. It settles later ones that have two readings."""
+
+    form: str | None = None
 
 
 def read_times(columns: Sequence[pl.Series], cells: "Cells") -> dict[str, pl.Series]:
@@ -50,6 +59,11 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
         days = _parse(numbers.cast(pl.String), "%Y%m%d") if numbers.is_between(19e6, 22e6).all() else None
         return numbers if given or days is None or days.has_nulls() else days.cast(pl.Date)
 
+    if given is None and (periods := read_periods(texts)) is not None:
+        if periods.has_nulls():
+            raise refuse(texts.filter(periods.is_null())[0], f"must hold periods such as {texts[0]!r}", "")
+        return periods
+
     zones = texts.str.extract(_OFFSET)
     if 0 < zones.null_count() < len(zones):
         raise refuse(texts.filter(zones.is_null())[0], "has times with offsets from UTC", ", which has none")
@@ -63,7 +77,11 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
         if given is not None:
             raise refuse(text, f"must hold times such as {given}", "")
         raise refuse(text, "must hold times in one spelling", "; if it is a time, pass its form as date_format=")
+    if cells.dates.form in whole:
+        whole = {cells.dates.form: whole[cells.dates.form]}
     (form, times), *others = _plausible(whole).items()
+    if not others and not form.startswith("%Y"):
+        cells.dates.form = form
     for other, rival in others if given is None else ():
         if (differs := times != rival).any():
             advice = f", whose parts may be in either order; pass date_format={form!r} or date_format={other!r}"

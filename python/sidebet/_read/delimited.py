@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from .. import _core
 from .._core import InputError
 from .header import HEAD, Header
 from .piece import FileOptions, Piece
@@ -18,8 +19,6 @@ from .piece import FileOptions, Piece
 _MOST_BYTES = 4 << 30
 #: Among equally good ones the first wins, so that decimal commas are not taken for separators.
 _SEPARATORS = "\t;|,"
-#: The first that fits is taken.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 #: Enough text to hold the head of any file.
 _HEAD_CHARACTERS = 1 << 22
 
@@ -36,27 +35,31 @@ def read_delimited(path: Path, options: FileOptions) -> Piece:
     last, row = head[header.rows.stop - 1]
     body = text.split("\n", last)[last:]
     cells, lines = _body(name, "".join(body), separator, last, len(row), 1 + max(header.names))
-    notes = [] if encoding.startswith("utf_8") else [f"{name} was read as {encoding}"]
+    notes = [] if options.encoding or encoding.startswith("UTF") else [f"{name} was read as {encoding}"]
     return header.piece(name, cells, lines, has_points=separator == ",", notes=notes)
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    from charset_normalizer import from_bytes
-
+def bytes_of(path: Path) -> bytes:
+    """The contents of a text file, which may be compressed."""
     is_packed = path.suffix.lower() == ".gz"
     with gzip.open(path) if is_packed else path.open("rb") as file:
         data = b"" if path.stat().st_size > _MOST_BYTES else file.read(_MOST_BYTES if is_packed else -1)
         if file.read(1):
             raise InputError(f"{path} is over {_MOST_BYTES >> 30} GB, the limit for text; split it or use Parquet")
-    if encoding is None:
-        if not (matches := from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)):
-            raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; pass encoding=")
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-        return str(match), match.encoding
-    try:
-        return data.decode(encoding), encoding
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"cannot read {path} as {encoding}: {error}") from None
+    return data
+
+
+def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The text of a file, and the name of its encoding."""
+    if encoding is not None:
+        try:
+            return bytes_of(path).decode(encoding), encoding
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"cannot read {path} as {encoding}: {error}") from None
+    text, encoding, is_malformed = _core.decode(bytes_of(path))
+    if is_malformed or "\0" in text[:HEAD].rstrip("\0"):
+        raise InputError(f"{path} is not text in {encoding}, which it looks most like; pass encoding=")
+    return text, encoding
 
 
 def _rows(name: str, text: str, separator: str, above: int = 0) -> Iterator[tuple[int, list[str]]]:

@@ -1,10 +1,12 @@
 """Which files a path names, and the reader of each."""
 
 import glob
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,15 +15,24 @@ import polars as pl
 from .. import _progress
 from .._core import InputError
 from .._output import at_home
-from .delimited import read_delimited
+from .._words import first_few
+from .delimited import bytes_of, read_delimited
 from .pandas import index_in
 from .piece import FileOptions, Piece
 from .workbook import read_workbook
 
 _HUB_FORECASTS = "model-output"
+_HUB_OUTCOMES = "target-data"
 #: In order of preference.
-_HUB_OUTCOMES = "oracle-output*", "time-series*", "*"
+_HUB_OUTCOME_NAMES = "oracle-output*", "time-series*", "target-*", "*"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_DELTA_LOG = "_delta_log"
+#: Folders that Spark keeps for its own work.
+_WORK_FOLDERS = "_temporary", "_spark_metadata"
+#: What marks the folder of a table whose files may hold deleted rows, and that cannot be read here.
+_OTHER_LOGS = {"Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
+#: Endings of files that hold data in a form that cannot be read.
+_OTHER_DATA = ".avro .bz2 .dat .db .duckdb .h5 .lz4 .nc .npy .npz .orc .pickle .pkl .rds .sqlite .xlsb .xz .zip .zst"
 
 
 def _parquet(path: Path, options: FileOptions) -> Piece:
@@ -41,13 +52,41 @@ def _arrow_stream(path: Path, options: FileOptions) -> Piece:
     return Piece.of(str(path), pl.read_ipc_stream(path.read_bytes()))
 
 
-_READERS: dict[str, Callable[[Path, FileOptions], Piece]] = {
+def _json(path: Path, options: FileOptions) -> Piece:
+    """A record on each line, or one list of them."""
+    data = bytes_of(path).removeprefix(b"\xef\xbb\xbf").lstrip()
+    read = pl.read_json if data.startswith(b"[") else pl.read_ndjson
+    return Piece.of(str(path), read(data, infer_schema_length=None))
+
+
+def _delta(path: Path, options: FileOptions) -> Piece:
+    if find_spec("deltalake") is None:
+        raise InputError(f"{path} is a Delta table, which needs the package deltalake; install the extra `delta`")
+    from deltalake.exceptions import DeltaError
+
+    try:
+        return Piece.of(str(path), pl.scan_delta(str(path.absolute())), is_scanned=True)
+    except DeltaError as error:
+        raise InputError(f"cannot read the Delta table {path}: {str(error).splitlines()[0]}") from None
+
+
+Reader = Callable[[Path, FileOptions], Piece]
+_READERS: dict[str, Reader] = {
     **dict.fromkeys((".parquet", ".pq"), _parquet),
     **dict.fromkeys((".arrow", ".ipc", ".feather"), _arrow),
     ".arrows": _arrow_stream,
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".gz"), read_delimited),
+    **dict.fromkeys((".csv", ".tsv", ".psv", ".tab", ".txt", ".gz"), read_delimited),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), lambda path, options: read_workbook(path, None)),
 }
+
+
+def _reader_of(path: Path) -> Reader | None:
+    if (path / _DELTA_LOG).is_dir():
+        return _delta
+    if path.suffix.lower() == ".gz" and _READERS.get(Path(path.stem).suffix.lower()) is _json:
+        return _json
+    return _READERS.get(path.suffix.lower())
 
 
 @contextmanager
@@ -66,16 +105,20 @@ def read(pattern: str, options: FileOptions) -> list[Piece]:
     with blaming(pattern):
         if (sheet := _sheet_in(pattern)) is not None:
             return [replace(read_workbook(*sheet), is_file=True)]
-        paths = _named_by(pattern)
+        found = _named_by(pattern)
+    paths = found.tables
     pieces = []
     for done, path in enumerate(paths):
         _progress.report(f"Reading {pattern}", done / len(paths))
-        if (reader := _READERS.get(path.suffix.lower())) is None:
+        if (reader := _reader_of(path)) is None:
             raise InputError(f"cannot tell what kind of file {path} is; its name must end in {', '.join(_READERS)}")
         with blaming(str(path)):
             piece = reader(path, options)
         constants = {name: value for name, value in _constants(path).items() if name not in piece.columns}
         pieces.append(replace(piece, is_file=True, constants=constants))
+    if found.others:
+        note = f"files in {pattern} were passed over: {first_few([path.name for path in found.others])}"
+        pieces[0] = replace(pieces[0], notes=[*pieces[0].notes, note])
     return pieces
 
 
@@ -84,8 +127,8 @@ def files_behind(pattern: str) -> list[Path]:
     with blaming(pattern):
         if (sheet := _sheet_in(pattern)) is not None:
             return [sheet[0]]
-        outcomes = outcomes_of_hub(Path(pattern))
-        return [*_named_by(pattern), *(_named_by(str(outcomes)) if outcomes else [])]
+        hub = hub_at(Path(pattern))
+        return [*_named_by(pattern).tables, *([] if hub is None else (hub / _HUB_OUTCOMES).rglob("*"))]
 
 
 def _sheet_in(pattern: str) -> tuple[Path, str] | None:
@@ -95,30 +138,74 @@ def _sheet_in(pattern: str) -> tuple[Path, str] | None:
     return (path, sheet) if path.is_file() and not at_home(pattern).exists() else None
 
 
-def _named_by(pattern: str) -> list[Path]:
-    """The files of a path, a folder or a glob."""
+@dataclass
+class _Found:
+    tables: list[Path] = field(default_factory=list)
+    #: The files beside them that are not read, apart from the markers and lock files of other programs.
+    others: list[Path] = field(default_factory=list)
+
+
+def _named_by(pattern: str) -> _Found:
+    """The files of a path, a folder or a glob. A Delta table counts as one file."""
     if not pattern:
         raise InputError("the path of a table is empty")
     path = at_home(pattern)
     if (path / _HUB_FORECASTS).is_dir():
         path /= _HUB_FORECASTS
+    if path.exists() and not path.is_dir():
+        return _Found([path])
     matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
     if not matches:
         raise InputError(f"there is no file at {pattern!r}")
-    paths = list(dict.fromkeys(file for match in matches for file in (_within(match) if match.is_dir() else [match])))
-    if not paths:
+    for folder in {folder for match in matches for folder in match.absolute().parents}:
+        if (folder / _DELTA_LOG).is_dir():
+            raise InputError(
+                f"{pattern} is inside the Delta table {folder}, whose files may hold deleted rows; pass that folder"
+            )
+    found = _Found()
+    for match in matches:
+        if match.is_dir():
+            _add_folder(match, found)
+        else:
+            found.tables.append(match)
+    if not found.tables:
         raise InputError(f"the folder {pattern} has no files that end in {', '.join(_READERS)}")
-    return paths
+    return _Found(list(dict.fromkeys(found.tables)), found.others)
 
 
-def _within(folder: Path) -> list[Path]:
-    """The tables in a folder, without the markers and lock files that Spark and Excel leave."""
+def _add_folder(top: Path, found: _Found) -> None:
+    """Add the files of a folder and of those below it, in order of path."""
+    tables, visited = [], set()
+    for name, below, files in os.walk(top, onerror=_raise, followlinks=True):
+        folder = Path(name)
+        is_delta = _DELTA_LOG in below
+        if is_delta or folder.resolve() in visited:
+            tables += [folder] if is_delta else []
+            below.clear()
+            continue
+        visited.add(folder.resolve())
+        for kind, mark in _OTHER_LOGS.items():
+            if any(folder.glob(mark)):
+                raise InputError(
+                    f"{folder} is a table of {kind}, whose files may hold deleted rows; pass it as a frame"
+                )
+        found.others += [folder / one for one in sorted(below) if one.startswith("_") and one not in _WORK_FOLDERS]
+        below[:] = sorted(one for one in below if not one.startswith((".", "_")))
+        for path in (folder / one for one in sorted(files) if not one.startswith((".", "~$"))):
+            is_table = _reader_of(path) is not None
+            if path.name.startswith("_"):  # Spark's markers have no ending.
+                found.others += [path] if is_table else []
+            elif is_table:
+                tables.append(path)
+            elif path.suffix.lower() in _OTHER_DATA.split() or path.name.startswith("part-"):
+                raise InputError(f"cannot read {path}, which may hold rows; convert it, or name the others by a glob")
+            else:
+                found.others.append(path)
+    found.tables += sorted(tables)
 
-    def is_table(path: Path) -> bool:
-        hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-        return path.suffix.lower() in _READERS and not hidden and path.is_file()
 
-    return sorted(filter(is_table, folder.rglob("*")))
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def _constants(path: Path) -> dict[str, str | None]:
@@ -128,12 +215,19 @@ def _constants(path: Path) -> dict[str, str | None]:
     return constants | ({"model_id": folder.name} if folder.parent.name == _HUB_FORECASTS else {})
 
 
-def outcomes_of_hub(folder: Path) -> Path | None:
-    """The target data of a hubverse hub, if this is one and there is no doubt which file to take."""
-    if not (folder := at_home(folder)).joinpath(_HUB_FORECASTS).is_dir():
-        return None
-    for pattern in _HUB_OUTCOMES:
-        found = [path for path in (folder / "target-data").glob(pattern) if path.suffix in ("", *_READERS)]
-        if len(found) == 1:
+def hub_at(folder: Path) -> Path | None:
+    """The folder, if it is that of a hubverse hub."""
+    return at_home(folder) if (at_home(folder) / _HUB_FORECASTS).is_dir() else None
+
+
+def outcomes_of_hub(hub: Path) -> Path | None:
+    """The file or folder of a hub's target data, if it has any."""
+    for pattern in _HUB_OUTCOME_NAMES:
+        named = sorted(path for path in (hub / _HUB_OUTCOMES).glob(pattern) if not path.name.startswith((".", "_")))
+        files = [path for path in named if path.is_file() and _reader_of(path) and path.stem.lower() != "readme"]
+        found = files or [path for path in named if path.is_dir()]
+        if len(found) > 1:
+            raise InputError(f"any of {[path.name for path in found]} in {hub} could be the outcomes; pass actuals=")
+        if found:
             return found[0]
     return None

@@ -15,6 +15,7 @@ from .._core import InputError
 from .._fork import refuse_if_forked
 from . import files
 from .cells import Cells, Kind
+from .dates import DateHabit
 from .pandas import from_pandas, without_periods
 from .piece import FileOptions, Piece, Tabular, folded
 
@@ -23,6 +24,8 @@ __all__ = ["RUN", "Input", "Kind", "open_table"]
 #: A column that any table can give: the number of the frame or file that each row came from.
 RUN = "(run)"
 _MODEL = "model"
+#: Files that are read at once. Some systems let a process have only 256 open.
+_MOST_OPEN = 64
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,13 @@ class Input:
     name: str
     pieces: Sequence[Piece]
     options: FileOptions
-    #: Where a hub keeps its outcomes.
-    outcomes: Path | None = None
+    #: Its folder, if it is a hub's.
+    hub: Path | None = None
     #: The column that holds the keys of a dict of tables.
     model: str | None = None
     #: Every column that has been picked.
     asked: dict[str, Kind] = field(default_factory=dict)
+    dates: DateHabit = field(default_factory=DateHabit)
 
     @cached_property
     def names(self) -> list[str]:
@@ -60,6 +64,15 @@ class Input:
     def __contains__(self, name: str) -> bool:
         return any(piece.find(name) is not None for piece in self.pieces)
 
+    @property
+    def is_text(self) -> bool:
+        """Whether any of its numbers are read from text."""
+        return any(piece.lines is not None for piece in self.pieces)
+
+    def stores(self, name: str) -> bool:
+        """Whether a column is in the frames or files themselves, and not just in their paths."""
+        return any(piece.find(name) in piece.columns for piece in self.pieces)
+
     def are_one(self, first: str, second: str) -> bool:
         """Whether two names find the same column."""
         return any(piece.find(first) == (piece.find(second) or False) for piece in self.pieces)
@@ -74,9 +87,13 @@ class Input:
             group = {run: piece for run, piece in enumerate(self.pieces) if (piece.lines is not None) == are_cells}
             if group:
                 frames = self._collect([_columns(piece, run, kinds) for run, piece in group.items()])
-                cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options)
+                cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options, self.dates)
                 parts.append(cells.typed(without_periods(self.stack(frames)), kinds, required))
         return self.stack(parts)
+
+    def peek(self, name: str, kind: Kind = "label") -> pl.Series:
+        """One column, without counting it among those in use."""
+        return replace(self, asked={}).pick({name: kind})[name]
 
     def heights(self) -> list[int]:
         """The rows of each piece."""
@@ -102,12 +119,17 @@ class Input:
         """The same table, with other rows that were picked from it and have the columns of `blank`."""
         return replace(self, pieces=[Piece.of(self.name, blank, index=self.index, take=take)], asked={})
 
+    def holding(self, frame: pl.DataFrame) -> Self:
+        """The same table, rearranged into this frame."""
+        return replace(self, pieces=[Piece.of(self.name, frame, notes=self.notes)], asked={})
+
     def _collect(self, frames: list[pl.DataFrame | pl.LazyFrame]) -> list[pl.DataFrame]:
         lazy = [frame for frame in frames if isinstance(frame, pl.LazyFrame)]
         if not lazy:
             return [frame for frame in frames if isinstance(frame, pl.DataFrame)]
         with files.blaming(self.name, only_files=not self.pieces[0].is_file):
-            done = iter(pl.collect_all(lazy))
+            groups = (lazy[first : first + _MOST_OPEN] for first in range(0, len(lazy), _MOST_OPEN))
+            done = iter([frame for group in groups for frame in pl.collect_all(group)])
         return [next(done) if isinstance(frame, pl.LazyFrame) else frame for frame in frames]
 
     def stack(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -140,7 +162,7 @@ def open_table(name: str, table: Tabular, options: FileOptions) -> Input:
         raise InputError(f"{name} is an empty list")
     if not isinstance(table, str | os.PathLike):
         return Input(name, pieces, options, model=_MODEL if isinstance(table, Mapping) else None)
-    return Input(os.fspath(table), pieces, options, files.outcomes_of_hub(Path(table)))
+    return Input(os.fspath(table), pieces, options, files.hub_at(Path(table)))
 
 
 def _pieces(name: str, table: Tabular, options: FileOptions) -> list[Piece]:

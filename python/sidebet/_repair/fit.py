@@ -13,6 +13,7 @@ import polars as pl
 
 from .._engine import Array
 from .._layouts import ColumnMap
+from .._tables import plain_text
 from .._words import rounded
 from .repair import Repair
 from .terms import UNITS, Rows, Scale, Term, scale_name
@@ -37,9 +38,8 @@ class Lead(NamedTuple):
 def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, leads: Sequence[Lead]) -> Repair:
     """Give terms to a repair that has its features, cohorts and horizons. Every row has an outcome."""
     rows = Rows(blank, frame, mapping)
-    seen = {
-        name: rows.labels(name).drop_nulls().unique().sort() for name, kind in blank.features.items() if kind == "label"
-    }
+    texts = [name for name, kind in blank.features.items() if kind == "label"]
+    seen = {name: plain_text(frame[name]).drop_nulls().unique().sort() for name in texts}
     labels = {name: some.to_list() for name, some in seen.items() if len(some) <= _MOST_LABELS}
     is_positive = bool(rows.numbers(mapping.outcome).min() >= 0)
     repair = replace(blank, scales=dict(_scales(rows)), labels=labels, is_positive=is_positive)
@@ -80,11 +80,11 @@ def _candidates(rows: Rows, level: float, lead: Lead) -> Iterator[Term]:
     yield constant
     for feature in lead.features:
         kind, term = rows.repair.features[feature], replace(constant, feature=feature)
-        if kind not in ("number", "forecast"):
+        if kind != "forecast":
             counts = rows.labels(feature).drop_nulls().alias("label").value_counts()
             common = counts.sort("count", "label", descending=[True, False])["label"].head(_MOST_LABELS)
             yield from (replace(term, condition=label) for label in common)
-        elif scale_name(term, kind) in rows.repair.scales:
+        if kind in ("number", "forecast") and scale_name(term, kind) in rows.repair.scales:
             yield term
 
 
@@ -93,6 +93,7 @@ def _terms(rows: Rows, outcomes: Array, level: float, lead: Lead) -> list[Term]:
         errors = outcomes - rows.moved(level)
     is_used = np.abs(errors) < 1e150
     errors, candidates = errors[is_used], list(_candidates(rows, level, lead))
+    is_censored = rows.is_censored[is_used]
     values = np.array([rows.value(term)[is_used] for term in candidates], "f4")
     horizons: list[int | None] = [None, *rows.repair.leads]
     masks = np.array([np.ones(len(errors)), *(rows.horizons[is_used] == name for name in horizons[1:])], "f4").T
@@ -105,13 +106,14 @@ def _terms(rows: Rows, outcomes: Array, level: float, lead: Lead) -> list[Term]:
         errors, best = errors + term.size * along, -1.0
         for unit in units:
             along = rows.along(replace(term, unit=unit))[is_used]
-            size = rounded(_best_size(errors, along, level), 2)
-            if (gain := _loss(errors, level) - _loss(errors - size * along, level)) > best * _BETTER:
+            size = rounded(_safest_size(errors, along, level, is_censored), 2)
+            gain = _loss(errors, level, is_censored) - _loss(errors - size * along, level, is_censored)
+            if gain > best * _BETTER:
                 best, chosen[at] = gain, (replace(term, unit=unit, size=size), along)
         errors = errors - chosen[at][0].size * chosen[at][1]
 
     while len(chosen) < _MOST_TERMS:
-        excess = np.abs(_excess(values, masks, errors, level)) / np.sqrt(level * (1 - level))
+        excess = np.abs(_excess(values, masks, _settled(errors, is_censored), level)) / np.sqrt(level * (1 - level))
         surprise = np.where(is_free & (excess > _NOTICEABLE * weights), excess / np.sqrt(weights + 1), 0)
         candidate, horizon = np.unravel_index(surprise.argmax(), surprise.shape)
         if surprise[candidate, horizon] < _CLEAR:
@@ -133,6 +135,21 @@ def _excess(values: Array, masks: Array, errors: Array, level: float) -> Array:
     return np.asarray(centre - centre.clip(-slack, slack))
 
 
+def _settled(errors: Array, is_censored: Array) -> Array:
+    """A censored outcome that is not above its forecast counts as a tie."""
+    return np.where(is_censored, np.maximum(errors, 0), errors)
+
+
+def _safest_size(errors: Array, along: Array, level: float, is_censored: Array) -> float:
+    """The size nearest to 0 that is best for some values of the censored outcomes, and so never goes too far."""
+    if not is_censored.any():
+        return _best_size(errors, along, level)
+    highest = np.where(is_censored, np.inf, errors)
+    least = _best_size(np.where(along < 0, highest, errors), along, level)
+    greatest = _best_size(np.where(along > 0, highest, errors), along, level)
+    return float(np.clip(0, least, greatest))
+
+
 def _best_size(errors: Array, along: Array, level: float) -> float:
     """The multiple of `along` that leaves the least pinball loss, which is a weighted quantile of the ratios."""
     errors, along = errors[along != 0], along[along != 0]
@@ -143,7 +160,8 @@ def _best_size(errors: Array, along: Array, level: float) -> float:
     return float(ratios[order[min(np.searchsorted(np.abs(along)[order].cumsum(), wanted), len(order) - 1)]])
 
 
-def _loss(errors: Array, level: float) -> float:
+def _loss(errors: Array, level: float, is_censored: Array) -> float:
+    errors = _settled(errors, is_censored)
     return float(np.maximum(level * errors, (level - 1) * errors).sum())
 
 

@@ -13,7 +13,7 @@ from .._core import InputError
 from .._gather import gather, opened
 from .._layouts import ColumnMap, Columns, ForecastOptions, layout_of
 from .._read import Input, Kind, Tabular
-from .._words import first_few, forecast_name, shorten
+from .._words import as_text, first_few, forecast_name, shorten
 from .terms import KINDS, UNITS, Rows, Scale, Term, scale_name
 
 _HEAD = {"format": "sidebet repair", "version": 1}
@@ -92,7 +92,7 @@ class Repair:
             column_name("the group column", self.columns.get("group"))
         if choice("the feature of a term", term.feature, [None, *self.features]) is not None:
             kind = choice("the kind of a feature", self.features[str(term.feature)], KINDS)
-            if kind in ("number", "forecast"):
+            if kind == "forecast" or (kind == "number" and term.condition != _tables.BLANK_LABEL):
                 choice("a slope", (scale_name(term, kind), term.condition), [(name, None) for name in self.scales])
             elif not isinstance(term.condition, str):
                 raise InputError(f"a term on {term.feature!r} needs a label as its condition, got {term.condition!r}")
@@ -176,7 +176,7 @@ class Repair:
             lines.append(
                 f"Not repaired: {first_few(self.unused)}. To repair along past outcomes, add them as a column."
             )
-        return "\n".join(lines)
+        return as_text(lines)
 
     def _sentence(self, term: Term) -> str:
         name, levels = self._name(term.quantile), list(self.forecasts)

@@ -33,7 +33,7 @@ class Term:
     size: float
     unit: str
     feature: str | None = None
-    #: The label that the feature must have. For a number it is None, and the term is a slope along its `Scale`.
+    #: The label that the feature must have. A number has only "(blank)"; with None the term is a slope.
     condition: str | None = None
     horizon: int | None = None
     group: str | None = None
@@ -95,6 +95,8 @@ class Rows:
         if kind == "calendar":
             source, names = _tables.calendar(feature, self.frame[self._mapping.time])
             return pl.Series(names)[source.convert(source.column)]
+        if kind == "number":
+            return pl.Series([None, _tables.BLANK_LABEL])[(~np.isfinite(self.numbers(feature))).astype(np.int64)]
         if kind == "flag":
             values = self.numbers(feature)
             for row in np.flatnonzero((values != 0) & (values != 1) & ~np.isnan(values))[:1].tolist():
@@ -102,20 +104,22 @@ class Rows:
                 raise InputError(
                     f"the repair takes column {feature!r} as true or false, but {place} has {values[row]:g}"
                 )
-            return pl.Series(["false", "true", None])[np.where(values == 0, 0, np.where(values == 1, 1, 2))]
+            return pl.Series(["false", "true", _tables.BLANK_LABEL])[
+                np.where(values == 0, 0, np.where(values == 1, 1, 2))
+            ]
         labels, known = _tables.plain_text(self.frame[feature]), self.repair.labels.get(feature)
         if known and labels.count() >= _MANY and not labels.is_in(list(known)).any():
             raise InputError(
                 f"the repair knows labels of {feature!r} such as {known[0]!r}, but the table has none of them"
             )
-        return labels
+        return labels.fill_null(_tables.BLANK_LABEL)
 
     def raw(self, term: Term) -> Array:
         is_own = self.repair.features[str(term.feature)] == "forecast"
         return self.forecasts[term.quantile] if is_own else self.numbers(str(term.feature))
 
     def value(self, term: Term) -> Array:
-        """Of its feature: 1 where it meets the condition, or the steps from its usual level. 0 where missing."""
+        """Of its feature: 1 where it meets the condition, or the steps from its usual level, which are 0 if blank."""
         if term.feature is None:
             return np.ones(self.frame.height)
         key = scale_name(term, self.repair.features[term.feature]), term.condition
@@ -140,6 +144,12 @@ class Rows:
                 inside &= ~_tables.flags(self.frame[columns["exclude"]]).column.eq_missing(True).to_numpy()
             self._values[key] = inside
         return self._values[key]
+
+    @cached_property
+    def is_censored(self) -> Array:
+        """Where the real outcome was at least the recorded one."""
+        name = self._mapping.censored
+        return np.zeros(self.frame.height, bool) if name is None else self.frame[name].eq_missing(True).to_numpy()
 
     def unit(self, term: Term) -> Array:
         if term.unit == "amount":

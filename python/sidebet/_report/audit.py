@@ -71,6 +71,7 @@ def _wrong(result: AuditResult, part: Part[AuditRule]) -> Section:
     rows = [[*_cells(lead, part.rule), findings.extent(result, part, lead)] for lead in leads.iter_rows(named=True)]
     more = f" {every.height - leads.height:,} more findings are smaller or alike." * (every.height > leads.height)
     text = [f"{part.flagged.sum():,} of {len(part):,} series are flagged."] * (len(result._parts) > 1)
+    text += summary.other_causes(leads.to_dicts())
     text += fleet.verdict(result, part)
     legend = "The dot is the share seen, the bar its interval, and the black line what it should be." + more
     return Section(titled("What is wrong", part), text, ["Fault", _SCALE, "Where"], rows, legend)

@@ -1,11 +1,13 @@
 """From one frame of typed columns to panels that the engine can play."""
 
 from .columns import (
+    BLANK_LABEL,
     Source,
     as_text,
     bad_row,
     calendar,
     category,
+    censoring,
     flags,
     floats,
     has_fractions,
@@ -18,13 +20,14 @@ from .columns import (
     sided,
 )
 from .horizons import Schedule
-from .ids import among, keys_in, unknown
+from .ids import among, keys_in, totals_among, unknown
 from .join import Lookup
-from .keys import Keys, check_times, common_type, restore_times, retyped, show, ticks
+from .keys import Keys, cast_key, check_times, common_type, restore_times, retyped, show, ticks
 from .seen import Moment, last_time, moment, refuse_seen
 from .table import Table
 
 __all__ = [
+    "BLANK_LABEL",
     "Keys",
     "Lookup",
     "Moment",
@@ -35,7 +38,9 @@ __all__ = [
     "as_text",
     "bad_row",
     "calendar",
+    "cast_key",
     "category",
+    "censoring",
     "check_times",
     "common_type",
     "flags",
@@ -56,5 +61,6 @@ __all__ = [
     "show",
     "sided",
     "ticks",
+    "totals_among",
     "unknown",
 ]

@@ -12,9 +12,12 @@ from .._core import BadRow, InputError
 from .._engine import Array
 from .keys import show
 
+#: What results call the rows in which a feature has no value.
+BLANK_LABEL = "(blank)"
 _NATIVE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)
 #: Codes must be exact in single precision.
 _MOST_LABELS = 2**24
+_GLANCE = 8
 _FLAG: dict[Any, float] = {False: 0.0, True: 1.0, None: float("nan")}
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = "January February March April May June July August September October November December"
@@ -84,11 +87,28 @@ def sided(column: pl.Series, before: list[str] | None) -> tuple[Source, list[str
     elif column.dtype == pl.Boolean:
         sides = ["false", "true"]
     else:
-        is_flag = (
-            before in (None, ["0", "1"]) and column.dtype.is_integer() and {column.min(), column.max()} <= {0, 1, None}
-        )
+        is_flag = before in (None, ["0", "1"]) and _is_zero_or_one(source.column)
         sides = ["0", "1"] if is_flag else ["low", "high"]
     return source._replace(code=None if sides[0] == "low" else _FLAG.__getitem__), sides
+
+
+def _is_zero_or_one(column: pl.Series) -> bool:
+    """Whether a column of numbers has no other value. A look at its top mostly settles that."""
+    if column.dtype.is_integer():
+        return {column.min(), column.max()} <= {0, 1, None}
+    if not all(value in (0, 1, None) or value != value for value in column.head(_GLANCE).to_list()):
+        return False
+    values = _to_numpy(column)
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def censoring(column: pl.Series) -> pl.Series:
+    """Booleans, from a column that may also hold 0 and 1."""
+    if column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Boolean)
+    if not _is_zero_or_one(numbers(column, "the mark of censored outcomes").column):
+        raise InputError(f"column {column.name!r} marks censored outcomes, so it must hold true and false, or 1 and 0")
+    return column.cast(pl.Float64).fill_nan(None).cast(pl.Boolean)
 
 
 def flags(column: pl.Series) -> Source:

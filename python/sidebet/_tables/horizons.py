@@ -1,7 +1,7 @@
 """Which horizons an audit has, and how many steps ahead each looks."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from .. import _core
 from .._core import MAX_HORIZON, InputError
 from .._engine import Array
 from .columns import Source, known
-from .keys import Keys, check_times, check_whole, common_type, ticks
+from .keys import Keys, cast_key, check_times, check_whole, common_type, ticks
 from .table import Table
 
 
@@ -18,17 +18,20 @@ from .table import Table
 class Schedule:
     """Fixed by the first update that settles a row, since the horizons set the weights of an average."""
 
-    #: The steps ahead of each horizon, by its name in results. They differ only if both a horizon and an
-    #: origin are given: then the origin says what was known, and the horizon is just a name.
+    #: The steps ahead of each horizon, by its name in results. They differ if an origin says what was known,
+    #: and the name is a horizon that was given beside it or a lead time that is finer than a step.
     steps: dict[int, int]
     #: With origins: the latest settled times of each series, without which later steps could be undercounted.
     recent: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, table: Table, outcome: str, before: Self | None) -> tuple[Self, Source | None]:
-        """The schedule, and the position in it of each row's horizon unless there is only one."""
+    def of(cls, table: Table, outcome: str, before: Self | None) -> tuple[Self, Table]:
+        """The schedule, and the table with the position in it of each row's horizon, unless there is only one.
+
+        The table has lost any rows that were issued again before a new outcome.
+        """
         keys = table.keys
-        names, found = _horizons(table, outcome, before)
+        table, names, found = _horizons(table, outcome, before)
         for name, steps in sorted(found.items()):
             if not 1 <= steps <= MAX_HORIZON:
                 raise InputError(_out_of_range(table, names, name, steps))
@@ -40,10 +43,11 @@ class Schedule:
         declared = {name: max(name + 1 - keys.first, found.get(name, 1)) for name in keys.declared}
         schedule = before or cls(dict(sorted((found | declared).items())))
         if len(schedule.steps) == 1:
-            return schedule, None
+            return schedule, table.reading(None, table.sources)
         fixed = np.array(list(schedule.steps))
         column = pl.repeat(keys.horizon, table.frame.height, eager=True) if names is None else names
-        return schedule, Source(column, lambda run: np.searchsorted(fixed, run.to_numpy()).astype(np.uint16))
+        horizon = Source(column, lambda run: np.searchsorted(fixed, run.to_numpy()).astype(np.uint16))
+        return schedule, table.reading(horizon, table.sources)
 
     def after(self, table: Table, settled: Array) -> Self:
         """The schedule for the next update, which brings the rows that are not `settled` again."""
@@ -56,18 +60,40 @@ class Schedule:
         return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
 
 
-def _horizons(table: Table, outcome: str, before: Schedule | None) -> tuple[pl.Series | None, dict[int, int]]:
-    """The name of each row's horizon, unless the options give one for all, and the most steps under each name."""
+class _Counted(NamedTuple):
+    """Each row's distance from its origin."""
+
+    #: What its horizon is called, unless the options name it.
+    names: Array
+    steps: Array
+    #: Set if some rows have no horizon of their own, because an earlier origin knew the same outcomes.
+    is_reissued: Array | None = None
+
+
+def _horizons(table: Table, outcome: str, before: Schedule | None) -> tuple[Table, pl.Series | None, dict[int, int]]:
+    """The rows to keep, the name of each one's horizon unless all have the same, and the most steps under each name."""
     horizon, origin = table.keys.horizon, table.keys.origin
-    steps = None if origin is None else pl.Series(_count_steps(table, origin, outcome, before))
+    counted = None if origin is None else _count_steps(table, origin, outcome, before)
     if isinstance(horizon, int):
-        return None, {horizon: horizon if steps is None else int(steps.to_numpy().max())}
-    names = steps if horizon is None else table.frame[horizon]
-    assert names is not None, "the options have a horizon or an origin"
-    check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
-    if steps is None or horizon is None:
-        return names, {int(name): int(name) + 1 - table.keys.first for name in names.unique()}
-    return names, dict(pl.DataFrame({"name": names.cast(pl.Int64), "steps": steps}).group_by("name").max().iter_rows())
+        return table, None, {horizon: horizon if counted is None else int(counted.steps.max())}
+    if horizon is not None:
+        names = table.frame[horizon]
+        check_whole(names, "whole numbers of steps", "; if it is a length of time, pass origin= instead")
+        if counted is None:
+            return table, names, {int(name): int(name) + 1 - table.keys.first for name in names.unique()}
+        return table, names, _most_steps(names, counted.steps)
+    assert counted is not None, "the options have a horizon or an origin"
+    names = pl.Series(counted.names)
+    if counted.is_reissued is not None:
+        names = names.filter(~counted.is_reissued)
+        table = table.filtered(~counted.is_reissued)
+    if counted.steps is counted.names:
+        return table, names, {name: name for name in names.unique()}
+    return table, names, _most_steps(names, counted.steps)
+
+
+def _most_steps(names: pl.Series, steps: Array) -> dict[int, int]:
+    return dict(pl.DataFrame({"name": names.cast(pl.Int64), "steps": steps}).group_by("name").max().iter_rows())
 
 
 def _with_recent(frame: pl.DataFrame, keys: Keys, recent: pl.DataFrame | None) -> pl.DataFrame:
@@ -75,38 +101,78 @@ def _with_recent(frame: pl.DataFrame, keys: Keys, recent: pl.DataFrame | None) -
     return rows if recent is None else pl.concat([rows, recent], how="vertical_relaxed")
 
 
-def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | None) -> Array:
-    """Count each row's steps in whichever of two safe ways gives the simpler schedule."""
+def _count_steps(table: Table, origin: str, outcome: str, before: Schedule | None) -> _Counted:
+    """Count each row's steps in whichever safe way gives the simpler schedule."""
     keys, height, outcomes = table.keys, table.frame.height, table.frame[outcome]
     check_times(table.frame[origin])
     if before is not None and before.recent is not None:
         table = Table.of(_with_recent(table.frame, keys, before.recent), Keys(keys.series, keys.time, None, origin, ()))
     times, origins = table.frame[keys.time], table.frame[origin]
     dtype = common_type(times, origins, f"columns {keys.time!r} and {origin!r}")
-    times, origins = times.cast(dtype), origins.cast(dtype)
+    times, origins = cast_key(times, dtype), cast_key(origins, dtype)
     if (origins >= times).any():
         row = (origins >= times).arg_true()[0]
         raise InputError(
             f"{keys.place(table.frame, row)} has {origin} {table.frame[origin][row]}, but an origin must be "
             "earlier: it is the time of the last outcome that the forecaster knew"
         )
-    ways = [steps[:height] for steps in _core.steps_ahead(table.times_only(ticks(times)), ticks(origins))]
-    expected = set(keys.declared if before is None else before.steps.values())
+    ways = _core.steps_ahead(table.times_only(ticks(times)), ticks(origins))
+    elapsed = ways.elapsed[:height]
+    calendar = None if ways.calendar is None else ways.calendar[:height]
+    between = None if ways.between is None else ways.between[:height]
+    if keys.horizon is not None:
+        expected = set(keys.declared if before is None else before.steps.values())
+        steps = _simplest([elapsed, calendar, between], expected).steps
+        return _Counted(steps, steps)
 
-    longest = max(expected, default=0)
-
-    def complexity(steps: Array) -> tuple[bool, bool, int, int]:
-        steps = steps[:1] if steps.min() == steps.max() else steps
-        present = np.flatnonzero(np.bincount(np.minimum(steps, MAX_HORIZON + 1))).tolist()
-        count = len(present) if present[-1] <= MAX_HORIZON else height + 1
-        return not expected.issuperset(present), present[-1] > longest, count, present[-1]
-
-    (unexpected, too_long, *_), steps = min(((complexity(way), way) for way in ways), key=lambda pair: pair[0])
-    if keys.horizon is None and unexpected and not too_long:
+    expected = set(keys.declared if before is None else before.steps)
+    names = _simplest([elapsed, calendar], expected)
+    if between is not None and ways.is_reissued is not None:
+        is_reissued = ways.is_reissued[:height]
+        by_outcomes = _simplest([between], expected)
+        if not is_reissued.any():
+            names = _simplest([names.steps, between], expected)
+        elif names.is_unexpected and (
+            _are_scattered(names, table) if before is None else not by_outcomes.is_unexpected
+        ):
+            return _Counted(between, between, is_reissued)
+        else:
+            return _Counted(names.steps, between)
+    steps = names.steps
+    if names.is_unexpected and not names.is_too_long:
         if len(expected) == 1:  # A young series' calendar has yet to fill, and more steps are always safe.
-            return np.full_like(steps, longest)
-        return _parked(steps, table.frame, keys, outcomes, sorted(expected))
-    return steps
+            steps = np.full_like(steps, max(expected))
+        else:
+            steps = _parked(steps, table.frame, keys, outcomes, sorted(expected))
+    is_named_by_lead = before is not None and any(name != own for name, own in before.steps.items())
+    return _Counted(steps, between if is_named_by_lead and between is not None else steps)
+
+
+class _Way(NamedTuple):
+    """A way to count steps. The order of its fields ranks it, the simplest first."""
+
+    is_unexpected: bool
+    is_too_long: bool
+    horizons: int
+    longest: int
+    steps: Array
+
+
+def _simplest(ways: list[Array | None], expected: set[int]) -> _Way:
+    def described(steps: Array) -> _Way:
+        sample = steps[:1] if steps.min() == steps.max() else steps
+        present = np.flatnonzero(np.bincount(np.minimum(sample, MAX_HORIZON + 1))).tolist()
+        longest = present[-1]
+        horizons = len(present) if longest <= MAX_HORIZON else len(steps) + 1
+        return _Way(not expected.issuperset(present), longest > max(expected, default=0), horizons, longest, steps)
+
+    return min((described(steps) for steps in ways if steps is not None), key=lambda way: way[:-1])
+
+
+def _are_scattered(leads: _Way, table: Table) -> bool:
+    """Whether lead times vary from one outcome to the next, as with cutoffs every 30 days before monthly outcomes."""
+    most_of_one_time = table.frame.group_by(*table.keys.series, table.keys.time).len()["len"].to_numpy().max()
+    return bool(leads.horizons > 2 * most_of_one_time or leads.longest > MAX_HORIZON)
 
 
 def _parked(steps: Array, frame: pl.DataFrame, keys: Keys, outcomes: pl.Series, expected: list[int]) -> Array:

@@ -1,6 +1,6 @@
 """The series that a user names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,10 @@ import polars as pl
 from .._core import InputError
 from .._engine import Array
 from .._read import FileOptions, open_table
+from .._words import first_few
+
+_WORDS_FOR_TOTAL = "totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|итого|всего|合计|总计|合計"
+_TOTAL = rf"(?i)^\W*((grand|sub|overall)[-_ ]?)?({_WORDS_FOR_TOTAL})( g[eé]n[eé]ral)?\W*$|\s(sub)?total$"
 
 
 def keys_in(ids: Any, keys: pl.DataFrame) -> list[tuple[Any, ...]]:
@@ -39,6 +43,18 @@ def among(keys: pl.DataFrame, ids: Any, *, strict: bool = False) -> Array:
     is_named = np.zeros(keys.height, bool)
     is_named[rows] = [text in wanted for text in texts]
     return is_named
+
+
+def totals_among(keys: pl.DataFrame) -> Iterator[str]:
+    """A spreadsheet's row of totals becomes a series if it has a date. It may be a real one, so it is only named."""
+    for column in keys.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum()):
+        names = column.cast(pl.String)
+        totals = names.filter(names.str.contains(_TOTAL)).unique().sort().to_list()
+        if totals:
+            yield (
+                f"{column.name} {first_few(list(map(repr, totals)))} is tested as a series, but may be a total of "
+                "the others. If it is, leave its rows out."
+            )
 
 
 def unknown(key: tuple[Any, ...], keys: pl.DataFrame) -> InputError:

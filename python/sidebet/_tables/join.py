@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core import InputError
-from .keys import Keys, common_type, show
+from .keys import Keys, cast_key, common_type, show
 
 _MATCHED = "(matched)"
 
@@ -31,18 +31,17 @@ class Lookup:
     def is_finer_than(self, frame: pl.DataFrame, time: str) -> bool:
         """Whether it has many more times than a frame over the same stretch, as days have than months."""
         dtype = common_type(frame[time], self.frame[time], "times")
-        ours, theirs = (one[time].unique().cast(dtype) for one in (frame, self.frame))
+        ours, theirs = (cast_key(one[time].unique(), dtype) for one in (frame, self.frame))
         return len(ours) > 1 and theirs.is_between(ours.min(), ours.max()).sum() > 3 * len(ours)
 
     def typed_as(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Its rows whose keys can have the types that they have in a frame, with those types."""
         rows = self.frame
         for key in (key for key in self.on if rows[key].dtype != frame[key].dtype):
-            common = rows[key].cast(
-                common_type(frame[key], rows[key], f"column {key!r} of the table and of {self.name}")
-            )
-            own = common.cast(frame[key].dtype, strict=False)
-            rows = rows.with_columns(own).filter(own.cast(common.dtype) == common)
+            dtype = common_type(frame[key], rows[key], f"column {key!r} of the table and of {self.name}")
+            common = cast_key(rows[key], dtype)
+            own = cast_key(common, frame[key].dtype, strict=False)
+            rows = rows.with_columns(own).filter(cast_key(own, dtype) == common)
         return rows
 
     def attach(self, frame: pl.DataFrame, keys: Keys) -> Joined:
@@ -50,7 +49,8 @@ class Lookup:
         name, on, other = self.name, list(self.on), self.frame
         columns = other.drop(on).columns
         types = {key: common_type(frame[key], other[key], f"column {key!r} of the table and of {name}") for key in on}
-        left, right = frame[on].cast(pl.Schema(types)), other.cast(pl.Schema(types)).with_columns(**{_MATCHED: True})
+        left = pl.DataFrame([cast_key(frame[key], types[key]) for key in on])
+        right = other.with_columns(*(cast_key(other[key], types[key]) for key in on), **{_MATCHED: True})
         if right[on].n_unique() < right.height:
             right = right.fill_nan(None).unique(maintain_order=True).drop_nulls(on)
             clash = right.filter(right[on].is_duplicated())

@@ -1,5 +1,6 @@
 """The columns that identify a row: its series, time, horizon and origin."""
 
+import datetime
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,7 +112,24 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
         if (zones[0] is None) == (zones[1] is None):
             fine = any(getattr(dtype, "time_unit", None) == "ns" for dtype in types)
             return pl.Datetime("ns" if fine else "us", zones[0])
+        if pl.Date in types and all(map(_is_whole_days, (first, second))):
+            return pl.Date()
     raise InputError(f"{tables} have types {first.dtype} and {second.dtype}, which cannot be matched; cast one")
+
+
+def _is_whole_days(times: pl.Series) -> bool:
+    """Whether every time is a midnight, in its own zone."""
+    return times.dtype == pl.Date or (times.unique().dt.time() == datetime.time()).all()
+
+
+def cast_key(column: pl.Series, dtype: pl.DataType, *, strict: bool = True) -> pl.Series:
+    """A cast in which a date is a local midnight. Polars would take it as midnight in UTC."""
+    if dtype == pl.Date and column.dtype == pl.Datetime:
+        return column.dt.date()
+    if column.dtype == pl.Date and isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
+        midnights = column.cast(pl.Datetime(dtype.time_unit))
+        return midnights.dt.replace_time_zone(dtype.time_zone, ambiguous="earliest", non_existent="null")
+    return column.cast(dtype, strict=strict)
 
 
 def retyped(column: pl.Series, first: pl.Series) -> pl.Series:
@@ -119,8 +137,9 @@ def retyped(column: pl.Series, first: pl.Series) -> pl.Series:
     if column.dtype == first.dtype:
         return column
     dtype = common_type(column, first, f"column {column.name!r} of this batch and the first")
-    retyped = column.cast(dtype).cast(first.dtype, strict=False)
-    if not retyped.cast(dtype).equals(column.cast(dtype)):
+    common = cast_key(column, dtype)
+    retyped = cast_key(common, first.dtype, strict=False)
+    if not cast_key(retyped, dtype).equals(common):
         raise InputError(
             f"column {column.name!r} has values that do not fit {first.dtype}, its type in the first batch"
         )

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import polars as pl
 
 from .._core import InputError
-from .keys import Keys, common_type, ticks
+from .keys import Keys, cast_key, common_type, ticks
 
 #: A whole number, or a date or time as ISO 8601 text.
 Moment = int | str
@@ -43,7 +43,7 @@ def refuse_seen(frame: pl.DataFrame, keys: Keys, last: Moment, what: str, advice
         limit = pl.Series([datetime.fromisoformat(last)])
         times = times.dt.cast_time_unit("us") if times.dtype == pl.Datetime else times
     dtype = common_type(times, limit, f"column {keys.time!r} and the last time that {what} saw")
-    if (is_seen := times.cast(dtype) <= limit.cast(dtype)).any():
+    if (is_seen := cast_key(times, dtype) <= cast_key(limit, dtype)).any():
         raise InputError(
             f"{what} saw outcomes up to {last}, so it can be tested only on later ones, but the table has "
             f"{keys.place(frame, is_seen.arg_true()[0])}; leave out the {is_seen.sum():,} rows up to then{advice}"

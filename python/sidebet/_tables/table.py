@@ -19,8 +19,6 @@ from .keys import Keys, check_times, ticks
 _SLAB_VALUES = 1 << 23
 #: ... but of enough series to fill the lanes of a few threads.
 _SLAB_SERIES = 64
-#: The core surveys fewer than 2²¹ series at once.
-_MOST_SERIES = 1 << 20
 #: Any other large table is played in about this many slabs, so that progress can be shown.
 _SLABS = 16
 #: Rows that are looked at first, to see quickly that a frame is not grouped by series.
@@ -70,7 +68,7 @@ class Table:
             start = int(self.offsets[first])
             last = min(
                 len(self),
-                first + _MOST_SERIES,
+                first + _core.MAX_SURVEYED,
                 max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES),
             )
             if whole is None or self.order is None:
@@ -98,6 +96,13 @@ class Table:
         return type(self)(
             self.frame[rows], self.keys, self.series[series] if self.series.width else self.series, offsets, None
         )
+
+    def filtered(self, is_kept: Array) -> Self:
+        """The same series in the same order, with only some of their rows. Each must keep one. It has no sources."""
+        grouped = is_kept if self.order is None else is_kept[self.order]
+        offsets = np.concatenate([[0], grouped.cumsum()])[self.offsets].astype(np.uintp)
+        order = None if self.order is None else (is_kept.cumsum() - 1)[self.order[grouped]].astype(np.uint32)
+        return type(self)(self.frame.filter(is_kept), self.keys, self.series, offsets, order)
 
     def _rows_of(self, series: Array) -> tuple[Array, Array]:
         """The offsets of some series among their own rows, and those rows."""

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._audit.rule import AuditRule, Betting, check_feature_names, effect
-from .._checks import by_level, whole
-from .._core import MAX_FEATURES, MAX_HORIZON, InputError
+from .._checks import by_level
+from .._core import MAX_FEATURES, InputError
 from .._engine import Array, Column, rate
 from ..features import Feature
 from ..skeptics import Skeptic
-from ._grid import Grid, flat, numbers
+from ._grid import Grid, flat, numbers, steps_ahead
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,14 @@ def audit(
     quantiles: Mapping[float, ArrayLike],
     *,
     horizon: int,
+    lag: int = 0,
     features: Mapping[str | Feature, ArrayLike | None] | Array | None = None,
     skeptic: Skeptic | None = None,
     alpha: float = 0.05,
     tolerance: float = 0.0,
     resolution: float | None = None,
     missing: str = "tie",
+    censored: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
     threads: int | None = None,
 ) -> ArrayAudit:
@@ -80,7 +82,7 @@ def audit(
     >>> audit(outcomes, {0.5: 0.0}, horizon=1).flagged
     array([False,  True])
     """
-    grid = Grid(outcomes)
+    grid = Grid(outcomes, missing)
     add, columns = grid.add, grid.columns
     levels = {level: add(f"quantile {level}", array) for level, array in by_level("quantiles", quantiles).items()}
     positions: dict[Feature, int | None] = {}
@@ -104,8 +106,14 @@ def audit(
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]
     betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
-    horizons = [whole("horizon", horizon, 1, MAX_HORIZON)]
-    rule = AuditRule(betting, levels, horizons, positions, grid.excluding(exclude))
+    rule = AuditRule(
+        betting,
+        levels,
+        steps_ahead(horizon, lag),
+        positions,
+        grid.add_flags("exclude", exclude),
+        censored=grid.add_flags("censored", censored),
+    )
     reports = grid.play(rule, threads)
     series = reports["series"]
     rejected_at = grid.steps(series["crossed_at"])

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .._checks import by_level, whole
+from .._checks import by_level
 from .._compare.rule import CompareRule, mean_losses, total_losses
-from .._core import MAX_HORIZON, InputError
+from .._core import InputError
 from .._engine import Array
-from ._grid import Grid
+from ._grid import Grid, steps_ahead
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,10 @@ def compare(
     champion: Mapping[float, ArrayLike],
     challenger: Mapping[float, ArrayLike],
     horizon: int,
+    lag: int = 0,
     alpha: float = 0.05,
     missing: str = "tie",
+    censored: ArrayLike | None = None,
     exclude: ArrayLike | None = None,
     threads: int | None = None,
 ) -> ArrayComparison:
@@ -48,15 +50,16 @@ def compare(
     >>> compare(outcomes, champion={0.5: 0.0}, challenger={0.5: 1.0}, horizon=1).flagged
     array([False,  True])
     """
-    grid, rivals = Grid(outcomes), {"champion": champion, "challenger": challenger}
+    grid, rivals = Grid(outcomes, missing), {"champion": champion, "challenger": challenger}
     old, new = (
         {level: grid.add(f"{role}[{level}]", array) for level, array in by_level(role, rival).items()}
         for role, rival in rivals.items()
     )
     if list(old) != list(new):
         raise InputError(f"champion and challenger must have the same levels, got {list(old)} and {list(new)}")
-    pairs, horizons = {level: (old[level], new[level]) for level in old}, [whole("horizon", horizon, 1, MAX_HORIZON)]
-    rule = CompareRule(pairs, horizons, alpha, missing, grid.excluding(exclude))
+    pairs = {level: (old[level], new[level]) for level in old}
+    flags = grid.add_flags("exclude", exclude), grid.add_flags("censored", censored)
+    rule = CompareRule(pairs, steps_ahead(horizon, lag), alpha, missing, *flags)
     reports = grid.play(rule, threads)
     series, other = reports["series"], reports["champion"]
     return ArrayComparison(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .._checks import whole
+from .._checks import choice
 from .._confirm.rule import Comparison
-from .._core import MAX_HORIZON, InputError
+from .._core import InputError
 from .._engine import Array
 from ..corrections import Correction
 from ..sources import Source
-from ._grid import Grid
+from ._grid import Grid, steps_ahead
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class ArrayConfirmation:
     refuted_at: Array
     #: Shape (series,): NaN unless the series was confirmed.
     log_e_at_confirmation: Array
-    #: Shape (series,): how many outcomes the source gave probability 0. They are used.
+    #: Shape (series,): how many classes or log densities the source gave probability 0. They are used.
     impossible: Array
+    #: Shape (series,): how many outcomes neither the source nor the correction could have given. They get no bet.
+    outliers: Array
     #: Shape (series, components).
     component_log_e: Array
 
@@ -41,6 +43,8 @@ def confirm(
     correction: Correction,
     source: Source | None = None,
     horizon: int = 1,
+    lag: int = 0,
+    missing: str = "skip",
     alpha: float = 0.05,
     threads: int | None = None,
 ) -> ArrayConfirmation:
@@ -56,7 +60,7 @@ def confirm(
     >>> found.confirmed_at >= 0, found.refuted_at >= 0
     (array([False,  True]), array([ True, False]))
     """
-    comparison, grid = Comparison(source, correction), Grid(outcomes)
+    comparison, grid = Comparison(source, correction), Grid(outcomes, choice("missing", missing, ("skip", "zero")))
     if correction._last_times():
         raise InputError(
             "arrays have no times to check a fitted correction against; on later rows, pass its .correction"
@@ -65,7 +69,7 @@ def confirm(
         if inputs is None or name not in inputs:
             raise InputError(f"inputs has no array {name!r}")
         grid.add(name, inputs[name])
-    rule = comparison.rule(alpha, [whole("horizon", horizon, 1, MAX_HORIZON)])
+    rule = comparison.rule(alpha, steps_ahead(horizon, lag))
     reports = grid.play(rule, threads)
     series = reports["series"]
     return ArrayConfirmation(
@@ -77,5 +81,6 @@ def confirm(
         refuted_at=grid.steps(series["refuted_at"]),
         log_e_at_confirmation=series["log_e_at_confirmation"],
         impossible=series["impossible"],
+        outliers=series["outliers"],
         component_log_e=reports["components"]["log_e"],
     )

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core import BadRow, InputError
+from .._checks import whole
+from .._core import MAX_HORIZON, BadRow, InputError
 from .._engine import NATIVE, NEVER, Array, Column, Machine, Panel, Rule
 
 _MOST_ROWS = 2**32 - 2
@@ -12,12 +13,14 @@ _MOST_ROWS = 2**32 - 2
 class Grid:
     """Column 0 is the outcomes."""
 
-    def __init__(self, outcomes: ArrayLike) -> None:
+    def __init__(self, outcomes: ArrayLike, missing: object = None) -> None:
         array = numbers("outcomes", outcomes)
         if array.ndim not in (1, 2) or array.size == 0:
             raise InputError(f"outcomes must have shape (series, time) or (time,) and not be empty, got {array.shape}")
         if array.size > _MOST_ROWS:
             raise InputError(f"one call takes at most {_MOST_ROWS:,} outcomes, got {array.size:,}")
+        if isinstance(missing, str) and missing == "zero":
+            array = _with_zeros(array)
         self.shape, self.columns = array.shape, [Column(flat("outcomes", array, array.shape))]
         self._names = {0: "outcomes"}
 
@@ -27,10 +30,10 @@ class Grid:
         self.columns.append(Column(flat(name, values, self.shape)))
         return len(self.columns) - 1
 
-    def excluding(self, exclude: ArrayLike | None) -> int | None:
-        if exclude is not None and numbers("exclude", exclude).dtype != bool:
-            raise InputError(f"exclude must be boolean, got {np.asarray(exclude).dtype}")
-        return None if exclude is None else self.add("exclude", exclude)
+    def add_flags(self, name: str, flags: ArrayLike | None) -> int | None:
+        if flags is not None and numbers(name, flags).dtype != bool:
+            raise InputError(f"{name} must be boolean, got {np.asarray(flags).dtype}")
+        return None if flags is None else self.add(name, flags)
 
     def play(self, rule: Rule, threads: int | None) -> Array:
         offsets = np.arange(0, len(self.columns[0].values) + 1, self.shape[-1], dtype=np.uintp)
@@ -48,6 +51,19 @@ class Grid:
     def steps(self, rows: Array) -> Array:
         """The time index of each crossing, or -1."""
         return np.where(rows != NEVER, rows % self.shape[-1], -1)
+
+
+def _with_zeros(outcomes: Array) -> Array:
+    """With 0 for NaN, up to the last time at which any series has an outcome."""
+    is_missing = np.isnan(outcomes)
+    has_any = ~np.atleast_1d(np.atleast_2d(is_missing).all(0))
+    is_due = np.logical_or.accumulate(has_any[::-1])[::-1]
+    return np.where(is_missing & is_due, outcomes.dtype.type(0), outcomes)
+
+
+def steps_ahead(horizon: int, lag: int) -> list[int]:
+    """The one horizon of some arrays, as bets treat it."""
+    return [whole("horizon", horizon, 1, MAX_HORIZON) + whole("lag", lag, 0, MAX_HORIZON - 1)]
 
 
 def numbers(name: str, values: ArrayLike | None) -> Array:

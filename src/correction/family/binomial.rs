@@ -1,7 +1,7 @@
 //! The binomial family, of which Bernoulli is `n = 1`: `ψ(η) = n ln(1 - p + p e^η)`.
 
 use super::Natural;
-use super::natural::no_count;
+use super::natural::{divergence, no_count};
 use crate::simd::{Lanes, Real, math};
 
 pub(in crate::correction) struct Binomial;
@@ -37,5 +37,9 @@ impl Natural for Binomial {
     #[inline(always)]
     fn rules_out<D: Real<f64>>([n, p]: [D; 2], outcome: D) -> D::Mask {
         no_count(p, outcome) | n.lt(outcome) | (p.eq(p.splat(1.0)) & outcome.lt(n))
+    }
+
+    fn remoteness([n, p]: [f64; 2], outcome: f64) -> f64 {
+        divergence(outcome, n * p) + divergence(n - outcome, n * (1.0 - p))
     }
 }

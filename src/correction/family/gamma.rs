@@ -6,6 +6,8 @@ use crate::simd::{Lanes, Real, math};
 pub(in crate::correction) struct Gamma;
 
 impl Natural for Gamma {
+    const COUNTS: bool = false;
+
     #[inline(always)]
     fn cumulant<L: Lanes>(lanes: L, [shape, scale]: [L::Double; 2], eta: L::Double) -> L::Double {
         shape * math::ln_1p(lanes, scale * eta * -1.0) * -1.0
@@ -39,5 +41,10 @@ impl Natural for Gamma {
     #[inline(always)]
     fn rules_out<D: Real<f64>>(_: [D; 2], outcome: D) -> D::Mask {
         outcome.le(outcome.splat(0.0))
+    }
+
+    fn remoteness([shape, scale]: [f64; 2], outcome: f64) -> f64 {
+        let ratio = outcome / (shape * scale);
+        shape * (ratio - 1.0 - ratio.ln())
     }
 }

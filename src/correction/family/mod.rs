@@ -1,6 +1,7 @@
 //! Families of predictives, each with its exact normaliser.
 //!
-//! A new numeric family is a file with a [`Natural`] in it, a variant of `Source` and an arm in [`with_family`].
+//! A new numeric family is a file with a [`Natural`] in it, a variant of `Source` and an arm in [`with_family`]
+//! and in [`remoteness`].
 
 mod binomial;
 mod categorical;
@@ -20,7 +21,8 @@ pub(super) use normal::{Normal, standard_log_ratio};
 pub(super) use poisson::Poisson;
 
 use super::sheet::Sheet;
-use crate::simd::{Lanes, Truth};
+use super::{Source, Value};
+use crate::simd::{Lanes, Real, Truth};
 
 /// One row's source predictive and the changes made to it so far. Every method must be `#[inline(always)]`.
 ///
@@ -50,8 +52,29 @@ pub(super) trait Family<L: Lanes> {
         let [mean, variance] = self.moments();
         [outcome - mean, variance]
     }
+    /// How many natural units of the source a nudge of 1 moves it: mostly, standard deviations.
+    #[inline(always)]
+    fn units_per_nudge(&self) -> L::Double {
+        self.moments()[1].sqrt()
+    }
     /// Set where the source gives the outcome probability 0.
     fn rules_out(&self, outcome: L::Double) -> Truth<L>;
+}
+
+/// Minus the log of a bound on the chance that a source gives an outcome this far out. It is infinite outside the
+/// support, and 0 if outcomes are not numbers. `number` gives the row's parameters.
+pub(super) fn remoteness(source: &Source, number: impl Fn(Value) -> f64, outcome: f64) -> f64 {
+    fn of<N: Natural>(parameters: [f64; 2], outcome: f64) -> f64 {
+        if N::rules_out(parameters, outcome) { f64::INFINITY } else { N::remoteness(parameters, outcome) }
+    }
+    match *source {
+        Source::Normal { mean, sd } => ((outcome - number(mean)) / number(sd)).powi(2) / 2.0,
+        Source::Binomial { n, p } => of::<Binomial>([n, p].map(number), outcome),
+        Source::Poisson { mean } => of::<Poisson>([mean, mean].map(number), outcome),
+        Source::NegativeBinomial { mean, size } => of::<NegativeBinomial>([mean, size].map(number), outcome),
+        Source::Gamma { shape, scale } => of::<Gamma>([shape, scale].map(number), outcome),
+        Source::Categorical { .. } | Source::Other => 0.0,
+    }
 }
 
 /// Runs a kernel with `$family` bound to the family of a source, for the rows of a sheet.

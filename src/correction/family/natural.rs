@@ -25,6 +25,15 @@ pub(in crate::correction) trait Natural {
         parameters[0].splat(LEARNED_TILT)
     }
     fn rules_out<D: Real<f64>>(parameters: [D; 2], outcome: D) -> D::Mask;
+    /// Minus the log of Chernoff's bound on the chance of a possible outcome this far out. It is half the deviance.
+    fn remoteness(parameters: [f64; 2], outcome: f64) -> f64;
+    /// Whether outcomes are counts, whose natural unit is never less than 1.
+    const COUNTS: bool = true;
+}
+
+/// `count × ln(count / expected)`, which tends to 0 with the count.
+pub(super) fn divergence(count: f64, expected: f64) -> f64 {
+    if count == 0.0 { 0.0 } else { count * (count / expected).ln() }
 }
 
 /// A learned tilt stays within this, so that its exponential is an ordinary number.
@@ -107,5 +116,12 @@ impl<L: Lanes, N: Natural> Family<L> for Tilted<L, N> {
     #[inline(always)]
     fn rules_out(&self, outcome: L::Double) -> Truth<L> {
         N::rules_out(self.parameters, outcome)
+    }
+
+    #[inline(always)]
+    fn units_per_nudge(&self) -> L::Double {
+        let deviation = self.moments()[1].sqrt();
+        let one = self.lanes.double(1.0);
+        if N::COUNTS { deviation.where_else(one.lt(deviation), one) } else { deviation }
     }
 }

@@ -1,7 +1,7 @@
 //! The negative binomial family at a fixed size: `ψ(η) = -size ln(1 - mean (e^η - 1) / size)`.
 
 use super::Natural;
-use super::natural::no_count;
+use super::natural::{divergence, no_count};
 use crate::simd::{Lanes, Real, math};
 
 pub(in crate::correction) struct NegativeBinomial;
@@ -42,5 +42,9 @@ impl Natural for NegativeBinomial {
     #[inline(always)]
     fn rules_out<D: Real<f64>>([mean, _]: [D; 2], outcome: D) -> D::Mask {
         no_count(mean, outcome)
+    }
+
+    fn remoteness([mean, size]: [f64; 2], outcome: f64) -> f64 {
+        divergence(outcome, mean) - (outcome + size) * ((outcome - mean) / (mean + size)).ln_1p()
     }
 }

@@ -101,4 +101,9 @@ impl<L: Lanes> Family<L> for Normal<L> {
     fn rules_out(&self, outcome: L::Double) -> Truth<L> {
         outcome.lt(outcome)
     }
+
+    #[inline(always)]
+    fn units_per_nudge(&self) -> L::Double {
+        self.lanes.double(1.0) / self.sd
+    }
 }

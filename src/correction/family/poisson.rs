@@ -1,7 +1,7 @@
 //! The Poisson family: `ψ(η) = mean (e^η - 1)`.
 
 use super::Natural;
-use super::natural::no_count;
+use super::natural::{divergence, no_count};
 use crate::simd::{Lanes, Real, math};
 
 pub(in crate::correction) struct Poisson;
@@ -35,5 +35,9 @@ impl Natural for Poisson {
     #[inline(always)]
     fn rules_out<D: Real<f64>>([mean, _]: [D; 2], outcome: D) -> D::Mask {
         no_count(mean, outcome)
+    }
+
+    fn remoteness([mean, _]: [f64; 2], outcome: f64) -> f64 {
+        divergence(outcome, mean) - (outcome - mean)
     }
 }

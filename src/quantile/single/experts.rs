@@ -90,7 +90,13 @@ impl<F: Real<f32>> Experts<F> {
     /// The Kelly bet on the edge, then pairs of fixed bets for and against the feature's `value`.
     #[inline(always)]
     pub fn bets<const N: usize>(self, value: F, edge: F) -> [F; N] {
-        let mut bets = [value.abs() * self.precision * edge; N];
+        self.weighted_bets(value, value.abs(), edge)
+    }
+
+    /// The same, with the Kelly bet scaled by `weight` in place of the size of the value.
+    #[inline(always)]
+    pub fn weighted_bets<const N: usize>(self, value: F, weight: F, edge: F) -> [F; N] {
+        let mut bets = [weight * self.precision * edge; N];
         for (bet, size) in bets[1..].iter_mut().zip([STEADY, -STEADY, BOLD, -BOLD]) {
             *bet = value * (size * self.unit);
         }

@@ -1,4 +1,6 @@
 //! The bettors on numeric features. Each learns the sides of its mean apart, which finds faults among ties.
+//!
+//! The rows in which a feature is blank are a third side. Their standardised value is exactly 0, which no other is.
 
 use super::experts::{Blend, Edge, Experts, Reserve};
 use crate::Horizon;
@@ -7,13 +9,14 @@ use crate::ledger::{Account, Book, Wealth};
 use crate::quantile::report::Tally;
 use crate::quantile::score::Score;
 use crate::quantile::tally::{Counter, Hits};
-use crate::simd::{Bundle, Lanes, Real, Singles, kernel};
+use crate::simd::{Bundle, Lanes, Mask, Real, Singles, kernel};
 
 /// The bettors on one bundle of features, and their accounts.
 pub(in crate::quantile) struct Numbers<F: Lanes> {
     pub bundle: Bundle,
     /// Below the mean, and above.
     edges: [Edge<F::Single>; 2],
+    blank_edge: Edge<F::Single>,
     counters: [Counter<F>; 2],
     blend: Blend<F::Single, 3>,
     account: Account<F>,
@@ -25,6 +28,7 @@ impl<F: Lanes> Numbers<F> {
         Self {
             bundle,
             edges: [Edge::new(zero); 2],
+            blank_edge: Edge::new(zero),
             counters: [Counter::new(full); 2],
             blend: Blend::new(zero),
             account,
@@ -41,32 +45,51 @@ impl<F: Lanes> Numbers<F> {
         (bets, work): (&mut [Singles<L>], &mut [[Singles<L>; 3]]),
     ) {
         let (steps, width, full) = (bets.len(), vectors.width(), lanes.full());
-        let Self { bundle, edges, blend, counters, .. } = self;
+        let Self { bundle, edges, blank_edge, blend, counters, .. } = self;
         let (bundle, [now, due]) = (*bundle, vectors.whole().map(|vectors| &vectors[1 + bundle.first..]));
         kernel!(lanes, {
             let ([mut low, mut high], mut odds, zero) = (*edges, *blend, full.single(0.0));
             let (experts, rows, hits) = (Experts::new(zero, score.shape), score.steps.due(steps), &hits[..steps]);
             let (left, released, delayed) = (&reserve.left[..steps], &reserve.released[..steps], vectors.is_delayed());
+            let offered_rows = score.steps.now(steps);
             let (mut below, mut above) = (Hits::none(zero), Hits::none(zero));
             // Short loops overlap far better in the processor than one long one.
             let (work, may_fill) = (&mut work[..steps], low.may_fill() || high.may_fill());
+            let mut any_blank = zero.lt(zero);
             for (step, work) in work.iter_mut().enumerate() {
                 let (value, row) = (lanes.gather(&due[step * width..], bundle), rows[step].every(lanes));
                 let current = lanes.gather(&now[step * width..], bundle);
                 work[0] = high.where_else(zero.lt(value), low).estimate();
                 if delayed {
                     work[1] = high.where_else(zero.lt(current), low).estimate();
+                    any_blank = any_blank | (current.eq(zero) & zero.lt(lanes.every(offered_rows[step].live)));
                 }
+                any_blank = any_blank | (value.eq(zero) & zero.lt(row.live));
                 let over = value.max(zero);
                 low.learn(over.add_product(value, zero - 1.0), row, may_fill);
                 high.learn(over, row, may_fill);
                 below.add_where(current.lt(zero), hits[step].every(lanes));
                 above.add_where(zero.lt(current), hits[step].every(lanes));
             }
+            let has_blanks = any_blank.any();
+            if has_blanks {
+                for (step, work) in work.iter_mut().enumerate() {
+                    let is_due_blank = lanes.gather(&due[step * width..], bundle).eq(zero);
+                    let is_now_blank = lanes.gather(&now[step * width..], bundle).eq(zero);
+                    work[0] = blank_edge.estimate().where_else(is_due_blank, work[0]);
+                    work[1] = blank_edge.estimate().where_else(is_now_blank, work[1]);
+                    blank_edge.learn((zero + 1.0).where_else(is_due_blank, zero), rows[step].every(lanes), true);
+                }
+            }
             for (step, work) in work.iter().enumerate() {
-                let advice = experts.bets(lanes.gather(&due[step * width..], bundle), work[0]);
-                let offered =
-                    if delayed { experts.bets(lanes.gather(&now[step * width..], bundle), work[1]) } else { advice };
+                let value = lanes.gather(&due[step * width..], bundle);
+                let advice = experts.weighted_bets(value, weight_of(value, has_blanks), work[0]);
+                let offered = if delayed {
+                    let current = lanes.gather(&now[step * width..], bundle);
+                    experts.weighted_bets(current, weight_of(current, has_blanks), work[1])
+                } else {
+                    advice
+                };
                 bets[step] = odds.bet(offered, lanes.every(left[step]));
                 odds.learn(advice, rows[step].every(lanes), lanes.every(released[step]));
             }
@@ -98,11 +121,16 @@ impl<F: Lanes> Numbers<F> {
         );
     }
 
-    /// The wealth in a lane of the bundle, and the rows of each side, labelled as in a report.
-    pub fn report(&self, place: Place) -> (Wealth, [(f32, Tally); 2]) {
-        let sides = [(0.0, self.counters[0].tally(place.lane)), (1.0, self.counters[1].tally(place.lane))];
-        (self.account.wealth(place), sides)
+    /// The wealth in a lane of the bundle, and the rows below the mean and above it.
+    pub fn report(&self, place: Place) -> (Wealth, [Tally; 2]) {
+        (self.account.wealth(place), self.counters.each_ref().map(|counter| counter.tally(place.lane)))
     }
+}
+
+/// How much of its side's edge a row has: its distance from the mean, or 1 if it is blank.
+#[inline(always)]
+fn weight_of<F: Real<f32>>(value: F, may_be_blank: bool) -> F {
+    if may_be_blank { value.splat(1.0).where_else(value.eq(value.splat(0.0)), value.abs()) } else { value.abs() }
 }
 
 impl<F: Lanes> Persist<F> for Numbers<F> {
@@ -111,5 +139,8 @@ impl<F: Lanes> Persist<F> for Numbers<F> {
         self.counters.visit(visitor);
         self.blend.visit(visitor);
         self.account.visit(visitor);
+        if visitor.format() >= 3 {
+            self.blank_edge.visit(visitor);
+        }
     }
 }
