@@ -1,6 +1,6 @@
 //! Audits two simulated stores with no Python, in two updates that share a state: `cargo run --example audit`.
 
-use sidebet::quantile::{Audit, Feature, Options, Quantile};
+use sidebet::audit::{Audit, Feature, Options, Quantile};
 use sidebet::{Engine, Error, Panel, Procedure, Times};
 
 const DAYS: usize = 200;

@@ -2,7 +2,7 @@
 //! survives looking every day.
 //!
 //! ```
-//! use sidebet::quantile::{Audit, Options, Quantile};
+//! use sidebet::audit::{Audit, Options, Quantile};
 //! use sidebet::{Engine, Panel, Procedure};
 //!
 //! // Two series of 100 rows. The first one's "median" lies below nine outcomes in ten.
@@ -16,8 +16,9 @@
 //! # Ok::<(), sidebet::Error>(())
 //! ```
 
-pub mod comparison;
-pub mod correction;
+pub mod audit;
+pub mod compare;
+pub mod confirm;
 mod engine;
 mod error;
 mod fdr;
@@ -27,7 +28,7 @@ mod panel;
 mod procedure;
 #[cfg(feature = "python")]
 mod python;
-pub mod quantile;
+mod schema;
 mod simd;
 
 pub use engine::{Engine, STATE_FORMAT, Span, Stepper, settled};
@@ -35,8 +36,9 @@ pub use error::Error;
 pub use fdr::e_bh;
 pub use ledger::{Changes, Evidence, Horizon, MAX_HORIZON};
 pub use panel::{
-    BetweenOutcomes, Calendar, Census, Column, Errand, LeftOut, MAX_SURVEYED, Panel, StepsAhead, Times, Values,
+    BetweenOutcomes, Calendar, Column, DateSums, LeftOut, MAX_SURVEYED, Panel, Purpose, StepsAhead, Times, Values,
     offsets_of,
 };
 pub use procedure::{Procedure, Reports};
+pub use schema::{Field, Part};
 pub use simd::InstructionSet;

@@ -1,7 +1,7 @@
 //! How to run an audit, a comparison or a confirmation, and read what comes back.
 
 use crate::engine::{Rule, state_words, upgrade};
-use crate::{Engine, Error, Evidence, LeftOut, Panel, e_bh};
+use crate::{Engine, Error, Evidence, LeftOut, Panel, Part, e_bh};
 
 /// An audit, a comparison or a confirmation with checked options. It holds no data, so one can serve any number of panels.
 #[expect(private_bounds, reason = "only this crate can add rules")]
@@ -11,6 +11,9 @@ pub trait Procedure: Rule {
 
     #[doc(hidden)]
     fn view<'a>(&self, words: &'a [u64]) -> Self::Report<'a>;
+
+    /// The layout of one series' report.
+    fn schema(&self) -> Vec<Part>;
 
     /// The evidence about a series as a whole.
     fn evidence(report: &Self::Report<'_>) -> Evidence;

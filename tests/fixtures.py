@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import sidebet as sb
-from sidebet._monitor.store import FORMAT_VERSION
+from sidebet._base.saved_format import VERSION
 
 STATES = Path(__file__).parent / "states"
 c = sb.corrections
@@ -58,5 +58,5 @@ def begun(name, **more):
 
 if __name__ == "__main__":
     for name in MONITORS:
-        begun(name).save(STATES / f"version-{FORMAT_VERSION}" / name)
-        (STATES / f"version-{FORMAT_VERSION}" / name / "lock").unlink(missing_ok=True)
+        begun(name).save(STATES / f"version-{VERSION}" / name)
+        (STATES / f"version-{VERSION}" / name / "lock").unlink(missing_ok=True)

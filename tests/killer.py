@@ -6,8 +6,8 @@ import signal
 import sys
 import time
 
-from sidebet._load import load
-from sidebet._monitor import state, store
+from sidebet import load
+from sidebet._update import records
 
 if __name__ == "__main__":
     day, *folders = sys.argv[1:]
@@ -16,7 +16,8 @@ if __name__ == "__main__":
     for number, folder in enumerate(folders):
         start = time.monotonic()
         if not (child := os.fork()):
-            state.MOST_IN_MEMORY = store.MOST_IN_MEMORY = 0 if number % 2 else state.MOST_IN_MEMORY
+            if number % 2:
+                records.MOST_IN_MEMORY = 0
             monitor = load(folder)
             monitor.update(day)
             monitor.save(folder)

@@ -40,7 +40,7 @@ def test_it_matches_the_reference_at_every_step():
     )
     monitor.update(after)
     result = monitor.result()
-    draws = monitor._options.reference.columns(after, result.mapping, NORMAL, 0)[1]
+    draws = monitor._job.options.reference.placement(after, result.mapping, NORMAL, 0)[1]
     assert stats.kstest(draws, "uniform").pvalue > 0.01
     z = ranks.scores(*((rows["y"] - rows["mu"]).to_numpy() for rows in (before, after)), draws)
     expected = stats.norm.logpdf(z, 0.45 * after["g"] / 0.8, np.sqrt(1.8)) - stats.norm.logpdf(z)
@@ -167,7 +167,7 @@ def test_a_fitted_correction_is_confirmed_on_later_rows(family):
     assert "flag" in str(fitted)
     assert "noise" not in str(fitted)
     if family == "normal":
-        sizes = {type(one): one._size for one in fitted.correction.corrections}
+        sizes = {type(one): one.size for one in fitted.correction.corrections}
         assert sizes == pytest.approx({c.MeanShift: 0.5, c.VarianceScale: 1.8}, rel=0.2)
     assert str(again := c.Correction.from_json(fitted.to_json())) == str(fitted)
     assert confirmed(frame.filter(t >= 500), source=source, correction=again) == 1

@@ -122,7 +122,7 @@ def test_demo():
         (f"{AUDIT} --config table.csv", "as TOML"),
         (f"{AUDIT} --config absent.toml", "cannot read absent.toml"),
         (f"{AUDIT} --config typo.toml", "try 'tolerance'"),
-        ("confirm table.csv", "say what to test"),
+        ("confirm table.csv", "say what to confirm"),
         ("confirm table.csv --correction 'MeanShift(1, along=promo)'", "in quotes"),
     ],
 )

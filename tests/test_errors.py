@@ -92,7 +92,7 @@ def test_tables(frame, options, message):
 
 
 def test_a_conflict_deep_in_a_table_is_placed_rightly(monkeypatch):
-    monkeypatch.setattr(sb._tables.table, "_SLAB_VALUES", 1000)
+    monkeypatch.setattr(sb._panel.table, "_SLAB_VALUES", 1000)
     frame = long(y=np.ones((500, 300), bool), q=0.5)
     frame = pl.concat([frame, frame.filter(id=432, t=17).with_columns(y=False)]).sort("id", maintain_order=True)
     with pytest.raises(sb.InputError, match=r"'y' for id 432 at t 17 \(True and False\)"):

@@ -155,10 +155,10 @@ def test_the_corrected_predictive(source, correction, before, after):
     ],
 )
 def test_beyond_tolerance_has_mean_one_at_the_boundary_and_less_inside(source, tolerated, alarm, milder, law):
-    outcomes, measure = cover(law(alarm._size))
+    outcomes, measure = cover(law(alarm.size))
     payoffs = log_payoffs(outcomes, source, BeyondTolerance(tolerated=tolerated, alarm=alarm))
     at_boundary, inside = (
-        logsumexp(measure + log_density(law(size), outcomes) + payoffs) for size in (tolerated._size, milder)
+        logsumexp(measure + log_density(law(size), outcomes) + payoffs) for size in (tolerated.size, milder)
     )
     assert at_boundary == pytest.approx(0, abs=1e-7)
     assert inside < -0.01

@@ -11,7 +11,7 @@ import sidebet as sb
 from hypothesis import given
 from hypothesis import strategies as st
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy, skipped
-from sidebet._monitor import records, state, store
+from sidebet._update import records
 
 TABLES = "series", "tests", "features"
 MEDIAN = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 1}
@@ -58,8 +58,8 @@ def test_splits_saves_replays_and_lateness(seed, kind, horizons, wait, apart, on
     cuts = [-1, *sorted(rng.choice(30, rng.integers(1, 9), replace=False)), 99]
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "_BUCKET_BYTES", 1)
-        for module in (state, store) if on_disk else ():
-            patch.setattr(module, "MOST_IN_MEMORY", 0)
+        if on_disk:
+            patch.setattr(records, "MOST_IN_MEMORY", 0)
         for start, end in pairwise(cuts):
             arrived = frame.filter(pl.col("due").is_between(start, end, "right")).sample(
                 fraction=1, shuffle=True, seed=seed

@@ -7,13 +7,13 @@ import sidebet as sb
 from panels import KEYS, long
 from reference.intervals import interval
 from scipy import stats
-from sidebet._audit import findings
+from sidebet._jobs.audit import findings
 
 RNG = np.random.default_rng(0)
 
 
 def every_condition(result, series):
-    return findings.hit_rates(result, result._parts[0], np.asarray(series), 0, 0)
+    return findings.hits_by_condition(result._data.models[0], np.asarray(series), 0, 0)
 
 
 def test_a_finding_pools_the_series_at_fault():

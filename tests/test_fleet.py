@@ -206,7 +206,7 @@ def test_groups_that_change_and_fleets_too_large(monkeypatch):
         monitor.update(frame.with_columns(zone=2))
     with pytest.raises(sb.InputError, match="look-ahead"):
         sb.audit(frame, **options, group="y")
-    monkeypatch.setattr(sb._fleet.fleets, "_MOST_WORDS", 100)
+    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 100)
     result = sb.audit(frame, **options)
     assert "There is no fleet verdict" in str(result)
     for attempt in lambda: result.fleet, lambda: sb.audit(frame, **options, pool=True):
@@ -218,7 +218,7 @@ def test_json_leaves_out_a_fleet_that_is_too_large(monkeypatch, tmp_path):
     long(y=np.zeros((2, 9)), **{"q0.5": 0}).write_parquet(tmp_path / "table.parquet")
     command = f"audit {tmp_path} --horizon 1 --format json"
     assert "fleet" in json.loads(run(command).stdout)
-    monkeypatch.setattr(sb._fleet.fleets, "_MOST_WORDS", 100)
+    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 100)
     output = json.loads(run(command).stdout)
     assert (len(output["series"]), "fleet" in output) == (2, False)
     assert "too many" in run(f"{command} --table fleet").stderr

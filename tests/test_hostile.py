@@ -187,7 +187,7 @@ def spoilt(data, tree):
 
 
 @many
-@given(st.data(), st.sampled_from(sorted(fixtures.STATES.glob("*/*"))), st.binary(max_size=4))
+@given(st.data(), st.sampled_from(sorted(fixtures.STATES.glob("*/*/"))), st.binary(max_size=4))
 def test_state_files(tmp_path_factory, data, state, noise):
     folder = copytree(state, tmp_path_factory.mktemp("spoilt") / "state")
     path = data.draw(st.sampled_from([folder / "manifest.json"] * 5 + sorted(folder.iterdir())))

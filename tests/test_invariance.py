@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, SKEPTICS, assert_same, long, messy
 from polars.testing import assert_frame_equal
 from sidebet import _core
-from sidebet._tables import table
+from sidebet._panel import table
 
 seeds = st.integers(0, 2**32 - 1)
 

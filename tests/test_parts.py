@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import COLUMN_FEATURES, KEYS, QUANTILES, assert_same, failed_examples, messy, run
-from sidebet._parts import local
+from sidebet._update.partitions import local
 
 t = pl.col("t")
 FRAME = messy(0, series=40, steps=60, horizons=(1, 3), density=0.97).with_columns(
@@ -39,9 +39,9 @@ def assert_as_one(found, expected, tables=TABLES):
 def spilled(monkeypatch):
     """Makes every file large, and lists the tables that had to be divided through temporary files."""
     monkeypatch.setattr(local, "MOST_VALUES", 100)
-    monkeypatch.setattr(local, "PART_VALUES", 8000)
-    tables, spill = [], local.LocalParts._spilled
-    monkeypatch.setattr(local.LocalParts, "_spilled", lambda self, at: tables.append(at) or spill(self, at))
+    monkeypatch.setattr(local, "PARTITION_VALUES", 8000)
+    tables, spill = [], local.LocalPartitions._spilled
+    monkeypatch.setattr(local.LocalPartitions, "_spilled", lambda self, at: tables.append(at) or spill(self, at))
     return tables
 
 
@@ -151,7 +151,8 @@ def test_spark_equals_one_machine_even_when_tasks_fail(spark, tmp_path, monkeypa
 
         answer, task = original(work, whole, table), TaskContext.get()
         (tmp_path / f"worker-{os.getppid()}").touch()
-        if task.attemptNumber() == 0 and not (marker := tmp_path / f"failed-{work.__name__}").exists():
+        marker = tmp_path / f"failed-{getattr(work, 'func', work).__name__}"
+        if task.attemptNumber() == 0 and not marker.exists():
             marker.touch()
             raise RuntimeError("lost after doing its work")
         return answer

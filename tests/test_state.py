@@ -1,5 +1,6 @@
 """State on disk is whole or refused, whatever goes wrong."""
 
+import dataclasses
 import errno
 import json
 import os
@@ -17,7 +18,10 @@ import pytest
 import sidebet as sb
 from panels import KEYS, SKEPTICS, assert_same, long, run
 from polars.testing import assert_frame_equal
-from sidebet._monitor import records, state, store
+from sidebet._base import codec
+from sidebet._base.saved_format import VALUES, VERSION
+from sidebet._store.folder import locked, manifest
+from sidebet._update import records
 
 OPTIONS = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 2, "features": ["x"]}
 RNG = np.random.default_rng(0)
@@ -48,7 +52,7 @@ def which(folder):
 
 @pytest.mark.parametrize("name", fixtures.MONITORS)
 def test_states_of_the_present_format_open_and_go_on(name):
-    path = fixtures.STATES / f"version-{store.FORMAT_VERSION}" / name
+    path = fixtures.STATES / f"version-{VERSION}" / name
     before, saved, fresh = contents(path), sb.load(path), fixtures.begun(name)
     for rows in (table := fixtures.table(name)).clear(), table:
         for monitor in saved, fresh:
@@ -72,7 +76,7 @@ def test_format_2_opens_with_its_evidence_and_its_options_and_is_saved_anew(name
     monitor = sb.load(folder, **fixtures.MONITORS[name][1])
     assert contents(folder) == before
     monitor.save(folder)
-    assert store.manifest(folder)["version"] == store.FORMAT_VERSION
+    assert manifest(folder)["version"] == VERSION
     for result in monitor.result(), sb.load(folder).result():
         for table, log_e in FORMAT_2["log_e"][name].items():
             assert getattr(result, table)["log_e"].to_list() == log_e
@@ -126,8 +130,8 @@ def test_kills(folder, tmp_path):
 
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_a_disk_that_fills_at_each_write_in_turn(folder, monkeypatch, on_disk):
-    for module in (state, store) if on_disk else ():
-        monkeypatch.setattr(module, "MOST_IN_MEMORY", 0)
+    if on_disk:
+        monkeypatch.setattr(records, "MOST_IN_MEMORY", 0)
     fsync, outcomes, files = os.fsync, [], len(contents(folder))
     while "new" not in outcomes:
         room, monitor = iter(range(len(outcomes))), sb.load(folder)
@@ -163,13 +167,13 @@ def test_a_second_writer_cannot_undo_the_first(folder):
 def test_writers_take_turns(folder, tmp_path, monkeypatch):
     for half in 0, 1:
         LATE.filter(pl.col("id") % 2 == half).write_parquet(tmp_path / f"{half}.parquet")
-    with store.locked(folder):
+    with locked(folder):
         commands = (
             [sys.executable, "-m", "sidebet", "update", "--state", folder, tmp_path / f"{half}.parquet"]
             for half in (0, 1)
         )
         writers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
-        code = "from sidebet._cli import main, monitoring; monitoring.store._PATIENCE = 0; main()"
+        code = "from sidebet._cli import main; from sidebet._store import folder; folder._PATIENCE = 0; main()"
         refused = subprocess.run(
             [sys.executable, "-c", code, "update", "--flush", "--state", folder], capture_output=True, text=True
         )
@@ -221,8 +225,7 @@ def test_only_a_folder_of_its_own_is_written_to(folder):
 
 
 def test_a_large_state_can_be_saved_elsewhere(folder, tmp_path, monkeypatch):
-    for module in state, store:
-        monkeypatch.setattr(module, "MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(records, "MOST_IN_MEMORY", 0)
     before, monitor = contents(folder), sb.load(folder)
     monitor.update(LATE.filter(pl.col("id") < 20))
     monitor.update(LATE.filter(pl.col("id") >= 20))
@@ -311,3 +314,9 @@ def test_a_daily_confirmation_whose_outcomes_come_apart(tmp_path, monkeypatch):
     assert run("update --state kept --actuals actuals.csv -o series.parquet").exit_code == 3
     expected = sb.confirm(FRAME, source=sb.sources.Normal("q", 1), correction=sb.corrections.MeanShift(0.5))
     assert pl.read_parquet("series.parquet").equals(expected.series)
+
+
+def test_every_field_of_a_saved_class_is_in_the_format():
+    assert set(VALUES) == set(codec._CLASSES)
+    for name, kind in codec._CLASSES.items():
+        assert {field.name for field in dataclasses.fields(kind) if field.init} == set(VALUES[name].values()), name

@@ -8,25 +8,39 @@ from ._core import InputError
 
 #: The module of each name. It is imported on first use, so that a program pays only for what it calls.
 _HOMES = {
-    **dict.fromkeys(("AuditMonitor", "AuditResult", "audit"), "_audit"),
-    **dict.fromkeys(("ConfirmMonitor", "ConfirmResult", "confirm", "correct", "propose"), "_confirm"),
-    **dict.fromkeys(("CompareMonitor", "CompareResult", "compare"), "_compare"),
-    "Repair": "_repair",
-    **dict.fromkeys(("Inspection", "inspect"), "_inspect"),
-    "ColumnMap": "_layouts",
-    "load": "_load",
+    "Inspection": "_api.inspect",
+    "inspect": "_api.inspect",
+    "load": "_api.load",
+    "AuditMonitor": "_jobs.audit.api",
+    "audit": "_jobs.audit.api",
+    "AuditResult": "_jobs.audit.result",
+    "CompareMonitor": "_jobs.compare.api",
+    "compare": "_jobs.compare.api",
+    "CompareResult": "_jobs.compare.result",
+    "ConfirmMonitor": "_jobs.confirm.api",
+    "confirm": "_jobs.confirm.api",
+    "propose": "_jobs.confirm.proposal",
+    "ConfirmResult": "_jobs.confirm.result",
+    "correct": "_jobs.confirm.rows",
+    "Repair": "_jobs.repair.repair",
+    "ColumnMap": "_schema.mapping",
 }
 _MODULES = "arrays", "corrections", "features", "planning", "simulate", "skeptics", "sources", "spark"
 
 if TYPE_CHECKING:
     from . import arrays, corrections, features, planning, simulate, skeptics, sources, spark
-    from ._audit import AuditMonitor, AuditResult, audit
-    from ._compare import CompareMonitor, CompareResult, compare
-    from ._confirm import ConfirmMonitor, ConfirmResult, confirm, correct, propose
-    from ._inspect import Inspection, inspect
-    from ._layouts import ColumnMap
-    from ._load import load
-    from ._repair import Repair
+    from ._api.inspect import Inspection, inspect
+    from ._api.load import load
+    from ._jobs.audit.api import AuditMonitor, audit
+    from ._jobs.audit.result import AuditResult
+    from ._jobs.compare.api import CompareMonitor, compare
+    from ._jobs.compare.result import CompareResult
+    from ._jobs.confirm.api import ConfirmMonitor, confirm
+    from ._jobs.confirm.proposal import propose
+    from ._jobs.confirm.result import ConfirmResult
+    from ._jobs.confirm.rows import correct
+    from ._jobs.repair.repair import Repair
+    from ._schema.mapping import ColumnMap
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _codec, sources
-from ._checks import column_name, listed, number
+from . import sources
+from ._base import codec
+from ._base.checks import checked_moment, column_name, listed, number
+from ._base.codec import saved_as
 from ._core import MAX_COMPONENTS, InputError
-from ._tables import moment
 from .sources import Encode, Source
 
 __all__ = [
@@ -34,37 +35,37 @@ __all__ = [
     "VarianceScale",
 ]
 
-Options = dict[str, Any]
+CoreOptions = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Correction:
     """The base of the corrections in this module."""
 
-    def _components(self) -> list[tuple[float, "Correction"]]:
+    def components(self) -> list[tuple[float, "Correction"]]:
         """The whole wealth paths that it averages, with weights that sum to 1."""
         return [(1.0, self)]
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
         """A component as the core reads it."""
         return {"kind": "fixed", "steps": self._steps(source, encode), "against": []}
 
-    def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
+    def _steps(self, source: Source | None, encode: Encode) -> list[CoreOptions]:
         """The changes that it makes to the source, in turn."""
         raise InputError(f"{type(self).__name__} is not one fixed change to the source, which is needed here")
 
-    def _last_times(self) -> list[int | str]:
+    def last_times(self) -> list[int | str]:
         """Those of the fitted corrections in it."""
         values = (one for value in vars(self).values() for one in (value if _is_list(value) else [value]))
-        return [time for value in values if isinstance(value, Correction) for time in value._last_times()]
+        return [time for value in values if isinstance(value, Correction) for time in value.last_times()]
 
     def to_json(self) -> str:
-        return json.dumps(_codec.encode(self))
+        return json.dumps(codec.encode(self))
 
     @staticmethod
     def from_json(text: str | bytes) -> "Correction":
         try:
-            if isinstance(correction := _codec.decode(json.loads(text)), Correction):
+            if isinstance(correction := codec.decode(json.loads(text)), Correction):
                 return correction
         except (KeyError, RecursionError, TypeError, ValueError):
             pass
@@ -86,22 +87,23 @@ class _Change(Correction):
     _: KW_ONLY
     where: str | None = None
 
-    def _change(self, source: Source | None, encode: Encode) -> Options:
+    def _change(self, source: Source | None, encode: Encode) -> CoreOptions:
         raise NotImplementedError
 
-    def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
+    def _steps(self, source: Source | None, encode: Encode) -> list[CoreOptions]:
         within = _column_or_one("where", self.where, encode)
         return [{"change": self._change(source, encode), "within": within}]
 
     @property
-    def _size(self) -> Any:
+    def size(self) -> Any:
         """The argument that says how large the change is."""
         return getattr(self, fields(self)[1].name)
 
-    def _resized(self, size: Any) -> "_Change":
+    def resized(self, size: Any) -> "_Change":
         return replace(self, **{fields(self)[1].name: size})
 
 
+@saved_as("corrections.MeanShift")
 @dataclass(frozen=True)
 class MeanShift(_Change):
     """Add `amount`, times `along` if given, to the mean. A normal source keeps its variance.
@@ -113,7 +115,7 @@ class MeanShift(_Change):
     _: KW_ONLY
     along: str | None = None
 
-    def _change(self, source: Source | None, encode: Encode) -> Options:
+    def _change(self, source: Source | None, encode: Encode) -> CoreOptions:
         return {
             "kind": "shift",
             "amount": number("a shift", self.amount),
@@ -121,16 +123,18 @@ class MeanShift(_Change):
         }
 
 
+@saved_as("corrections.VarianceScale")
 @dataclass(frozen=True)
 class VarianceScale(_Change):
     """Multiply the variance of a normal source by `factor`."""
 
     factor: float
 
-    def _change(self, source: Source | None, encode: Encode) -> Options:
+    def _change(self, source: Source | None, encode: Encode) -> CoreOptions:
         return {"kind": "scale", "factor": number("a variance scale", self.factor)}
 
 
+@saved_as("corrections.LabelShift")
 @dataclass(frozen=True)
 class LabelShift(_Change):
     """Reweight outcomes and normalise.
@@ -141,14 +145,14 @@ class LabelShift(_Change):
 
     weights: Mapping[Any, float] | float
 
-    def _change(self, source: Source | None, encode: Encode) -> Options:
+    def _change(self, source: Source | None, encode: Encode) -> CoreOptions:
         if not isinstance(self.weights, Mapping):
             return ExponentialTilt(number("a label shift", self.weights))._change(source, encode)
         binary = isinstance(source, sources.Bernoulli)
         classes = sources.Categorical({0: 0, 1: 0}) if binary else source
         if not isinstance(classes, sources.Categorical):
             raise InputError("class weights need a Categorical or Bernoulli source; for exp(beta * y), pass beta")
-        positions = classes._positions(int(one) if binary and isinstance(one, bool) else one for one in self.weights)
+        positions = classes.positions(int(one) if binary and isinstance(one, bool) else one for one in self.weights)
         weights = [1.0] * len(classes.probabilities)
         for position, (label, weight) in zip(positions, self.weights.items(), strict=True):
             weights[position] = number(f"the weight of {label!r}", weight)
@@ -159,6 +163,7 @@ class LabelShift(_Change):
         return ExponentialTilt(math.log(weights[1]) - math.log(weights[0]))._change(source, encode)
 
 
+@saved_as("corrections.ExponentialTilt")
 @dataclass(frozen=True)
 class ExponentialTilt(_Change):
     """Multiply the density by exp(sum of coefficient * along * statistic) and normalise.
@@ -173,7 +178,7 @@ class ExponentialTilt(_Change):
     along: str | Sequence[str | None] | None = None
     statistic: Any = None
 
-    def _change(self, source: Source | None, encode: Encode) -> Options:
+    def _change(self, source: Source | None, encode: Encode) -> CoreOptions:
         def each(name: str, value: Any, count: int) -> list[Any]:
             values = list(value) if _is_list(value) else [value] * count
             if len(values) != count or not count:
@@ -198,6 +203,7 @@ class ExponentialTilt(_Change):
         }
 
 
+@saved_as("corrections.Combined")
 @dataclass(frozen=True)
 class Combined(Correction):
     """One correction made of several, applied in turn.
@@ -208,10 +214,11 @@ class Combined(Correction):
 
     corrections: Sequence[Correction]
 
-    def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
+    def _steps(self, source: Source | None, encode: Encode) -> list[CoreOptions]:
         return [step for part in _corrections(self.corrections) for step in part._steps(source, encode)]
 
 
+@saved_as("corrections.Fitted")
 @dataclass(frozen=True)
 class Fitted(Correction):
     """A correction that was fitted on outcomes up to `last_time`, and so may be tested only on later ones.
@@ -225,15 +232,16 @@ class Fitted(Correction):
 
     def __post_init__(self) -> None:
         _corrections([self.correction])
-        object.__setattr__(self, "last_time", moment("last_time", self.last_time))
+        object.__setattr__(self, "last_time", checked_moment("last_time", self.last_time))
 
-    def _steps(self, source: Source | None, encode: Encode) -> list[Options]:
+    def _steps(self, source: Source | None, encode: Encode) -> list[CoreOptions]:
         return self.correction._steps(source, encode)
 
-    def _last_times(self) -> list[int | str]:
-        return [self.last_time, *self.correction._last_times()]
+    def last_times(self) -> list[int | str]:
+        return [self.last_time, *self.correction.last_times()]
 
 
+@saved_as("corrections.Mixture")
 @dataclass(frozen=True)
 class Mixture(Correction):
     """Split the first unit of wealth among several corrections, equally unless `weights` says otherwise.
@@ -244,7 +252,7 @@ class Mixture(Correction):
     corrections: Sequence[Correction]
     weights: Sequence[float] | None = None
 
-    def _components(self) -> list[tuple[float, Correction]]:
+    def components(self) -> list[tuple[float, Correction]]:
         parts = _corrections(self.corrections)
         given = [1] * len(parts) if self.weights is None else listed("weights", self.weights)
         weights = [number("a weight", weight) for weight in given]
@@ -252,12 +260,13 @@ class Mixture(Correction):
             raise InputError(f"a mixture needs a positive weight for each of its {len(parts)} corrections, got {given}")
         components, total = list[tuple[float, Correction]](), sum(weights)
         for outer, part in zip(weights, parts, strict=True):
-            components += [(outer / total * inner, one) for inner, one in part._components()]
+            components += [(outer / total * inner, one) for inner, one in part.components()]
             if len(components) > MAX_COMPONENTS:
                 raise InputError(f"a mixture has 1 to {MAX_COMPONENTS} corrections, with those of any mixtures in it")
         return components
 
 
+@saved_as("corrections.BeyondTolerance")
 @dataclass(frozen=True, kw_only=True)
 class BeyondTolerance(Correction):
     """Compare `alarm` with `tolerated` instead of with the source.
@@ -269,12 +278,12 @@ class BeyondTolerance(Correction):
     tolerated: Correction
     alarm: Correction
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
-        tolerated, alarm = self._ends
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
+        tolerated, alarm = self.ends
         return {"kind": "fixed", "steps": alarm._steps(source, encode), "against": tolerated._steps(source, encode)}
 
     @property
-    def _ends(self) -> tuple[_Change, _Change]:
+    def ends(self) -> tuple[_Change, _Change]:
         tolerated, alarm = self.tolerated, self.alarm
         if isinstance(tolerated, _Change) and isinstance(alarm, _Change) and _differ_in_size(tolerated, alarm):
             return tolerated, alarm
@@ -283,6 +292,7 @@ class BeyondTolerance(Correction):
         )
 
 
+@saved_as("corrections.LearnedShift")
 @dataclass(frozen=True, kw_only=True)
 class LearnedShift(Correction):
     """Bet on the ridge estimate of a shift along one direction, from the outcomes known so far.
@@ -299,10 +309,11 @@ class LearnedShift(Correction):
     prior: float | None = None
     bound: float | None = None
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
         return _learned("plug_in", [self.along], self.prior, self.bound, encode)
 
 
+@saved_as("corrections.LearnedTilt")
 @dataclass(frozen=True, kw_only=True)
 class LearnedTilt(Correction):
     """Like `LearnedShift`, along several directions at once, by the online Newton step.
@@ -314,10 +325,11 @@ class LearnedTilt(Correction):
     prior: float | None = None
     bound: float | None = None
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
         return _learned("newton", listed("along", self.along), self.prior, self.bound, encode)
 
 
+@saved_as("corrections.LogDensity")
 @dataclass(frozen=True)
 class LogDensity(Correction):
     """Any other corrected predictive, as a column of its log density at each outcome.
@@ -327,7 +339,7 @@ class LogDensity(Correction):
 
     column: str
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
         if not isinstance(source, sources.LogDensity):
             raise InputError("corrections.LogDensity needs source=sources.LogDensity(...)")
         return {
@@ -337,6 +349,7 @@ class LogDensity(Correction):
         }
 
 
+@saved_as("corrections.Tilt")
 @dataclass(frozen=True, kw_only=True)
 class Tilt(Correction):
     """Any other tilt h, as a column of log h at each outcome and the log of its mean under the source.
@@ -349,7 +362,7 @@ class Tilt(Correction):
     log_normaliser: str | float
     normaliser: str
 
-    def _options(self, source: Source | None, encode: Encode) -> Options:
+    def for_core(self, source: Source | None, encode: Encode) -> CoreOptions:
         if not isinstance(self.normaliser, str) or self.normaliser not in ("exact", "upper_bound"):
             raise InputError(
                 f"normaliser must be 'exact' or 'upper_bound', got {self.normaliser!r}. An estimate will not do, even "
@@ -365,7 +378,7 @@ class Tilt(Correction):
 
 def _statistics(names: Sequence[Any], source: Source | None) -> list[object]:
     if isinstance(source, sources.Categorical):
-        return [{"class": position} for position in source._positions(names)]
+        return [{"class": position} for position in source.positions(names)]
     for name in names:
         if _is_list(name) or name not in (None, "y", "residual", "square"):
             raise InputError(f"statistic must be 'y', 'residual' or 'square', got {name!r}")
@@ -377,7 +390,7 @@ def _is_list(value: object) -> bool:
 
 
 def _differ_in_size(first: _Change, second: _Change) -> bool:
-    return str(first._resized(0)) == str(second._resized(0)) and not np.array_equal(first._size, second._size)
+    return str(first.resized(0)) == str(second.resized(0)) and not np.array_equal(first.size, second.size)
 
 
 def _show(value: Any) -> str:
@@ -398,11 +411,13 @@ def _column(name: str, value: object, encode: Encode) -> Any:
     return encode(name, column_name(name, value))["column"]
 
 
-def _column_or_one(name: str, column: object, encode: Encode) -> Options:
+def _column_or_one(name: str, column: object, encode: Encode) -> CoreOptions:
     return encode(name, 1 if column is None else column_name(name, column))
 
 
-def _learned(method: str, along: Sequence[object], prior: float | None, bound: float | None, encode: Encode) -> Options:
+def _learned(
+    method: str, along: Sequence[object], prior: float | None, bound: float | None, encode: Encode
+) -> CoreOptions:
     given = {"prior": prior, "bound": bound}
     sizes = {name: None if size is None else number(name, size) for name, size in given.items()}
     return {

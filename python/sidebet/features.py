@@ -8,12 +8,14 @@ Pass them to `features=` beside the names of your own columns.
 
 from dataclasses import dataclass
 
-from ._checks import column_name, whole
+from ._base.checks import column_name, whole
+from ._base.codec import saved_as
 from ._core import MAX_HORIZON, MAX_LEVELS
 
 __all__ = ["Feature", "category", "forecast_level", "hour", "month", "previous_error", "previous_hit", "weekday"]
 
 
+@saved_as("features.Feature")
 @dataclass(frozen=True)
 class Feature:
     """A feature as results name it. Make one with the functions of this module."""

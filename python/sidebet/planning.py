@@ -14,16 +14,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from . import _tables, arrays
-from ._checks import column_name, number, whole
-from ._confirm.bounds import Bounds
-from ._confirm.payoffs import Payoffs, StudentT, Target, payoffs
-from ._confirm.rows import Rows, applied, parameters, table_of
-from ._confirm.rule import Comparison
+from . import arrays
+from ._base.arrays import Array
+from ._base.checks import column_name, number, whole
+from ._base.columns import to_floats
+from ._base.words import plural
 from ._core import InputError
-from ._engine import Array
-from ._read import Tabular
-from ._words import plural
+from ._jobs.confirm.bounds import Bounds
+from ._jobs.confirm.payoffs import Payoffs, StudentT, Target, payoffs
+from ._jobs.confirm.rows import Rows, applied, parameters, table_of
+from ._jobs.confirm.rule import ConfirmRule, Predictives
+from ._read.piece import Tabular
 from .corrections import BeyondTolerance, Correction, LabelShift
 from .sources import Categorical, LogDensity, Source
 
@@ -63,13 +64,13 @@ def plan(
     omitted if no column is named. A mixture is planned by its best component, with a boundary raised to pay
     for that component's weight.
     """
-    comparison = Comparison(source, correction)
-    comparison.rule(alpha)
+    predictives = Predictives(source, correction)
+    ConfirmRule(predictives, alpha)  # The core checks the numbers.
     if not isinstance(source, Source) or isinstance(source, LogDensity) or isinstance(target, LogDensity):
         raise InputError("planning needs a source and a target of known families")
     if not isinstance(target, Source | StudentT | Correction | None):
         raise InputError(f"target must be a source, a StudentT or a correction, got {target!r}")
-    if target is None and len(comparison.components) > 1:
+    if target is None and len(predictives.components) > 1:
         raise InputError("a mixture does not say which of its corrections is right, so pass target=")
     target = applied(correction) if target is None else target
     if isinstance(target, StudentT):
@@ -80,20 +81,20 @@ def plan(
         extra = [one for one in named if isinstance(one, str)]
     else:
         stated = (source, target) if isinstance(target, Correction) else (target, _unchanged(target))
-        extra = Comparison(*stated).columns
-    columns = list(dict.fromkeys([*comparison.columns, *extra]))
+        extra = Predictives(*stated).columns
+    columns = list(dict.fromkeys([*predictives.columns, *extra]))
     if inputs is None and columns:
         raise InputError(f"pass a table of inputs with the columns {columns}")
     frame = table_of(inputs, columns, "inputs")[0] if columns else pl.DataFrame({"": [0]})
     if frame.is_empty():
         raise InputError("inputs has no rows")
     for column in frame:
-        empty = np.isnan(_tables.numbers(column, "an input").convert(column))
+        empty = np.isnan(to_floats(column, "an input"))
         if empty.any():
             raise InputError(f"column {column.name!r} of inputs is empty in row {empty.argmax()}")
     if isinstance(target, StudentT):
-        return Plan(frame, comparison, Target(target, parameters(frame, frame.height, target)), alpha)
-    return Plan(frame, comparison, Target(stated[0], Rows(frame, *stated).corrected()), alpha)
+        return Plan(frame, predictives, Target(target, parameters(frame, frame.height, target)), alpha)
+    return Plan(frame, predictives, Target(stated[0], Rows(frame, *stated).corrected()), alpha)
 
 
 def _unchanged(source: object) -> Correction:
@@ -104,14 +105,17 @@ def _unchanged(source: object) -> Correction:
 class Plan:
     """The result of `plan`."""
 
-    def __init__(self, frame: pl.DataFrame, comparison: Comparison, target: Target, alpha: float) -> None:
-        assert comparison.source is not None
-        self._frame, self._alpha = frame, alpha
-        self._source, self._correction = comparison.source, comparison.correction
-        self._all = [self._payoffs(one, target) for _, one in comparison.components]
-        boundaries = [-math.log(alpha * weight) for weight, _ in comparison.components]
+    def __init__(self, frame: pl.DataFrame, predictives: Predictives, target: Target, alpha: float) -> None:
+        assert predictives.source is not None
+        self._frame = frame
+        self._alpha = alpha
+        self._source = predictives.source
+        self._correction = predictives.correction
+        self._all = [self._payoffs(one, target) for _, one in predictives.components]
+        boundaries = [-math.log(alpha * weight) for weight, _ in predictives.components]
         best = max(range(len(boundaries)), key=lambda index: self._all[index].drift.mean() / boundaries[index])
-        self._best, self._boundary = self._all[best], boundaries[best]
+        self._best = self._all[best]
+        self._boundary = boundaries[best]
 
     def _payoffs(self, correction: Correction, target: Target) -> Payoffs:
         return payoffs(Rows(self._frame, self._source, correction), target)
@@ -147,13 +151,15 @@ class Plan:
     @cached_property
     def bounds(self) -> Bounds:
         """Bounds on the chance of a late confirmation, with constants certified for these inputs."""
-        best, drift = self._best, self.drift
+        best = self._best
+        drift = self.drift
         if not math.isfinite(drift):
             return Bounds(drift=drift, boundary=self._boundary)
         least, greatest = best.least.min(), best.greatest.max()
         # Hoeffding's lemma, on the drift across inputs or on the whole payoff.
         proxy = np.ptp(best.drift) ** 2 / 4 + best.variance.max() if best.normal else (greatest - least) ** 2 / 4
-        variance, reach = best.variance.mean() + best.drift.var(), max(greatest - drift, drift - least, 0)
+        variance = best.variance.mean() + best.drift.var()
+        reach = max(greatest - drift, drift - least, 0)
         return Bounds(
             drift=drift, variance=float(variance), proxy=float(proxy), reach=float(reach), boundary=self._boundary
         )
@@ -163,14 +169,14 @@ class Plan:
         """For `BeyondTolerance`: the size of change at which the drift is 0. Only beyond it does evidence grow."""
         from scipy.optimize import brentq
 
-        ends: Any = self._correction._ends if isinstance(self._correction, BeyondTolerance) else ()
-        if not ends or not all(np.isscalar(end._size) for end in ends):
+        ends: Any = self._correction.ends if isinstance(self._correction, BeyondTolerance) else ()
+        if not ends or not all(np.isscalar(end.size) for end in ends):
             raise InputError("an indifference point needs a BeyondTolerance whose sizes are single numbers")
 
         def drift(size: float) -> float:
-            return float(self._payoffs(self._correction, self._target(ends[0]._resized(size))).drift.mean())
+            return float(self._payoffs(self._correction, self._target(ends[0].resized(size))).drift.mean())
 
-        first, last = (end._size for end in ends)
+        first, last = (end.size for end in ends)
         return float(brentq(drift, first, last, xtol=1e-12 * abs(last - first)))
 
     def overshoot(self, *, runs: int = 5000, seed: int = 0) -> Overshoot:
@@ -179,7 +185,8 @@ class Plan:
         Every such run confirms, and the mean of one over its wealth then is the rate sought. That is far more
         precise than waiting for the rare false confirmation. It does not use `target`.
         """
-        runs, rng = whole("runs", runs, 1, 10**6), np.random.default_rng(whole("seed", seed, 0, 2**64))
+        runs = whole("runs", runs, 1, 10**6)
+        rng = np.random.default_rng(whole("seed", seed, 0, 2**64))
         right = self._target(applied(self._correction))
         drift = self._payoffs(self._correction, right).drift.mean()
         steps = 20 + 8 * (2 + self._boundary) / drift if drift > 0 else math.inf

@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from ._checks import level, listed, number, whole
+from ._base.arrays import Array
+from ._base.checks import level, listed, number, whole
+from ._base.fork import refuse_if_forked
 from ._core import InputError
-from ._engine import Array
-from ._fork import refuse_if_forked
 
 __all__ = ["markov_hits", "retail"]
 

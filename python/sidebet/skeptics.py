@@ -7,7 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
-from ._checks import number
+from ._base.checks import number
+from ._base.codec import saved_as
 from ._core import InputError
 
 __all__ = ["FTRL", "OGD", "ONS", "Fixed", "Portfolio", "Skeptic"]
@@ -17,17 +18,19 @@ __all__ = ["FTRL", "OGD", "ONS", "Fixed", "Portfolio", "Skeptic"]
 class Skeptic:
     """The base of the skeptics in this module."""
 
-    def _options(self, features: Sequence[str]) -> dict[str, object]:
+    def for_core(self, features: Sequence[str]) -> dict[str, object]:
         """The skeptic as the core reads it."""
         numbers = {name: number(name, value) for name, value in vars(self).items()}
         return {"kind": type(self).__name__.lower(), **numbers}
 
 
+@saved_as("skeptics.Portfolio")
 @dataclass(frozen=True)
 class Portfolio(Skeptic):
     """The default. It splits its wealth among bettors on each feature, all features and all quantiles."""
 
 
+@saved_as("skeptics.ONS")
 @dataclass(frozen=True, kw_only=True)
 class ONS(Skeptic):
     """The online Newton step over all features, with step size `rate` and starting curvature `ridge`."""
@@ -36,6 +39,7 @@ class ONS(Skeptic):
     ridge: float = 1.0
 
 
+@saved_as("skeptics.OGD")
 @dataclass(frozen=True, kw_only=True)
 class OGD(Skeptic):
     """Online gradient descent over all features. The step size is `rate` over the gradients' running norm."""
@@ -43,6 +47,7 @@ class OGD(Skeptic):
     rate: float = 0.25
 
 
+@saved_as("skeptics.FTRL")
 @dataclass(frozen=True, kw_only=True)
 class FTRL(Skeptic):
     """Follow the regularised leader over all features, with the same step size as `OGD`."""
@@ -50,6 +55,7 @@ class FTRL(Skeptic):
     rate: float = 0.25
 
 
+@saved_as("skeptics.Fixed")
 @dataclass(frozen=True)
 class Fixed(Skeptic):
     """A bet chosen in advance: `bet` plus each coefficient times its feature, unscaled.
@@ -64,7 +70,7 @@ class Fixed(Skeptic):
     _: KW_ONLY
     coefficients: Mapping[str, float] = field(default_factory=dict)
 
-    def _options(self, features: Sequence[str]) -> dict[str, object]:
+    def for_core(self, features: Sequence[str]) -> dict[str, object]:
         if not isinstance(self.coefficients, Mapping):
             raise InputError(f"coefficients must map feature names to numbers, got {self.coefficients!r}")
         for name in self.coefficients:

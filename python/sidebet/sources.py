@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ._checks import distinct
+from ._base.arrays import Array
+from ._base.checks import distinct
+from ._base.codec import saved_as
+from ._base.columns import label_texts
 from ._core import InputError
-from ._engine import Array
-from ._tables import as_text
 
 __all__ = [
     "Bernoulli",
@@ -40,22 +41,23 @@ Parameters = Mapping[str, Array]
 class Source:
     """The base of the sources in this module."""
 
-    def _options(self, encode: Encode) -> dict[str, Any]:
+    def for_core(self, encode: Encode) -> dict[str, Any]:
         """The source as the core reads it."""
         return {
             "kind": type(self).__name__.lower(),
             **{name: encode(name, value) for name, value in vars(self).items()},
         }
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         """Its frozen distribution in `scipy.stats`."""
         raise InputError(f"{type(self).__name__} has no numeric outcomes to take quantiles or moments of")
 
-    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         """The parameters of the member of the family that a correction gave these moments."""
         return {**values, "mean": mean}
 
 
+@saved_as("sources.Normal")
 @dataclass(frozen=True)
 class Normal(Source):
     """A normal distribution with this mean and standard deviation."""
@@ -63,29 +65,31 @@ class Normal(Source):
     mean: Value
     sd: Value
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         return stats.norm(values["mean"], values["sd"])
 
-    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         return {"mean": mean, "sd": np.sqrt(variance)}
 
 
+@saved_as("sources.Bernoulli")
 @dataclass(frozen=True)
 class Bernoulli(Source):
     """An outcome of 1 (or true) with probability `p`, and otherwise 0."""
 
     p: Value
 
-    def _options(self, encode: Encode) -> dict[str, Any]:
-        return Binomial(1, self.p)._options(encode)
+    def for_core(self, encode: Encode) -> dict[str, Any]:
+        return Binomial(1, self.p).for_core(encode)
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         return stats.bernoulli(values["p"])
 
-    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         return {"p": mean}
 
 
+@saved_as("sources.Binomial")
 @dataclass(frozen=True)
 class Binomial(Source):
     """Successes in `n` trials, each with probability `p`."""
@@ -93,23 +97,25 @@ class Binomial(Source):
     n: Value
     p: Value
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         return stats.binom(values["n"], values["p"])
 
-    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         return {**values, "p": np.minimum(mean / np.maximum(values["n"], 1), 1)}
 
 
+@saved_as("sources.Poisson")
 @dataclass(frozen=True)
 class Poisson(Source):
     """Counts with this mean and the same variance."""
 
     mean: Value
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         return stats.poisson(values["mean"])
 
 
+@saved_as("sources.NegativeBinomial")
 @dataclass(frozen=True)
 class NegativeBinomial(Source):
     """Counts with this mean and a variance of `mean + mean**2 / size`."""
@@ -117,16 +123,17 @@ class NegativeBinomial(Source):
     mean: Value
     size: Value
 
-    def _options(self, encode: Encode) -> dict[str, Any]:
-        return super()._options(encode) | {"kind": "negative_binomial"}
+    def for_core(self, encode: Encode) -> dict[str, Any]:
+        return super().for_core(encode) | {"kind": "negative_binomial"}
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         # Beyond this size it is Poisson to eight digits, and SciPy's p would round to 1.
         mean = values["mean"]
         size = np.where(mean > 0, np.minimum(values["size"], 1e8 * mean), 1)
         return stats.nbinom(size, size / (size + mean))
 
 
+@saved_as("sources.Gamma")
 @dataclass(frozen=True)
 class Gamma(Source):
     """Positive outcomes with a mean of `shape * scale`."""
@@ -134,32 +141,33 @@ class Gamma(Source):
     shape: Value
     scale: Value
 
-    def _law(self, stats: Any, values: Parameters) -> Any:
+    def law(self, stats: Any, values: Parameters) -> Any:
         return stats.gamma(values["shape"], scale=values["scale"])
 
-    def _with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         return {**values, "scale": mean / values["shape"]}
 
 
+@saved_as("sources.Categorical")
 @dataclass(frozen=True)
 class Categorical(Source):
     """The probability of each label, such as `{"cat": "p_cat", "dog": "p_dog"}`. The outcome is a label."""
 
     probabilities: Mapping[Any, Value]
 
-    def _options(self, encode: Encode) -> dict[str, Any]:
-        distinct("the source's labels", self._labels)
+    def for_core(self, encode: Encode) -> dict[str, Any]:
+        distinct("the source's labels", self.labels)
         pairs = self.probabilities.items()
         return {"kind": "categorical", "probabilities": [encode(f"P({label!r})", value) for label, value in pairs]}
 
     @property
-    def _labels(self) -> list[str]:
+    def labels(self) -> list[str]:
         if not isinstance(self.probabilities, Mapping):
             raise InputError(f"Categorical takes a probability for each label, got {self.probabilities!r}")
         return [_text(label) for label in self.probabilities]
 
-    def _positions(self, labels: Iterable[object]) -> list[int]:
-        known, positions = {text: position for position, text in enumerate(self._labels)}, []
+    def positions(self, labels: Iterable[object]) -> list[int]:
+        known, positions = {text: position for position, text in enumerate(self.labels)}, []
         for label in labels:
             if (text := _text(label)) not in known:
                 raise InputError(
@@ -169,13 +177,14 @@ class Categorical(Source):
         return positions
 
 
+@saved_as("sources.LogDensity")
 @dataclass(frozen=True)
 class LogDensity(Source):
     """Any other source, as a column of its log density at each outcome. Pair it with `corrections.LogDensity`."""
 
     column: str
 
-    def _options(self, encode: Encode) -> dict[str, Any]:
+    def for_core(self, encode: Encode) -> dict[str, Any]:
         return {"kind": "other"}
 
 
@@ -183,4 +192,4 @@ def _text(label: object) -> str:
     """A label as it reads in a column of outcomes."""
     if not isinstance(label, str | int | float | np.generic):
         raise InputError(f"a label must be text, a number or a boolean, got {label!r}")
-    return str(as_text(pl.Series([label]))[0])
+    return str(label_texts(pl.Series([label]))[0])

@@ -1,7 +1,7 @@
 //! Drives many series through a rule: lanes across series, threads across blocks of lanes.
 
+mod fleet_dates;
 mod player;
-mod seats;
 mod span;
 mod state;
 mod stepper;
@@ -15,8 +15,8 @@ use std::num::NonZeroUsize;
 
 use fearless_simd::{Level, Simd, dispatch};
 
+pub(crate) use fleet_dates::FleetDates;
 use player::{Job, Player};
-pub(crate) use seats::Seats;
 pub use span::{Span, settled};
 pub use state::STATE_FORMAT;
 pub(crate) use state::{Persist, Place, Visitor, visit_bundle};
@@ -27,7 +27,7 @@ pub(crate) use track::{Ring, Track};
 pub(crate) use upgrade::upgrade;
 
 use crate::error::{Error, require};
-use crate::panel::{Course, LeftOut, Panel};
+use crate::panel::{LeftOut, Panel, SeriesRows};
 use crate::simd::{InstructionSet, Lanes, Scalar, Wide};
 
 /// Series whose rows one job arranges.
@@ -114,13 +114,14 @@ impl Engine<'_> {
         let given = reports.as_ref().map_or(needed, |reports| reports.len());
         require!(given == needed, "the reports need {needed} words, got {given}");
         let records = records(rule, panel, state)?;
-        let (courses, left_out) = self.arrange(rule, panel, &records)?;
+        let (all_rows, left_out) = self.arrange(rule, panel, &records)?;
 
         let (mut records, mut reports) =
             (records.into_iter(), reports.unwrap_or_default().chunks_mut(rule.report_words()));
-        let jobs = courses.iter().map(|course| Job { course, state: records.next(), report: reports.next() });
-        let mut jobs: Vec<_> = jobs.filter(|job| job.course.steps > 0 || job.report.is_some()).collect();
-        jobs.sort_by_key(|job| Reverse(job.course.steps));
+        let jobs =
+            all_rows.iter().map(|series_rows| Job { series_rows, state: records.next(), report: reports.next() });
+        let mut jobs: Vec<_> = jobs.filter(|job| job.series_rows.steps > 0 || job.report.is_some()).collect();
+        jobs.sort_by_key(|job| Reverse(job.series_rows.steps));
         dispatch!(self.instructions.level, simd => self.play(rule, panel, &mut jobs, simd))?;
         Ok(left_out)
     }
@@ -141,14 +142,14 @@ impl Engine<'_> {
         mut observe: impl FnMut(usize, i64, &[u64]),
     ) -> Result<(), Error> {
         let mut records = records(rule, panel, state)?;
-        let (courses, mut steps) = (self.arrange(rule, panel, &records)?.0, 0);
+        let (all_rows, mut steps) = (self.arrange(rule, panel, &records)?.0, 0);
         dispatch!(self.instructions.level, simd => {
             let mut player = Player::new(rule, Scalar(simd));
             let mut report = vec![0; rule.report_words()];
-            for (series, course) in courses.iter().enumerate() {
-                let mut cursor = Cursor { course, played: 0 };
+            for (series, series_rows) in all_rows.iter().enumerate() {
+                let mut cursor = Cursor { series_rows, played: 0 };
                 player.load(records.get(series).map_or(&[], |record| record));
-                for _ in 0..course.steps {
+                for _ in 0..series_rows.steps {
                     player.step(rule, panel, &mut cursor, &mut report)?;
                     observe(series, player.span.last, &report);
                     steps += 1;
@@ -167,16 +168,16 @@ impl Engine<'_> {
         rule: &impl Rule,
         panel: &Panel,
         records: &[&mut [u32]],
-    ) -> Result<(Vec<Course>, LeftOut), Error> {
+    ) -> Result<(Vec<SeriesRows>, LeftOut), Error> {
         panel.check(rule.columns(), rule.streams())?;
-        let mut courses = vec![Course::default(); panel.series()];
-        let jobs = courses.chunks_mut(ARRANGED_TOGETHER).enumerate();
+        let mut all_rows = vec![SeriesRows::default(); panel.series()];
+        let jobs = all_rows.chunks_mut(ARRANGED_TOGETHER).enumerate();
         let results = self.share(jobs, panel.rows(), |queue| {
             let mut left_out = LeftOut::default();
-            while let Some((chunk, courses)) = queue.next() {
-                for (series, course) in (chunk * ARRANGED_TOGETHER..).zip(courses) {
+            while let Some((chunk, all_rows)) = queue.next() {
+                for (series, series_rows) in (chunk * ARRANGED_TOGETHER..).zip(all_rows) {
                     let settled = records.get(series).and_then(|record| settled(record));
-                    *course = Course::new(panel, series, rule.outcome(), settled, &mut left_out)
+                    *series_rows = SeriesRows::new(panel, series, rule.outcome(), settled, &mut left_out)
                         .map_err(|error| (series, error))?;
                 }
             }
@@ -184,7 +185,7 @@ impl Engine<'_> {
         })?;
         let mut total = LeftOut::default();
         earliest_error(results)?.into_iter().for_each(|left_out| total += left_out);
-        Ok((courses, total))
+        Ok((all_rows, total))
     }
 
     /// Deals jobs, longest first, into blocks and plays them.
@@ -192,7 +193,7 @@ impl Engine<'_> {
     fn play<R: Rule, S: Simd>(&self, rule: &R, panel: &Panel, mut jobs: &mut [Job], simd: S) -> Result<(), Error> {
         let fits = rule.footprint() * Wide::<S>::WIDTH <= BLOCK_BYTES;
         let width = if self.instructions.wide && fits { Wide::<S>::WIDTH } else { 1 };
-        let steps = |jobs: &[Job]| jobs.iter().map(|job| job.course.steps + 1).sum::<usize>();
+        let steps = |jobs: &[Job]| jobs.iter().map(|job| job.series_rows.steps + 1).sum::<usize>();
         let numbers = steps(jobs).saturating_mul(rule.report_words() / 8);
         let mut blocks = Vec::new();
         while !jobs.is_empty() {

@@ -6,12 +6,12 @@ use super::state::{Image, STATE_FORMAT};
 use super::tile::{Buffers, Cursor, Tile};
 use super::{Block, Place, Rule, Span, settled};
 use crate::Error;
-use crate::panel::{Course, Panel};
+use crate::panel::{Panel, SeriesRows};
 use crate::simd::Lanes;
 
 /// One series' part of an update.
 pub(super) struct Job<'a> {
-    pub course: &'a Course,
+    pub series_rows: &'a SeriesRows,
     pub state: Option<&'a mut [u32]>,
     pub report: Option<&'a mut [u64]>,
 }
@@ -51,21 +51,21 @@ impl<R: Rule, L: Lanes> Player<R, L> {
         let begun: Vec<_> = records.filter(|(_, record)| settled(record).is_some()).collect();
         self.image.load(&mut self.block, &begun);
 
-        let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { course: job.course, played: 0 }).collect();
+        let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { series_rows: job.series_rows, played: 0 }).collect();
         let (mut step, mut taken, is_survey) = (0, 0, panel.calendar.is_some_and(|calendar| calendar.is_survey()));
         self.is_kept = !is_survey && jobs.iter().any(|job| job.state.is_some());
         for (lane, job) in jobs.iter_mut().enumerate().rev() {
-            while step < job.course.steps {
+            while step < job.series_rows.steps {
                 if stopped() {
                     return Err(Error::Interrupted);
                 }
                 // Tiles of like length leave each one's memory time to arrive.
-                let left = job.course.steps - step;
+                let left = job.series_rows.steps - step;
                 let end = step + left.div_ceil(left.div_ceil(L::STEPS)).next_multiple_of(8).min(left);
                 self.advance(rule, panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }
-            let span = job.state.as_deref().map_or(Span::EMPTY, Span::read).then(job.course.span());
+            let span = job.state.as_deref().map_or(Span::EMPTY, Span::of).then(job.series_rows.span());
             if let Some(report) = &mut job.report {
                 self.block.report(rule, Place { lane, elapsed: step }, span, report);
             }
@@ -82,7 +82,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
 
     /// Takes up one series, to be played a step at a time. An empty record is a series that has seen nothing.
     pub fn load(&mut self, record: &[u32]) {
-        (self.span, self.elapsed) = (Span::read(record), 0);
+        (self.span, self.elapsed) = (Span::of(record), 0);
         self.image.load(&mut self.block, &[(0, record)][..usize::from(self.span.steps > 0)]);
     }
 
@@ -93,7 +93,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
 
     /// Plays the cursor's next step, and reports on the series.
     pub fn step(&mut self, rule: &R, panel: &Panel, cursor: &mut Cursor, report: &mut [u64]) -> Result<(), Error> {
-        let time = panel.time.get(cursor.course.rows().get(cursor.played));
+        let time = panel.time.get(cursor.series_rows.rows().get(cursor.played));
         self.advance(rule, panel, std::slice::from_mut(cursor), self.elapsed..self.elapsed + 1)?;
         (self.span, self.elapsed) = (self.span.then(Span { steps: 1, first: time, last: time }), self.elapsed + 1);
         self.block.report(rule, Place { lane: 0, elapsed: self.elapsed }, self.span, report);

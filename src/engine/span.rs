@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::state::{join, split};
+use crate::schema::describe;
 
 /// The times that a series has settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -16,12 +17,15 @@ pub struct Span {
     pub last: i64,
 }
 
+describe!(Span { steps, first, last });
+
 impl Span {
     /// Its size in a state record.
     pub(super) const WORDS: usize = 5;
     pub(crate) const EMPTY: Self = Self { steps: 0, first: i64::MIN, last: i64::MIN };
 
-    pub(super) fn read(record: &[u32]) -> Self {
+    /// The span of the series with this state.
+    pub fn of(record: &[u32]) -> Self {
         match record.get(..Self::WORDS) {
             Some(&[steps, ref times @ ..]) if steps > 0 => {
                 Self { steps: steps.into(), first: join(times) as i64, last: join(&times[2..]) as i64 }
@@ -47,6 +51,6 @@ impl Span {
 
 /// The last time that a series has settled, given its state.
 pub fn settled(record: &[u32]) -> Option<i64> {
-    let span = Span::read(record);
+    let span = Span::of(record);
     (span.steps > 0).then_some(span.last)
 }

@@ -6,7 +6,7 @@ use super::player::Player;
 use super::tile::Cursor;
 use super::{Rule, Span};
 use crate::error::{Error, require};
-use crate::panel::{Course, LeftOut};
+use crate::panel::{LeftOut, SeriesRows};
 use crate::simd::{Lanes, Scalar};
 use crate::{Column, InstructionSet, Panel, Procedure, Times, Values};
 
@@ -105,8 +105,9 @@ impl<P: Procedure + 'static> Stepper<P> {
         let (width, offsets) = (self.procedure.columns(), [first, self.times.len()]);
         let columns = (0..width).map(|index| Column::of_matrix(Values::F64(&self.values), index, width));
         let panel = Panel { time: Times::I64(&self.times), ..Panel::new(&offsets, columns.collect()) };
-        let course = Course::new(&panel, 0, self.procedure.outcome(), None, &mut LeftOut::default())?;
-        let mut cursor = Cursor { course: &course, played: 0 };
-        (0..course.steps).try_for_each(|_| self.player.step(&self.procedure, &panel, &mut cursor, &mut self.report))
+        let series_rows = SeriesRows::new(&panel, 0, self.procedure.outcome(), None, &mut LeftOut::default())?;
+        let mut cursor = Cursor { series_rows: &series_rows, played: 0 };
+        (0..series_rows.steps)
+            .try_for_each(|_| self.player.step(&self.procedure, &panel, &mut cursor, &mut self.report))
     }
 }

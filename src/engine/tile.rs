@@ -1,6 +1,6 @@
 //! The next few steps of a few series, laid out one series per lane.
 
-use crate::panel::{Calendar, Course, NO_ROW, Panel, Rows};
+use crate::panel::{Calendar, NO_ROW, Panel, Rows, SeriesRows};
 use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 
 /// Numbers in a cache line.
@@ -37,7 +37,7 @@ impl Buffers {
 
 /// A series in a lane, and how many of its rows have been played.
 pub(super) struct Cursor<'a> {
-    pub course: &'a Course,
+    pub series_rows: &'a SeriesRows,
     pub played: usize,
 }
 
@@ -80,11 +80,11 @@ impl<'a, L: Lanes> Tile<'a, L> {
             (only.map(|_| [0; MAX_WIDTH]), [NO_ROW as usize; MAX_WIDTH], cursors.len());
         let mut clocks = [None; MAX_WIDTH];
         buffers.entries.iter_mut().for_each(Vec::clear);
-        for (lane, Cursor { course, played }) in cursors.iter_mut().enumerate() {
-            let rows = course.rows();
+        for (lane, Cursor { series_rows, played }) in cursors.iter_mut().enumerate() {
+            let rows = series_rows.rows();
             if let Some(only) = &mut only {
                 only[lane] = rows.skip(*played);
-                clocks[lane] = course.clock().map(|first| first + *played as i64);
+                clocks[lane] = series_rows.clock().map(|first| first + *played as i64);
                 *played += steps;
                 let (Rows::From(first), Some(firsts)) = (rows, &mut firsts) else {
                     firsts = None;
@@ -92,21 +92,24 @@ impl<'a, L: Lanes> Tile<'a, L> {
                 };
                 firsts[lane] = first + *played - steps;
                 // A first cache line is mostly the last of this tile. The next block mostly has the next series.
-                ahead[lane] =
-                    if *played < course.len { first + *played + LINE - 1 } else { first + active * course.len };
+                ahead[lane] = if *played < series_rows.len {
+                    first + *played + LINE - 1
+                } else {
+                    first + active * series_rows.len
+                };
                 continue;
             }
             for step in 0..steps {
                 buffers.times[lane * L::STEPS + step] = rows.get(*played) as u32;
                 let time = panel.time.get(rows.get(*played));
-                while *played < course.len && panel.time.get(rows.get(*played)) == time {
+                while *played < series_rows.len && panel.time.get(rows.get(*played)) == time {
                     let row = rows.get(*played);
                     buffers.entries[panel.stream_of(row)].push((step as u8, lane as u8, row as u32));
                     *played += 1;
                 }
             }
         }
-        let series = std::array::from_fn(|lane| cursors.get(lane).map_or(0, |cursor| cursor.course.series));
+        let series = std::array::from_fn(|lane| cursors.get(lane).map_or(0, |cursor| cursor.series_rows.series));
         Self { lanes, steps, panel, elapsed, active, series, only, firsts, ahead, clocks, is_kept: true, buffers }
     }
 

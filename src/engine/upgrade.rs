@@ -29,7 +29,7 @@ fn upgrade_in_one_lane<L: Lanes>(
 
     let mut new_records = vec![0; old_records.len() / old_words * new_words];
     for (old, new) in old_records.chunks(old_words).zip(new_records.chunks_mut(new_words)) {
-        let span = Span::read(old);
+        let span = Span::of(old);
         if span.steps > 0 {
             old_image.load(&mut block, &[(0, old)]);
             new_image.take(&mut block, 0);

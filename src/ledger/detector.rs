@@ -10,6 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use super::Horizon;
 use crate::engine::{Persist, Tile, Visitor};
 use crate::error::{Error, require};
+use crate::schema::describe;
 use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel, math};
 
 const NEVER: i64 = i64::MIN;
@@ -30,14 +31,16 @@ pub struct Changes {
     pub began: i64,
     /// How many alarms there have been.
     pub alarms: u32,
-    /// The bet that had won most at the latest. An audit numbers them like [`Report::features`](crate::quantile::Report),
+    /// The bet that had won most at the latest. An audit numbers them like [`Report::features`](crate::audit::Report),
     /// and a confirmation by horizon and then component.
     pub cause: u32,
-    /// In an audit, the side or level that it was on, as in [`FeatureReport`](crate::quantile::FeatureReport).
+    /// In an audit, the side or level that it was on, as in [`FeatureReport`](crate::audit::FeatureReport).
     pub condition: f32,
     /// In an audit, even if it bet that the forecast is too high and odd if too low.
     pub expert: u32,
 }
+
+describe!(Changes { level, first_alarm, last_alarm, began, alarms, cause, condition, expert });
 
 impl Changes {
     pub(crate) const NONE: Self = Self {
@@ -78,7 +81,7 @@ pub(crate) struct Turn<L: Lanes, const N: usize> {
 }
 
 /// `N` experts for each of some places, of which a row has at most one.
-pub(crate) struct Dial<L: Lanes, const N: usize> {
+pub(crate) struct Alternative<L: Lanes, const N: usize> {
     /// What each expert of a row's place is given.
     fresh: f32,
     horizon: Horizon,
@@ -87,8 +90,8 @@ pub(crate) struct Dial<L: Lanes, const N: usize> {
     pub turns: Vec<Turn<L, N>>,
 }
 
-impl<L: Lanes, const N: usize> Dial<L, N> {
-    /// The weights of a detector's dials must sum to at most 1.
+impl<L: Lanes, const N: usize> Alternative<L, N> {
+    /// The weights of a detector's alternatives must sum to at most 1.
     pub fn new(lanes: L, weight: f64, places: usize, horizon: Horizon) -> Self {
         let zero = lanes.single(0.0);
         // An open bet may yet lose half.
@@ -101,7 +104,7 @@ impl<L: Lanes, const N: usize> Dial<L, N> {
         }
     }
 
-    /// Plays a step, and returns the dial's wealth.
+    /// Plays a step, and returns the alternative's wealth.
     #[inline(always)]
     fn turn(&mut self, lanes: L, step: usize, time: L::Double) -> L::Single {
         let Turn { place, mut payoffs } = self.turns[step];
@@ -135,36 +138,42 @@ impl<L: Lanes, const N: usize> Dial<L, N> {
 
 pub(crate) struct Detector<L: Lanes, const N: usize> {
     run_length: f32,
-    dials: Vec<Dial<L, N>>,
+    alternatives: Vec<Alternative<L, N>>,
     alarms: L::Double,
-    /// The dial, place and expert behind the latest alarm.
+    /// The alternative, place and expert behind the latest alarm.
     cause: [L::Double; 3],
     /// The first alarm, the latest, and the start of its change.
     times: [[i64; MAX_WIDTH]; 3],
 }
 
 impl<L: Lanes, const N: usize> Detector<L, N> {
-    pub fn new(lanes: L, run_length: f64, dials: Vec<Dial<L, N>>) -> Self {
+    pub fn new(lanes: L, run_length: f64, alternatives: Vec<Alternative<L, N>>) -> Self {
         let zero = lanes.double(0.0);
-        Self { run_length: run_length as f32, dials, alarms: zero, cause: [zero; 3], times: [[NEVER; MAX_WIDTH]; 3] }
+        Self {
+            run_length: run_length as f32,
+            alternatives,
+            alarms: zero,
+            cause: [zero; 3],
+            times: [[NEVER; MAX_WIDTH]; 3],
+        }
     }
 
-    /// The dials of each stream in turn, and none if there is no detector.
-    pub fn shares(detector: &mut Option<Self>, streams: usize) -> ChunksMut<'_, Dial<L, N>> {
-        let dials = detector.as_mut().map_or(&mut [][..], |detector| &mut detector.dials);
-        dials.chunks_mut((dials.len() / streams).max(1))
+    /// The alternatives of each stream in turn, and none if there is no detector.
+    pub fn shares(detector: &mut Option<Self>, streams: usize) -> ChunksMut<'_, Alternative<L, N>> {
+        let alternatives = detector.as_mut().map_or(&mut [][..], |detector| &mut detector.alternatives);
+        alternatives.chunks_mut((alternatives.len() / streams).max(1))
     }
 
-    /// Plays the turns that the dials were given. An alarm resets them all, so this goes step by step.
+    /// Plays the turns that the alternatives were given. An alarm resets them all, so this goes step by step.
     pub fn advance(&mut self, tile: &Tile<L>) {
         let lanes = tile.lanes;
         for step in 0..tile.steps {
-            let (mut time, dials, limit) = (lanes.double(0.0), &mut self.dials, self.run_length);
+            let (mut time, alternatives, limit) = (lanes.double(0.0), &mut self.alternatives, self.run_length);
             (0..L::WIDTH).for_each(|lane| time.set_lane(lane, tile.time(lane, step).unwrap_or(0) as f64));
             let (total, any_alarm) = kernel!(lanes, {
                 let mut total = lanes.single(0.0);
-                for dial in dials {
-                    total = total + dial.turn(lanes, step, time);
+                for alternative in alternatives {
+                    total = total + alternative.turn(lanes, step, time);
                 }
                 (total, lanes.single(limit).le(total).any())
             });
@@ -176,8 +185,8 @@ impl<L: Lanes, const N: usize> Detector<L, N> {
 
     fn alarm(&mut self, lane: usize, time: i64) {
         let (mut most, [first, last, began]) = (0.0, &mut self.times);
-        for (number, dial) in self.dials.iter_mut().enumerate() {
-            for (place, experts) in dial.places.iter_mut().enumerate() {
+        for (number, alternative) in self.alternatives.iter_mut().enumerate() {
+            for (place, experts) in alternative.places.iter_mut().enumerate() {
                 for (index, expert) in experts.iter_mut().enumerate() {
                     if expert.sum.lane(lane) > most {
                         (most, began[lane]) = (expert.sum.lane(lane), expert.start.lane(lane) as i64);
@@ -195,7 +204,7 @@ impl<L: Lanes, const N: usize> Detector<L, N> {
 
     /// The `condition` is the number of the place.
     pub fn report(&self, lane: usize) -> Changes {
-        let experts = self.dials.iter().flat_map(|dial| dial.places.iter().flatten());
+        let experts = self.alternatives.iter().flat_map(|alternative| alternative.places.iter().flatten());
         let [first_alarm, last_alarm, began] = self.times.map(|times| times[lane]);
         let [cause, place, expert] = self.cause.each_ref().map(|cause| cause.lane(lane) as u32);
         let total: f64 = experts.map(|expert| f64::from(expert.sum.lane(lane))).sum();
@@ -206,7 +215,9 @@ impl<L: Lanes, const N: usize> Detector<L, N> {
 
 impl<L: Lanes, const N: usize> Persist<L> for Detector<L, N> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        for Expert { sum, best, start } in self.dials.iter_mut().flat_map(|dial| dial.places.iter_mut().flatten()) {
+        for Expert { sum, best, start } in
+            self.alternatives.iter_mut().flat_map(|alternative| alternative.places.iter_mut().flatten())
+        {
             visitor.single(sum);
             visitor.single(best);
             visitor.double(start);

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{UNIT, power_of_two};
 use crate::engine::{Persist, Visitor};
+use crate::schema::describe;
 use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel};
 
 /// Running totals are exact below this wealth, so the running maximum stops here.
@@ -20,6 +21,8 @@ pub struct Evidence {
     pub p_value: f64,
     crossed_at: i64,
 }
+
+describe!(Evidence { log_e, p_value, crossed_at });
 
 impl Evidence {
     /// The time at which the e-value first reached `1 / alpha`.

@@ -9,13 +9,13 @@ use crate::error::{Error, require};
 pub const MAX_SURVEYED: usize = (1 << 15) - 1;
 
 /// Sums for each slot that has rows. They are whole numbers, so the order of adding does not matter.
-pub type Census = Vec<Option<Box<[i64]>>>;
+pub type DateSums = Vec<Option<Box<[i64]>>>;
 
-/// What is done with a [`Calendar`]. `quantile/commons.rs` and `comparison/survey.rs` lay out a slot's numbers.
+/// What is done with a [`Calendar`]. `audit/fleet_sums.rs` and `compare/survey.rs` lay out a slot's numbers.
 #[derive(Clone, Copy, Debug)]
-pub enum Errand<'a> {
+pub enum Purpose<'a> {
     /// Add up the rows of each date. No bet is placed, and no state changes.
-    Survey(&'a Mutex<Census>),
+    Survey(&'a Mutex<DateSums>),
     /// Let the pooled bettor follow these coefficients, which are given for each slot in turn.
     Advise(&'a [f32]),
 }
@@ -31,8 +31,8 @@ pub struct Calendar<'a> {
     pub times: &'a [i64],
     /// For each fleet, the time up to which a survey takes pending rows too, as missing outcomes.
     pub closing: &'a [i64],
-    /// See [`Errand`].
-    pub errand: Errand<'a>,
+    /// See [`Purpose`].
+    pub purpose: Purpose<'a>,
 }
 
 impl Calendar<'_> {
@@ -49,15 +49,15 @@ impl Calendar<'_> {
     }
 
     pub(crate) fn is_survey(&self) -> bool {
-        matches!(self.errand, Errand::Survey(_))
+        matches!(self.purpose, Purpose::Survey(_))
     }
 
     /// In a survey, moves one thread's sums into the total.
-    pub(crate) fn hand_in(&self, census: &mut Census) {
-        let Errand::Survey(total) = self.errand else { return };
+    pub(crate) fn hand_in(&self, date_sums: &mut DateSums) {
+        let Purpose::Survey(total) = self.purpose else { return };
         let mut total = total.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         total.resize(self.times.len(), None);
-        for (total, own) in total.iter_mut().zip(census.drain(..)) {
+        for (total, own) in total.iter_mut().zip(date_sums.drain(..)) {
             match (total, own) {
                 (Some(total), Some(own)) => total.iter_mut().zip(own).for_each(|(total, own)| *total += own),
                 (total, own) => *total = total.take().or(own),

@@ -2,17 +2,17 @@
 
 mod calendar;
 mod column;
-mod course;
 mod origin;
 mod scan;
+mod series_rows;
 
-pub use calendar::{Calendar, Census, Errand, MAX_SURVEYED};
+pub use calendar::{Calendar, DateSums, MAX_SURVEYED, Purpose};
 pub use column::{Column, Times, Values};
 pub(crate) use column::{NO_ROW, Rows};
-pub(crate) use course::Course;
-pub use course::LeftOut;
 pub use origin::{BetweenOutcomes, StepsAhead};
 pub use scan::offsets_of;
+pub use series_rows::LeftOut;
+pub(crate) use series_rows::SeriesRows;
 
 use crate::error::{Error, require};
 

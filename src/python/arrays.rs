@@ -3,7 +3,7 @@
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::{Calendar, Column, Errand, Panel, Times, Values};
+use crate::{Calendar, Column, Panel, Purpose, Times, Values};
 
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
@@ -48,7 +48,7 @@ impl TimeArray<'_> {
     }
 }
 
-/// The attributes of a `sidebet._engine.Panel`.
+/// The attributes of a `Panel` in Python.
 #[derive(FromPyObject)]
 pub(super) struct PanelArrays<'py> {
     offsets: Array<'py, usize>,
@@ -59,7 +59,7 @@ pub(super) struct PanelArrays<'py> {
     calendar: Option<CalendarArrays<'py>>,
 }
 
-/// The attributes of a `sidebet._engine.Calendar`.
+/// The attributes of a `Calendar` in Python.
 #[derive(FromPyObject)]
 struct CalendarArrays<'py> {
     members: Array<'py, u32>,
@@ -89,7 +89,7 @@ impl CalendarArrays<'_> {
             offsets: self.offsets.as_slice()?,
             times: self.times.as_slice()?,
             closing: self.closing.as_slice()?,
-            errand: Errand::Advise(self.advice.as_slice()?),
+            purpose: Purpose::Advise(self.advice.as_slice()?),
         })
     }
 }

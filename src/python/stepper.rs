@@ -6,24 +6,39 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyTuple};
 
-use super::{Kind, Rule, Vector};
-use crate::comparison::Comparison;
-use crate::correction::Confirmation;
-use crate::quantile::Audit;
+use super::Vector;
+use super::rule::Rule;
+use crate::{Error, Procedure};
 
-enum Stepping {
-    Audit(crate::Stepper<Audit>),
-    Comparison(crate::Stepper<Comparison>),
-    Confirmation(crate::Stepper<Confirmation>),
+/// A [`crate::Stepper`] of any procedure.
+pub(super) trait AnyStepper: Send {
+    fn load(&mut self, record: &[u32]) -> Result<(), Error>;
+    fn state(&mut self) -> &[u32];
+    /// Plays a row, and returns the series' `log_e`.
+    fn step(&mut self, time: i64, row: &[f64]) -> Result<f64, Error>;
+}
+
+impl<P: Procedure + Send + 'static> AnyStepper for crate::Stepper<P> {
+    fn load(&mut self, record: &[u32]) -> Result<(), Error> {
+        self.load(record)
+    }
+
+    fn state(&mut self) -> &[u32] {
+        self.state()
+    }
+
+    fn step(&mut self, time: i64, row: &[f64]) -> Result<f64, Error> {
+        Ok(P::evidence(&self.step(time, row)?).log_e)
+    }
 }
 
 #[pyclass(module = "sidebet._core")]
-pub(super) struct Stepper(Mutex<Stepping>);
+pub(super) struct Stepper(Mutex<Box<dyn AnyStepper>>);
 
 impl Stepper {
     /// The mutex only satisfies PyO3, whose own borrow flag already gives one caller at a time.
-    fn inner(&mut self) -> &mut Stepping {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    fn inner(&mut self) -> &mut dyn AnyStepper {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut()
     }
 }
 
@@ -31,26 +46,22 @@ impl Stepper {
 impl Stepper {
     #[new]
     fn new(rule: &Rule) -> PyResult<Self> {
-        Ok(Self(Mutex::new(match &rule.0 {
-            Kind::Audit(audit) => Stepping::Audit(crate::Stepper::new(audit.clone())?),
-            Kind::Comparison(comparison) => Stepping::Comparison(crate::Stepper::new(comparison.clone())?),
-            Kind::Confirmation(confirmation) => Stepping::Confirmation(crate::Stepper::new(confirmation.clone())?),
-        })))
+        Ok(Self(Mutex::new(rule.0.stepper()?)))
     }
 
     fn load(&mut self, record: PyReadonlyArray1<u32>) -> PyResult<()> {
-        Ok(with!(Stepping, self.inner(), stepper => stepper.load(record.as_slice()?))?)
+        Ok(self.inner().load(record.as_slice()?)?)
     }
 
     fn state<'py>(&mut self, py: Python<'py>) -> Vector<'py, u32> {
-        PyArray1::from_slice(py, with!(Stepping, self.inner(), stepper => stepper.state()))
+        PyArray1::from_slice(py, self.inner().state())
     }
 
     /// Plays a row of `width` values that is followed by its time, and returns the series' `log_e`.
     fn step(&mut self, values: &Bound<PyTuple>, width: usize) -> PyResult<f64> {
         let time = values.get_borrowed_item(width)?.extract()?;
         let row = values.iter_borrowed().take(width).map(number).collect::<PyResult<Vec<_>>>()?;
-        Ok(with!(Stepping, self.inner(), stepper => stepper.step(time, &row)?.series.evidence.log_e))
+        Ok(self.inner().step(time, &row)?)
     }
 }
 

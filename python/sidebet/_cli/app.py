@@ -3,7 +3,7 @@
 import inspect as introspection
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from enum import IntEnum
 from typing import Annotated, Any
@@ -37,18 +37,23 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
-_READING = {"Tables": (flags.CONFIG, *flags.TABLES), "Columns, if they are not recognised": flags.KEYS}
-AUDIT = {**_READING, "Forecasts": flags.FORECASTS, "The test": (*flags.AUDITING, *flags.SETTLING, *flags.TESTING)}
-COMPARE = {
-    **_READING,
-    "Forecasts": (*flags.COMPARING, *(flags.EVERY[name] for name in ("quantiles", "level"))),
-    "The test": (*flags.SETTLING, *(flags.EVERY[name] for name in ("alpha", "threads"))),
-}
-CONFIRM = {**_READING, "The test": (*flags.CONFIRMING, flags.SKIPPING, *flags.TESTING)}
+Panels = Mapping[str, Sequence[Flag]]
+
 OUTPUT = {"Output": (*flags.WRITING, *flags.PRINTING)}
 
 
-def command(panels: Mapping[str, Sequence[Flag]], *, reads: bool = True) -> Callable[[Command], Command]:
+def panels_for(options: Collection[str]) -> Panels:
+    """The flags for the tables and for these options, under the headings of the help."""
+    by_heading = {
+        "Columns, if they are not recognised": flags.KEYS,
+        "Forecasts": (*flags.COMPARING, *flags.FORECASTS),
+        "The test": (*flags.CONFIRMING, *flags.AUDITING, *flags.SETTLING, *flags.TESTING),
+    }
+    wanted = {heading: [flag for flag in own if flag.option in options] for heading, own in by_heading.items()}
+    return {"Tables": (flags.CONFIG, *flags.TABLES), **wanted}
+
+
+def command(panels: Panels, *, reads: bool = True) -> Callable[[Command], Command]:
     """Register a command with these flags. Typer learns them from a signature."""
     own = [flag for group in panels.values() for flag in group]
 
@@ -59,7 +64,7 @@ def command(panels: Mapping[str, Sequence[Flag]], *, reads: bool = True) -> Call
         )
 
     paths = typer.Argument(metavar="FILES", help="Parquet, CSV, Arrow or xlsx files, folders or globs.")
-    parameters = [parameter(flags.DATA.name, flags.MANY, paths)] * reads
+    parameters = [parameter(flags.DATA.name, flags.MANY, paths)] if reads else []
     for title, group in panels.items():
         for flag in group:
             style: Any = {"help": flag.help, "metavar": flag.metavar, "rich_help_panel": title, "show_default": False}
@@ -68,18 +73,7 @@ def command(panels: Mapping[str, Sequence[Flag]], *, reads: bool = True) -> Call
     def register(function: Command) -> Command:
         def run(**given: Any) -> None:
             try:
-                settings = flags.settings(
-                    own,
-                    given,
-                    [
-                        flag
-                        for flag in (*flags.WRITING, flags.PROPOSE, flags.STATE, *flags.MONITORING)
-                        if flag not in own
-                    ],
-                )
-                if "repair" in settings and "challenger" in settings:
-                    raise InputError("pass repair= or challenger=, not both")
-                settings = {"challenger" if name == "repair" else name: value for name, value in settings.items()}
+                settings = flags.settings(own, given)
                 output = Output(**{one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings})
                 with progress(always=output.progress):
                     text, code = function(settings, output)

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from .._core import InputError
-from .._read import folded
+from .._read.piece import folded
 
 
 def is_call(text: str, module: ModuleType) -> bool:

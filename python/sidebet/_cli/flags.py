@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import corrections, features, skeptics, sources
+from .._base.files import at_home
 from .._core import InputError
-from .._output import at_home
+from .._jobs.repair.repair import Repair
 from .._read.files import blaming
 from .calls import build, is_call
 
@@ -32,6 +33,12 @@ class Flag:
     also: Sequence[str] = ()
     #: Whether a TOML file gives it relative to its own folder.
     is_path: bool = False
+    #: The option that it gives, if that has another name.
+    gives: str | None = None
+
+    @property
+    def option(self) -> str:
+        return self.gives or self.name
 
     @property
     def spelling(self) -> str:
@@ -97,8 +104,6 @@ def _rival(value: Any) -> Any:
 
 
 def _repair(path: str) -> Any:
-    from .._repair import Repair
-
     with blaming(path):
         text = at_home(path).read_bytes()
     try:
@@ -166,14 +171,22 @@ AUDITING = (
 )
 SETTLING = (
     Flag("group", "Divides the series into fleets, each with a verdict."),
-    Flag("missing", "What a missing outcome does. The default is tie.", "tie|skip|zero"),
+    Flag("missing", "What a missing outcome does. The default is tie, or in a confirmation skip.", "tie|skip|zero"),
     Flag("censored", "True where the real outcome was at least the recorded one, as when a shelf sold out."),
     Flag("exclude", "True for rows to leave out. It must not depend on the outcome."),
 )
 COMPARING = (
     Flag("champion", "The forecaster in use: a column, a model, or such as 0.1=q10,0.9=q90.", "NAME", str, _rival),
     Flag("challenger", "The new forecaster, in the same form.", "NAME", str, _rival),
-    Flag("repair", "Instead of those two, a file from audit --propose.", "PATH", str, _repair, is_path=True),
+    Flag(
+        "repair",
+        "Instead of those two, a file from audit --propose.",
+        "PATH",
+        str,
+        _repair,
+        is_path=True,
+        gives="challenger",
+    ),
 )
 CONFIRMING = (
     Flag("reference", "Earlier outcomes, among whose residuals the new ones are ranked.", "PATH", is_path=True),
@@ -181,7 +194,6 @@ CONFIRMING = (
     Flag("source", "Such as \"Normal(mean='mu', sd='sigma')\".", "CALL", str, lambda text: build(text, sources)),
     Flag("correction", "Such as \"MeanShift(0.45, along='g')\".", "CALL", str, lambda text: build(text, corrections)),
 )
-SKIPPING = Flag("missing", "What a missing outcome does. By default its row is skipped.", "skip|zero")
 PRINTING = (
     Flag("format", "What to print. The default is text.", "text|json|csv"),
     Flag("progress", "Show progress even if standard error is no terminal.", "", bool),
@@ -232,14 +244,18 @@ EVERY = {
 }
 
 
-def settings(flags: Sequence[Flag], given: Mapping[str, Any], ignored: Sequence[Flag] = ()) -> dict[str, Any]:
-    """The options that were given, by flag or else in the TOML file, which may also have those `ignored`."""
+def settings(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, by flag or else in the TOML file. That may also serve other commands."""
     known = {flag.name: flag for flag in (*flags, DATA) if flag is not CONFIG}
-    values = _from_file(given["config"], known, [flag.name for flag in ignored]) if given.get("config") else {}
+    ignored = [flag.name for flag in (*WRITING, PROPOSE, STATE, *MONITORING) if flag not in flags]
+    values = _from_file(given["config"], known, ignored) if given.get("config") else {}
     for name, value in given.items():
         if name in known and value is not None and value is not False:
             values[name] = tuple(value) if isinstance(value, list) else value
-    return {name: known[name].convert(value) for name, value in values.items()}
+    for name in values:
+        if known[name].gives in values:
+            raise InputError(f"pass {name}= or {known[name].gives}=, not both")
+    return {known[name].option: known[name].convert(value) for name, value in values.items()}
 
 
 def _from_file(path: str, known: Mapping[str, Flag], ignored: Sequence[str]) -> dict[str, Any]:

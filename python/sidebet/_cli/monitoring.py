@@ -1,28 +1,28 @@
 """The commands that work on a saved monitor."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from .. import _audit, _compare, _confirm
+from .._api.load import load
+from .._api.registry import JOBS
+from .._base.files import at_home
+from .._base.words import plural
 from .._core import InputError
-from .._load import load
-from .._monitor import Monitor, alarms, store
-from .._output import at_home
-from .._tables import known, restore_times
-from .._words import plural
+from .._jobs.monitor import AnyMonitor
+from .._results.alarms import ACKNOWLEDGED, NEW, OPEN
+from .._store.folder import locked, manifest
 from . import flags
-from .app import AUDIT, OUTPUT, Exit, Settings, command, tables_in
+from .app import OUTPUT, Exit, Settings, command, panels_for, tables_in
 from .output import Output
 
 _MOST_LISTED = 20
 _STATE = {"State": (flags.STATE,)}
 _CHOICE = {"State": (flags.STATE, flags.IDS, flags.ALL, flags.ONE_MODEL)}
-_INSTEAD = {"A comparison instead": flags.COMPARING, "A confirmation instead": flags.CONFIRMING}
+_EVERY_OPTION = {name for job in JOBS for name in job.keywords}
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -32,45 +32,51 @@ def _folder(settings: Settings) -> Path:
     return at_home(settings.pop("state"))
 
 
-@command({"State": (flags.STATE, *flags.MONITORING)} | AUDIT | _INSTEAD | OUTPUT)
+@command({"State": (flags.STATE, *flags.MONITORING), **panels_for(_EVERY_OPTION), **OUTPUT})
 def update(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Add a day's files to a saved monitor, or start one, and report the alarms that are new."""
-    folder, is_final = _folder(settings), settings.pop("flush", False)
-    patience = None if "stale_after" not in settings else _duration(settings.pop("stale_after"))
+    folder = _folder(settings)
+    is_final = settings.pop("flush", False)
+    patience = _duration(settings.pop("stale_after")) if "stale_after" in settings else None
     tables = tables_in(settings, may_be_empty=is_final or "actuals" in settings)
-    with store.locked(folder):
-        monitor = load(folder, **settings) if store.manifest(folder) else _new(settings)
+    with locked(folder):
+        monitor = load(folder, **settings) if manifest(folder) else _new(settings)
         output.check((*monitor.RESULT.TABLES, "alarms"), tables, folder)
-        before = _outcomes_so_far(monitor)
+        before = monitor.feed
         if any(tables):
             monitor.update(*tables)
-        if monitor._state is None:
-            return "Stale feed: there has been no row yet.", Exit.STALE
         if is_final:
             monitor.flush()
-        standing, staleness = monitor.announce(), _staleness(monitor, None if is_final else before, patience)
-        new = standing.filter(status=alarms.NEW)
-        facts = {"new_alarms": new.height, "stale_feed": staleness is not None, "alarms": standing}
+        if (feed := monitor.feed) is None:
+            return "Stale feed: there has been no row yet.", Exit.STALE
+
+        standing = monitor.announce()
+        news = _listed(standing)
+        if patience is not None:
+            staleness = _too_old(feed.latest, patience)
+        elif not is_final and feed.outcomes == (before.outcomes if before else 0):
+            staleness = "this update brought no new outcome"
+        else:
+            staleness = None
+        if staleness is not None:
+            news.append(f"Stale feed: {staleness}.")
+        new_alarms = standing.filter(status=NEW).height
+        facts = {"new_alarms": new_alarms, "stale_feed": staleness is not None, "alarms": standing}
         # If writing fails, nothing is saved and the same alarms are new next time.
-        text = output.write(monitor.result(), facts, [*_listed(standing), *filter(None, [staleness])])
+        text = output.write(monitor.result(), facts, news)
         monitor.save(folder)
-    return text, Exit.ALARM if new.height else Exit.STALE if staleness else Exit.QUIET
+    if new_alarms:
+        return text, Exit.ALARM
+    return text, Exit.QUIET if staleness is None else Exit.STALE
 
 
-def _new(settings: Settings) -> Monitor[Any]:
-    kinds: dict[str, Any] = {"challenger": _compare.CompareMonitor, "correction": _confirm.ConfirmMonitor}
-    kind: type[Monitor[Any]] = next((kinds[name] for name in kinds if name in settings), _audit.AuditMonitor)
-    for name in settings.keys() - kind.OPTIONS.__dataclass_fields__:
-        raise InputError(f"{name}= is no option of {kind.OPTIONS.NOUN}")
-    return kind(**settings)
-
-
-def _outcomes_so_far(monitor: Monitor[Any]) -> int:
-    if (state := monitor._state) is None:
-        return 0
-    mapping = state.plan.mapping
-    held = state.waiting.filter(known(state.waiting[mapping.outcome]))
-    return int(state.recent.steps.sum()) + held.select(*mapping.keys.series, mapping.time).n_unique()
+def _new(settings: Settings) -> AnyMonitor:
+    """A monitor of the job that these settings choose."""
+    chosen = next((job for job in JOBS if job.required and settings.keys() >= set(job.required)), JOBS[0])
+    job = chosen.monitor.JOB
+    for name in settings.keys() - {option.name for option in fields(job.OPTIONS)}:
+        raise InputError(f"{name}= is no option of {job.NOUN}")
+    return chosen.monitor(**settings)
 
 
 def _duration(text: object) -> timedelta:
@@ -79,37 +85,28 @@ def _duration(text: object) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: int(match[1])})
 
 
-def _staleness(monitor: Monitor[Any], before: int | None, patience: timedelta | None) -> str | None:
-    """Why the feed looks stuck, if it does."""
-    state = monitor._begun
-    if patience is None:
-        return "Stale feed: this update brought no new outcome." if _outcomes_so_far(monitor) == before else None
-    if state.plan.time_type not in (pl.Date, pl.Datetime):
+def _too_old(latest: pl.Series, patience: timedelta) -> str | None:
+    """Why a feed whose latest outcome is of this time is stale by the clock, if it is."""
+    if latest.dtype not in (pl.Date, pl.Datetime):
         raise InputError("--stale-after needs times that are dates")
-    mapping = state.plan.mapping
-    settled = restore_times(mapping.time, np.array([state.recent.times.max()]), state.plan.time_type)
-    latest = settled.append(state.waiting.filter(known(state.waiting[mapping.outcome]))[mapping.time]).max()
-    if not isinstance(latest, date):
-        return "Stale feed: there has been no outcome."
-    moment = latest if isinstance(latest, datetime) else datetime.combine(latest, datetime.min.time())
-    return (
-        f"Stale feed: the latest outcome is of {latest}."
-        if datetime.now(UTC) - moment.astimezone() > patience
-        else None
-    )
+    time = latest.item()
+    if time is None:
+        return "there has been no outcome"
+    moment = time if isinstance(time, datetime) else datetime.combine(time, datetime.min.time())
+    return f"the latest outcome is of {time}" if datetime.now(UTC) - moment.astimezone() > patience else None
 
 
 def _listed(standing: pl.DataFrame) -> list[str]:
-    counts = {status: (standing["status"] == status).sum() for status in (alarms.NEW, alarms.OPEN, alarms.ACKNOWLEDGED)}
-    new, still_open, acknowledged = map(int, counts.values())
+    new, still_open, acknowledged = (standing.filter(status=status).height for status in (NEW, OPEN, ACKNOWLEDGED))
     lines = [f"{plural(new, 'new alarm')}; {still_open:,} still open and {acknowledged:,} acknowledged."]
     for row in standing.head(min(new, _MOST_LISTED)).iter_rows(named=True):
         alarm, _, when = (row.pop(name) for name in ("alarm", "status", "alarm_at"))
         series = ", ".join(f"{name} {value}" for name, value in row.items()) or "the series"
-        lines.append(
-            f"  {series}: " + (f"flagged, first rejected at {when}" if alarm == "flagged" else f"change at {when}")
-        )
-    return lines + [f"  and {new - _MOST_LISTED:,} more"] * (new > _MOST_LISTED)
+        event = f"flagged, first rejected at {when}" if alarm == "flagged" else f"change at {when}"
+        lines.append(f"  {series}: {event}")
+    if new > _MOST_LISTED:
+        lines.append(f"  and {new - _MOST_LISTED:,} more")
+    return lines
 
 
 @command(_STATE | OUTPUT, reads=False)
@@ -122,11 +119,13 @@ def status(settings: Settings, output: Output) -> tuple[str, Exit]:
 
 
 def _changed(settings: Settings, method: str, **more: bool) -> int:
-    folder, texts = _folder(settings), settings.get("id")
+    folder = _folder(settings)
+    texts = settings.get("id")
     if (texts is None) != settings.get("all", False):
         raise InputError("name the series with --id, or pass --all")
     monitor = load(folder)
-    is_composite = len(monitor._begun.plan.mapping.series) > 1
+    feed = monitor.feed
+    is_composite = feed is not None and len(feed.mapping.series) > 1
     ids = texts and [tuple(text.split(",")) if is_composite else text for text in texts]
     count: int = getattr(monitor, method)(ids, model=settings.get("model"), **more)
     monitor.save(folder)

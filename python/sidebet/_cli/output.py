@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Timer
@@ -12,14 +12,16 @@ from typing import Any
 
 import polars as pl
 
-from .. import _progress
+from .._base.files import at_home, replacing
+from .._base.progress import PROGRESS_LISTENER, report_progress
+from .._base.words import join_lines, printable
 from .._core import InputError
-from .._output import at_home, replacing
+from .._jobs.result import AnyResult
 from .._read.files import files_behind
-from .._results import Result
-from .._words import as_text, printable
 
 _KINDS = ".json", ".csv", ".parquet"
+#: Tables that a result may lack: it may have no change detector, or fleets too large for a verdict.
+_IF_THERE_ARE_ANY = "changes", "fleet"
 #: Seconds of work before progress is shown.
 _PATIENCE = 1.0
 
@@ -57,10 +59,10 @@ class Output:
             if path.exists() and any(path.samefile(one) for one in inputs):
                 raise InputError(f"{path} is one of the inputs, and will not be overwritten")
 
-    def write(self, result: Result[Any, Any], extra: Mapping[str, Any] = {}, news: Sequence[str] = ()) -> str:
+    def write(self, result: AnyResult, extra: Mapping[str, Any] = {}, news: Sequence[str] = ()) -> str:
         """Write the files, and return what to print. `extra` has more fields for JSON, and `news` goes first."""
         if self.output is not None:
-            _progress.report(f"Writing {self.output}")
+            report_progress(f"Writing {self.output}")
             with replacing(self.output) as path:
                 match Path(self.output).suffix.lower():
                     case ".json":
@@ -70,30 +72,32 @@ class Output:
                     case _:
                         self._table(result, extra).write_parquet(path)
         if self.report is not None:
-            _progress.report(f"Writing {self.report}")
-            result._page().with_news(news).write(self.report)
+            report_progress(f"Writing {self.report}")
+            result.report(self.report, news=news)
         if self.format == "csv":
             return _for_spreadsheets(self._table(result, extra)).write_csv().removesuffix("\n")
-        return (
-            self._json(result, extra)
-            if self.format == "json"
-            else "\n".join([*map(printable, news), *[""] * bool(news), result.summary()])
-        )
+        if self.format == "json":
+            return self._json(result, extra)
+        return f"{join_lines(news)}\n\n{result.summary()}" if news else result.summary()
 
-    def _table(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> pl.DataFrame:
+    def _table(self, result: AnyResult, extra: Mapping[str, Any]) -> pl.DataFrame:
         name = self.table or "series"
         table: pl.DataFrame = extra[name] if name in extra else getattr(result, name)
         return table
 
-    def _json(self, result: Result[Any, Any], extra: Mapping[str, Any]) -> str:
-        # A daily job's output should not grow with the number of series.
-        wanted = ["findings", *["series"] * ("alarms" not in extra), "skipped", "joins", self.table]
-        wanted += ["changes"] * (result._plan.options.run_length is not None)
-        wanted += ["fleet"] * ("fleet" in result.TABLES and result._history.fleets().ledgers is not None)
-        names = [name for name in result.TABLES if name in wanted]
-        flagged = sum(int(part.flagged.sum()) for part in result._parts)
-        facts = {"flagged": flagged, **extra, "summary": result.summary(), "mapping": dict(result.mapping.roles())}
-        return as_json(facts | {name: getattr(result, name) for name in names})
+    def _json(self, result: AnyResult, extra: Mapping[str, Any]) -> str:
+        mapping = dict(result.mapping.roles())
+        entries = {"flagged": result.flagged_count, **extra, "summary": result.summary(), "mapping": mapping}
+        wanted = {"findings", "skipped", "joins", self.table}
+        if "alarms" not in extra:  # A daily job's output should not grow with the number of series.
+            wanted.add("series")
+        for name in result.TABLES:
+            if name in wanted:
+                entries[name] = getattr(result, name)
+            elif name in _IF_THERE_ARE_ANY:
+                with suppress(InputError):
+                    entries[name] = getattr(result, name)
+        return as_json(entries)
 
 
 def as_json(fields: Mapping[str, Any]) -> str:
@@ -125,7 +129,7 @@ def show(text: str, *, error: bool = False, is_data: bool = False) -> None:
     """Data on its way to another program goes as it is, in UTF-8."""
     stream = sys.stderr if error else sys.stdout
     is_raw = is_data and not stream.isatty()
-    shown = text if is_raw else as_text(text.split("\n"))
+    shown = text if is_raw else join_lines(text.split("\n"))
     stream.buffer.write(f"{shown}\n".encode("utf-8" if is_raw else stream.encoding, "backslashreplace"))
     stream.buffer.flush()
 
@@ -136,7 +140,7 @@ def progress(*, always: bool) -> Iterator[None]:
     with ExitStack() as stack:
         plain = _lines() if always else None
         listener = stack.enter_context(_bar()) if sys.stderr.isatty() else plain
-        stack.callback(_progress.LISTENER.reset, _progress.LISTENER.set(listener))
+        stack.callback(PROGRESS_LISTENER.reset, PROGRESS_LISTENER.set(listener))
         yield
 
 

@@ -51,7 +51,8 @@ class Cells:
             return frame
         typed = {name: self._label(texts[name]) for name in texts if kinds[name] == "label"}
         typed |= {name: self._flag(texts[name]) for name in texts if kinds[name] == "flag"}
-        typed |= read_times([present(texts[name]) for name in texts if kinds[name] == "time"], self)
+        times = [present(texts[name]) for name in texts if kinds[name] == "time"]
+        typed |= read_times(times, self.options.date_format, self.dates, self.refuse)
         typed |= self._numbers([texts[name] for name in texts if name not in typed], kinds)
         for name in required:
             if name in typed and typed[name].has_nulls():

@@ -1,9 +1,8 @@
 """Times from text. A spelling is accepted only if it fits every cell and no other gives different times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -11,8 +10,8 @@ import polars as pl
 from .._core import InputError
 from .periods import read_periods
 
-if TYPE_CHECKING:
-    from .cells import Cells
+#: Makes the error for a column, given which of its cells are wrong, the rule that they break and some advice.
+Refusal = Callable[[pl.Series, pl.Series, str, str], InputError]
 
 _NUMERIC = [f"{first}{mark}{second}{mark}%Y" for mark in "/-" for first, second in (("%d", "%m"), ("%m", "%d"))]
 _WITH_YEAR_LAST = [*_NUMERIC, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%B-%Y"]
@@ -32,23 +31,27 @@ class DateHabit:
     form: str | None = None
 
 
-def read_times(columns: Sequence[pl.Series], cells: "Cells") -> dict[str, pl.Series]:
-    """The columns share one spelling, so any of them may settle which."""
+def read_times(
+    columns: Sequence[pl.Series], given: str | None, habit: DateHabit, refusal: Refusal
+) -> dict[str, pl.Series]:
+    """The columns share one spelling, so any of them may settle which, unless the user has `given` it."""
     if not columns:
         return {}
     texts = pl.concat(column.unique(maintain_order=True) for column in columns).unique(maintain_order=True).drop_nulls()
     if texts.is_empty():
         return {column.name: pl.Series([None] * len(column)) for column in columns}
-    times = _read(texts, columns, cells)
+    times = _read(texts, columns, given, habit, refusal)
     return {column.name: column.replace_strict(texts, times, return_dtype=times.dtype) for column in columns}
 
 
-def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.Series:
+def _read(
+    texts: pl.Series, columns: Sequence[pl.Series], given: str | None, habit: DateHabit, refusal: Refusal
+) -> pl.Series:
     def refuse(text: str, rule: str, advice: str) -> InputError:
         column = next(column for column in columns if (column == text).any())
-        return cells.refuse(column, column == text, rule, advice)
+        return refusal(column, column == text, rule, advice)
 
-    given, numbers = cells.options.date_format, texts.str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    numbers = texts.str.strip_suffix(".0").cast(pl.Int64, strict=False)
     is_padded = given is None and texts.str.contains(r"^0\d{5}").any()
     if not numbers.has_nulls() and given in (None, "number", "excel") and not is_padded:
         if given is None and numbers.is_between(*_SERIALS).all():
@@ -77,11 +80,11 @@ def _read(texts: pl.Series, columns: Sequence[pl.Series], cells: "Cells") -> pl.
         if given is not None:
             raise refuse(text, f"must hold times such as {given}", "")
         raise refuse(text, "must hold times in one spelling", "; if it is a time, pass its form as date_format=")
-    if cells.dates.form in whole:
-        whole = {cells.dates.form: whole[cells.dates.form]}
+    if habit.form in whole:
+        whole = {habit.form: whole[habit.form]}
     (form, times), *others = _plausible(whole).items()
     if not others and not form.startswith("%Y"):
-        cells.dates.form = form
+        habit.form = form
     for other, rival in others if given is None else ():
         if (differs := times != rival).any():
             advice = f", whose parts may be in either order; pass date_format={form!r} or date_format={other!r}"

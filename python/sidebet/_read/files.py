@@ -12,10 +12,10 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from .. import _progress
+from .._base.files import at_home
+from .._base.progress import report_progress
+from .._base.words import first_few
 from .._core import InputError
-from .._output import at_home
-from .._words import first_few
 from .delimited import bytes_of, read_delimited
 from .pandas import index_in
 from .piece import FileOptions, Piece
@@ -109,7 +109,7 @@ def read(pattern: str, options: FileOptions) -> list[Piece]:
     paths = found.tables
     pieces = []
     for done, path in enumerate(paths):
-        _progress.report(f"Reading {pattern}", done / len(paths))
+        report_progress(f"Reading {pattern}", done / len(paths))
         if (reader := _reader_of(path)) is None:
             raise InputError(f"cannot tell what kind of file {path} is; its name must end in {', '.join(_READERS)}")
         with blaming(str(path)):

@@ -11,8 +11,8 @@ from typing import Self
 
 import polars as pl
 
+from .._base.fork import refuse_if_forked
 from .._core import InputError
-from .._fork import refuse_if_forked
 from . import files
 from .cells import Cells, Kind
 from .dates import DateHabit

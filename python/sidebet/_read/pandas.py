@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .._checks import distinct
+from .._base.checks import distinct
 from .._core import InputError
 from .piece import Piece, index_name, is_period, joined
 

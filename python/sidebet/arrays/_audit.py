@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._audit.rule import AuditRule, Betting, check_feature_names, effect
-from .._checks import by_level
+from .._base.arrays import Array, rate
+from .._base.checks import by_level
+from .._base.engine import Column
 from .._core import MAX_FEATURES, InputError
-from .._engine import Array, Column, rate
+from .._jobs.audit.rule import AuditColumns, AuditRule, Betting, check_feature_names, effect
 from ..features import Feature
 from ..skeptics import Skeptic
 from ._grid import Grid, flat, numbers, steps_ahead
@@ -106,20 +107,19 @@ def audit(
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]
     betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
-    rule = AuditRule(
-        betting,
-        levels,
-        steps_ahead(horizon, lag),
-        positions,
-        grid.add_flags("exclude", exclude),
+    layout = AuditColumns(
+        quantiles=levels,
+        features=positions,
+        exclude=grid.add_flags("exclude", exclude),
         censored=grid.add_flags("censored", censored),
     )
+    rule = AuditRule(betting, layout, steps_ahead(horizon, lag))
     reports = grid.play(rule, threads)
     series = reports["series"]
     rejected_at = grid.steps(series["crossed_at"])
     return ArrayAudit(
         quantiles=rule.levels,
-        directions=rule.directions,
+        directions=rule.feature_names,
         n=series["n"],
         log_e=series["log_e"],
         p_value=series["p_value"],

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .._checks import by_level
-from .._compare.rule import CompareRule, mean_losses, total_losses
+from .._base.arrays import Array
+from .._base.checks import by_level
 from .._core import InputError
-from .._engine import Array
+from .._jobs.compare.rule import CompareRule, mean_losses, total_losses
 from ._grid import Grid, steps_ahead
 
 
@@ -50,7 +50,8 @@ def compare(
     >>> compare(outcomes, champion={0.5: 0.0}, challenger={0.5: 1.0}, horizon=1).flagged
     array([False,  True])
     """
-    grid, rivals = Grid(outcomes, missing), {"champion": champion, "challenger": challenger}
+    grid = Grid(outcomes, missing)
+    rivals = {"champion": champion, "challenger": challenger}
     old, new = (
         {level: grid.add(f"{role}[{level}]", array) for level, array in by_level(role, rival).items()}
         for role, rival in rivals.items()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .._checks import choice
-from .._confirm.rule import Comparison
+from .._base.arrays import Array
+from .._base.checks import choice
 from .._core import InputError
-from .._engine import Array
+from .._jobs.confirm.rule import ConfirmRule, Predictives
 from ..corrections import Correction
 from ..sources import Source
 from ._grid import Grid, steps_ahead
@@ -60,16 +60,17 @@ def confirm(
     >>> found.confirmed_at >= 0, found.refuted_at >= 0
     (array([False,  True]), array([ True, False]))
     """
-    comparison, grid = Comparison(source, correction), Grid(outcomes, choice("missing", missing, ("skip", "zero")))
-    if correction._last_times():
+    predictives = Predictives(source, correction)
+    grid = Grid(outcomes, choice("missing", missing, ("skip", "zero")))
+    if correction.last_times():
         raise InputError(
             "arrays have no times to check a fitted correction against; on later rows, pass its .correction"
         )
-    for name in comparison.columns:
+    for name in predictives.columns:
         if inputs is None or name not in inputs:
             raise InputError(f"inputs has no array {name!r}")
         grid.add(name, inputs[name])
-    rule = comparison.rule(alpha, steps_ahead(horizon, lag))
+    rule = ConfirmRule(predictives, alpha, steps_ahead(horizon, lag))
     reports = grid.play(rule, threads)
     series = reports["series"]
     return ArrayConfirmation(

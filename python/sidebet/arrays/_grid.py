@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import whole
+from .._base.arrays import NEVER, Array
+from .._base.checks import whole
+from .._base.engine import NATIVE, Column, Engine, Panel, Rule
 from .._core import MAX_HORIZON, BadRow, InputError
-from .._engine import NATIVE, NEVER, Array, Column, Machine, Panel, Rule
 
 _MOST_ROWS = 2**32 - 2
 
@@ -21,7 +22,8 @@ class Grid:
             raise InputError(f"one call takes at most {_MOST_ROWS:,} outcomes, got {array.size:,}")
         if isinstance(missing, str) and missing == "zero":
             array = _with_zeros(array)
-        self.shape, self.columns = array.shape, [Column(flat("outcomes", array, array.shape))]
+        self.shape = array.shape
+        self.columns = [Column(flat("outcomes", array, array.shape))]
         self._names = {0: "outcomes"}
 
     def add(self, name: str, values: ArrayLike | None) -> int:
@@ -39,7 +41,7 @@ class Grid:
         offsets = np.arange(0, len(self.columns[0].values) + 1, self.shape[-1], dtype=np.uintp)
         reports = np.empty(len(offsets) - 1, rule.report)
         try:
-            rule.update(Machine.using(threads), Panel(offsets, self.columns), None, reports)
+            rule.update(Engine.using(threads), Panel(offsets, self.columns), None, reports)
         except BadRow as fault:
             row, column, problem = fault.args
             if column is not None:

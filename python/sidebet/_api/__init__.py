@@ -1,0 +1,1 @@
+"""What needs to know every job: their registry, `load` and `inspect`."""

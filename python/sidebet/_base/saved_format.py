@@ -1,0 +1,112 @@
+"""Every name that sidebet writes to disk: in a monitor's state, and in the JSON of a correction or a repair.
+
+Nothing here may change without a new `VERSION` and a migration in `_store`. Python names may. To rename an attribute,
+give its saved name as a keyword: `_fields("rows", members="fleet")` saves the attribute `fleet` as `members`.
+`docs/monitor.md` describes the files, and the core lays out the records of the series.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._core import STATE_FORMAT
+
+#: By saved name: the attribute, or the column of a frame.
+Fields = Mapping[str, str]
+
+
+def _fields(same: str = "", **renamed: str) -> Fields:
+    return {name: name for name in same.split()} | renamed
+
+
+STATE = "sidebet state"
+VERSION = STATE_FORMAT
+OLDEST_VERSION = 2
+MANIFEST = "manifest.json"
+LOCK = "lock"
+REPAIR_HEAD = {"format": "sidebet repair", "version": 1}
+
+_OPTIONS = (
+    "outcome time series model horizon origin runs lag horizons encoding date_format decimal "
+    "alpha missing run_length threads wait keep_paths"
+)
+_QUANTILE_OPTIONS = f"{_OPTIONS} censored exclude group"
+
+#: The values that are saved as JSON, by the name of their type. `saved_as` gives a class one of these names.
+VALUES: Mapping[str, Fields] = {
+    "audit": _fields(
+        f"{_QUANTILE_OPTIONS} quantiles models intervals level samples "
+        "features skeptic tolerance resolution pool weight"
+    ),
+    "compare": _fields(f"{_QUANTILE_OPTIONS} challenger champion quantile quantiles level"),
+    "confirm": _fields(f"{_OPTIONS} correction source reference seed"),
+    "mapping": _fields(
+        "layout is_named outcome time series model group weight censored horizon first lag origin issued start "
+        "declared variable variables models slack date_formats"
+    ),
+    "reference": _fields("keys rows last edges ties"),
+    "repair": _fields(
+        "terms last_time forecasts model columns features scales labels cohorts leads resolution is_positive unused"
+    ),
+    "scale": _fields("step mean means"),
+    "term": _fields("quantile size unit feature condition horizon group cohort"),
+    "features.Feature": _fields("name kind lag levels"),
+    "skeptics.Portfolio": _fields(),
+    "skeptics.ONS": _fields("rate ridge"),
+    "skeptics.OGD": _fields("rate"),
+    "skeptics.FTRL": _fields("rate"),
+    "skeptics.Fixed": _fields("bet coefficients"),
+    "sources.Normal": _fields("mean sd"),
+    "sources.Bernoulli": _fields("p"),
+    "sources.Binomial": _fields("n p"),
+    "sources.Poisson": _fields("mean"),
+    "sources.NegativeBinomial": _fields("mean size"),
+    "sources.Gamma": _fields("shape scale"),
+    "sources.Categorical": _fields("probabilities"),
+    "sources.LogDensity": _fields("column"),
+    "corrections.MeanShift": _fields("where amount along"),
+    "corrections.VarianceScale": _fields("where factor"),
+    "corrections.LabelShift": _fields("where weights"),
+    "corrections.ExponentialTilt": _fields("where coefficients along statistic"),
+    "corrections.Combined": _fields("corrections"),
+    "corrections.Fitted": _fields("correction last_time"),
+    "corrections.Mixture": _fields("corrections weights"),
+    "corrections.BeyondTolerance": _fields("tolerated alarm"),
+    "corrections.LearnedShift": _fields("along prior bound"),
+    "corrections.LearnedTilt": _fields("along prior bound"),
+    "corrections.LogDensity": _fields("column"),
+    "corrections.Tilt": _fields("log_tilt log_normaliser normaliser"),
+}
+
+# Objects in the body of the manifest. Beside them are `commit`, `options`, `mapping`, `features`, `labels` and `steps`.
+
+#: Under `receipt`.
+ROW_COUNTS = _fields("left_out joins notes")
+#: Under `gaps`, since version 3.
+GAPS = _fields("is_ruled_out ones twos foreseen absent")
+#: Each entry of `records`, beside its `model` and its `buckets`.
+RECORDS = _fields("words small capacity")
+#: Each entry of `tables` and of `buckets`, beside the name of its `file`.
+FILE = _fields("size checksum")
+
+# The Arrow tables. Those called `series`, `waiting`, `history`, `origins` and `fleets` have the user's own columns.
+
+RECENT = _fields("steps times outcomes")
+#: A column that would say nothing is left out.
+TRAITS = _fields("members sums")
+ALARMS = _fields("position alarm count status", slot="rule_name")
+#: The table `ledgers` has a row for each `model` and fleet, and a list of numbers in each of these columns.
+_LEDGER = _fields("times standing crossed_at open_times", lapses="setbacks", open_census="open_sums")
+LEDGERS: Mapping[str, Fields] = {
+    "audit": {**_LEDGER, **_fields("edges counts moments dates log_e seen")},
+    "compare": {**_LEDGER, **_fields("record counts forfeits")},
+}
+
+
+def saved(value: object, names: Fields) -> dict[str, Any]:
+    """The attributes of a value, under their saved names."""
+    return {name: getattr(value, attribute) for name, attribute in names.items()}
+
+
+def restored(entries: Mapping[str, Any], names: Fields) -> dict[str, Any]:
+    """Saved entries under the names of their attributes. It raises KeyError for one that is not in the format."""
+    return {names[name]: value for name, value in entries.items()}

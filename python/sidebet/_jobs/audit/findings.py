@@ -1,0 +1,176 @@
+"""Faults in terms of hit rates: what is wrong, where, in which direction and by how much.
+
+Until they are described, faults are frames whose columns `horizon_index`, `level_index` and `feature_index` give
+positions in the reports, `code` the condition, and `sign` the direction.
+"""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from ..._base.arrays import Array
+from ..._base.words import forecast_name
+from ..._results.fleets import FleetResults
+from .fleet import fleet_cells
+from .intervals import with_intervals
+from .job import AuditModel
+from .rule import effect
+from .tables import condition_labels
+
+_FAULT = "fleet", "horizon_index", "level_index", "feature_index", "code", "sign"
+_COLUMNS = "forecast horizon quantile feature condition direction hit_rate low high n series size scope"
+_COUNTS = "n", "below", "at_most"
+#: Whether a finding's interval excludes its level.
+IS_CLEAR = (pl.col("low") > pl.col("quantile")) | (pl.col("high") < pl.col("quantile"))
+_DIRECTION = pl.when(pl.col("sign") > 0).then(pl.lit("too high")).otherwise(pl.lit("too low"))
+#: Entries of reports that are sifted at once.
+_SLAB = 1 << 20
+#: What `hits_by_condition` replays at most, in steps and in entries of reports.
+_MOST_STEPS = 1 << 21
+
+
+def findings_of(model: AuditModel) -> pl.DataFrame:
+    """The faults of the flagged series, merged, and those of the flagged fleets."""
+    return model.cached("findings", _findings)
+
+
+def findings_of_series(model: AuditModel, series: int) -> pl.DataFrame:
+    return _described(model, _of_series(model, _faults(model, np.array([series]))))
+
+
+def faults_of_flagged(model: AuditModel) -> pl.DataFrame:
+    """The faults of each flagged series, whose position is `member`."""
+    flagged = np.flatnonzero(model.flagged)
+    faults = _labelled(model, _faults(model, flagged))
+    return faults.with_columns(member=flagged[faults["member"].to_numpy()], direction=_DIRECTION)
+
+
+def _findings(model: AuditModel) -> pl.DataFrame:
+    flagged = np.flatnonzero(model.flagged)
+    slabs = np.array_split(flagged, 1 + len(flagged) * model.reports["features"][0].size // _SLAB)
+    own = _of_series(model, _merged(pl.concat(_merged(_faults(model, series)) for series in slabs)))
+    fleets = FleetResults(model)
+    cells = [fleet_cells(model, number, fleets.ledgers[number]) for number in fleets.flagged()]
+    if not cells:
+        return _described(model, own)
+
+    shared = _of_fleets(model, pl.concat(cells).filter("is_fault"), fleets)
+    # A fault is told through its series if they are few and account for it, and otherwise through the fleet.
+    both = own.join(shared, _FAULT, suffix="_fleet")
+    is_local = (2 * pl.col("series") <= pl.col("members")) & (2 * pl.col("excess") >= pl.col("excess_fleet"))
+    through_series = own.join(both.filter(~is_local), _FAULT, "anti")
+    through_fleets = shared.join(both.filter(is_local), _FAULT, "anti").select(own.columns)
+    return _described(model, pl.concat([through_series, through_fleets], how="vertical_relaxed"))
+
+
+def _of_series(model: AuditModel, tallies: pl.DataFrame) -> pl.DataFrame:
+    tallies = with_intervals(tallies, model.rule, tallies["series"].to_numpy(), len(model))
+    return tallies.with_columns(rows="n", scope=pl.lit("series"))
+
+
+def _of_fleets(model: AuditModel, cells: pl.DataFrame, fleets: FleetResults) -> pl.DataFrame:
+    """Add the series in each fleet, those whose own worst condition and direction are the cell's, and its size."""
+    members = fleets.members
+    sizes = np.bincount(members)
+    leaning = np.zeros(cells.height, np.int64)
+    for (horizon, level, feature, code, sign), alike in cells.with_row_index().group_by(_FAULT[1:]):
+        own = model.reports["features"][:, horizon, level, feature]
+        has_condition = (own["condition"] == code) | (feature == 0)
+        leans = has_condition & (np.sign(effect(own, np.array(model.rule.levels[level]))) == sign)
+        by_fleet = np.bincount(members[leans], minlength=len(sizes))
+        leaning[alike["index"].to_numpy()] = by_fleet[alike["fleet"].to_numpy()]
+    weights = np.bincount(members, model.history.traits.weights[model.positions]) / np.maximum(sizes, 1)
+    numbers = cells["fleet"].to_numpy()
+    cells = cells.with_columns(
+        series=leaning, members=sizes[numbers], size=cells["excess"] * weights[numbers], scope=pl.lit("fleet")
+    )
+    return with_intervals(cells, model.rule, np.ones(cells.height), len(fleets.ledgers))
+
+
+def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
+    """A test speaks through its feature with the most evidence, and any other that adds much to the marginal."""
+    reports = model.reports["features"][series]
+    log_e = reports["log_e"]
+    boundary = -math.log(model.rule.alpha)
+    is_best = np.arange(log_e.shape[-1]) == log_e.argmax(-1)[..., None]
+    is_strong = log_e >= np.minimum(log_e.max((1, 2, 3), keepdims=True), boundary)
+    member, horizon, level, feature = np.nonzero(is_strong & (is_best | (log_e >= log_e[..., :1] + boundary)))
+    tallies = reports[member, horizon, level, feature]
+    # A condition that always holds, such as Saturday in weekly data, explains nothing.
+    blamed = np.where(tallies["n"] == reports["n"][member, horizon, level, 0], 0, feature)
+    effects = np.nan_to_num(effect(tallies, np.array(model.rule.levels)[level]))
+    excess = np.abs(effects) * tallies["n"]
+    traits = model.history.traits
+    positions = model.positions[series][member]
+    columns = {
+        "member": member,
+        "horizon_index": horizon,
+        "level_index": level,
+        "feature_index": blamed,
+        "code": np.where(blamed, tallies["condition"], np.nan),
+        "sign": np.sign(effects),
+        "fleet": traits.members[positions],
+        "excess": excess,
+        "size": excess * traits.weights[positions],
+        **{name: tallies[name].astype(np.int64) for name in _COUNTS},
+    }
+    faults = pl.DataFrame(columns).filter(pl.col("sign") != 0)
+    if (blamed != feature).any():
+        is_first = pl.struct("member", "horizon_index", "level_index", "feature_index").is_first_distinct()
+        faults = faults.filter((pl.col("feature_index") > 0) | is_first)
+    return faults.with_columns(series=pl.lit(1, pl.Int64))
+
+
+def _merged(faults: pl.DataFrame) -> pl.DataFrame:
+    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS), pl.col("excess", "size").round(6).sum().round(3))
+
+
+def _labelled(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
+    """Add the names of each fault's horizon, quantile, feature and condition."""
+    feature_indices = faults["feature_index"].to_numpy()
+    return faults.with_columns(
+        horizon=pl.Series(model.plan.horizons)[faults["horizon_index"]],
+        quantile=pl.Series(model.rule.levels)[faults["level_index"]],
+        feature=pl.Series(model.rule.feature_names)[feature_indices],
+        condition=condition_labels(model, feature_indices, faults["code"].to_numpy()),
+    )
+
+
+def _described(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
+    """Faults as the table `findings` has them."""
+    columns = model.plan.mapping.models[model.rule_name]
+    forecasts = pl.Series([forecast_name(level, name) for level, name in columns.items()])[faults["level_index"]]
+    hit_rate = pl.when(pl.col("sign") > 0).then("below").otherwise("at_most") / pl.col("n")
+    described = (
+        _labelled(model, faults)
+        .with_columns(forecast=forecasts, hit_rate=hit_rate, n="rows", size=pl.col("size").round(3))
+        .sort(~IS_CLEAR, -pl.col("size"), *_FAULT)
+        .with_columns(direction=_DIRECTION)
+    )
+    return FleetResults(model).with_group(described.select("fleet", *_COLUMNS.split()))
+
+
+def hits_by_condition(model: AuditModel, series: Array, horizon_index: int, level_index: int) -> pl.DataFrame:
+    """One test's hits under every condition, summed over these series, or over an even sample if they are many."""
+    rule = model.rule.listing_conditions()
+    work = model.reports["series"]["steps"][series].sum() + len(series) * (rule.report.itemsize // 16)
+    series = series[:: 1 + int(work) // _MOST_STEPS]
+    reports = model.history.reports_by(model.rule_name, model.positions[series], rule)
+    all_rows = reports["tests"][:, horizon_index, level_index]
+    conditions = reports["conditions"][:, horizon_index, level_index]
+    counts = {name: np.column_stack([all_rows[name], conditions[name]]).astype(np.int64).ravel() for name in _COUNTS}
+    codes = np.column_stack([np.full(len(series), np.nan, "f4"), conditions["condition"]])
+    feature_indices = np.repeat(np.arange(len(rule.feature_names)), rule.series_breadths)
+    rows = pl.DataFrame(counts).with_columns(
+        horizon_index=horizon_index,
+        level_index=level_index,
+        feature_index=np.tile(feature_indices, len(series)),
+        code=codes.ravel(),
+        sign=0,
+        series=1,
+        fleet=0,
+        excess=0.0,
+        size=0.0,
+    )
+    return _labelled(model, _of_series(model, _merged(rows.filter(pl.col("n") > 0))).sort("feature_index", "code"))

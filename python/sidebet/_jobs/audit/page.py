@@ -1,0 +1,96 @@
+"""The report of an audit."""
+
+from collections.abc import Iterator
+
+from ..._render.page import Fault, Gauge, Page, Picture, Section
+from ..._render.sections import (
+    MOST_ROWS,
+    change_sections,
+    mapping_section,
+    pictures_of_paths,
+    shown_models,
+    subject,
+    titled,
+    unjudged_section,
+)
+from ..._results.fleets import FleetResults
+from .findings import findings_of, findings_of_series
+from .fleet import fleet_verdict
+from .job import AuditData, AuditModel
+from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
+from .rule import AuditRule
+from .summary import audit_advice, audit_title, the_rest
+from .tables import causes_of_changes
+from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words
+
+_SCALE = "Share of outcomes below the forecast"
+
+
+def audit_page(data: AuditData) -> Page:
+    shown = shown_models(data)
+    flagged = [model for model in data.models if model.flagged.any()]
+    is_shared = any(FleetResults(model).flagged() for model in data.models)
+    if not flagged and is_shared:
+        verdict = "Forecasts are wrong across the fleet, though no one series shows it"
+    elif not flagged:
+        verdict = "No evidence that the forecasts are wrong"
+    elif len(data.models) == 1:
+        verdict = f"Forecasts are wrong in {flagged[0].flagged.sum():,} of {len(flagged[0]):,} series"
+    else:
+        verdict = f"Forecasts are wrong for {len(flagged):,} of {len(data.models):,} models"
+    leading = [_what_is_wrong(model, is_alone=len(data.models) == 1) for model, _ in shown if findings_of(model).height]
+    leading += change_sections(data, causes_of_changes)
+    leading.append(unjudged_section(data, audit_advice(data), the_rest))
+    details = [section for model, is_plotted in shown if is_plotted for section in _details(model)]
+    others = [*details, mapping_section(data), _method(data.plan.job.options.alpha)]
+    return Page(verdict, bool(flagged) or is_shared, subject(data, audit_title(data)), leading, others)
+
+
+def _method(alpha: float) -> Section:
+    paragraphs = [
+        f"Each series was tested by betting against its forecasts. On average at most {100 * alpha:g}% of the series "
+        "flagged are false alarms, and that holds whenever you choose to look.",
+        f"The intervals for series hold all at once with probability {100 - 100 * alpha:g}%, as do those for whole "
+        "fleets, however often you look and although the worst cases were picked for display. That makes them wide. "
+        "One that still includes its target means that something is wrong, but that the size of this particular fault "
+        "is not yet known.",
+        "A condition is a lead, not a proven cause. No evidence is not proof that forecasts are right.",
+    ]
+    return Section("Method", paragraphs)
+
+
+def _cells(finding: Finding, rule: AuditRule) -> list[object]:
+    gauge = Gauge(finding["hit_rate"], finding["low"], finding["high"], finding["quantile"])
+    return [Fault(fault_in_words(finding, rule), size_in_words(finding)), gauge]
+
+
+def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
+    leads = leads_of(model, MOST_ROWS * 2 // 3 if is_alone else MOST_ROWS // 2)
+    rows = [[*_cells(lead, model.rule), extent_in_words(lead, model)] for lead in leads]
+    text = [] if is_alone else [f"{model.flagged.sum():,} of {len(model):,} series are flagged."]
+    text += other_causes(leads)
+    text += fleet_verdict(model)
+    legend = "The dot is the share seen, the bar its interval, and the black line what it should be."
+    if more := findings_of(model).height - len(leads):
+        legend += f" {more:,} more findings are smaller or alike."
+    return Section(titled("What is wrong", model), text, ["Fault", _SCALE, "Where"], rows, legend)
+
+
+def _details(model: AuditModel) -> Iterator[Section]:
+    rows = []
+    for series in model.strongest(MOST_ROWS // 2, among=model.flagged):
+        since = model.when(model.reports["series"]["crossed_at"][series])
+        for largest in findings_of_series(model, series).head(1).to_dicts():
+            rows.append([Fault(model.label(series), f"first rejected at {since}"), *_cells(largest, model.rule)])
+    if rows and model.keys.width:
+        yield Section(titled("Series with the most evidence", model), (), ["Series", "Largest fault", _SCALE], rows)
+
+    caption = "Evidence over time. A series is rejected once its line reaches the dashed boundary."
+    if model.rule.features:
+        caption += " The marginal line ignores the features."
+    pictures = [
+        Picture("Where the hit rate is off, with intervals.", lambda: plot_of_hit_rates(model)),
+        Picture("Each quantile and horizon, over all series.", lambda: plot_of_overview(model)),
+        *pictures_of_paths(model, caption, audit_paths),
+    ]
+    yield Section(titled("In detail", model), pictures=pictures)

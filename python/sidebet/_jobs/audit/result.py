@@ -1,0 +1,97 @@
+"""The result of an audit, as users hold it."""
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ..._core import InputError
+from ..._read.piece import Tabular
+from ..._render.page import Page
+from ..._results.fleets import FleetResults
+from ..._schema.gather import Earlier, Tables, gather
+from ..repair.repair import Repair
+from ..result import Result
+from .findings import findings_of
+from .job import AuditJob
+from .page import audit_page
+from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
+from .proposal import proposed_repair
+from .rule import AuditRule
+from .summary import audit_summary
+from .tables import causes_of_changes, features_table, series_table, tests_table
+
+if TYPE_CHECKING:
+    from ..._render.plots import Plot
+
+
+class AuditResult(Result[AuditJob, AuditRule]):
+    """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
+
+    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet")
+
+    @property
+    def series(self) -> pl.DataFrame:
+        """One row per series and model: `n`, `log_e`, `p_value`, `rejected_at`, `flagged` and `driver`."""
+        return self._data.stacked("series", series_table)
+
+    @property
+    def tests(self) -> pl.DataFrame:
+        """One row per series, model, `horizon` and `quantile`: the test that uses all features."""
+        return self._data.stacked("tests", tests_table)
+
+    @property
+    def features(self) -> pl.DataFrame:
+        """One row per test and `feature`: the test that uses that feature alone, or none for "marginal"."""
+        return self._data.stacked("features", features_table)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """The faults of flagged series and fleets, largest first, with anytime-valid intervals."""
+        return pl.concat(model.named(findings_of(model)) for model in self._data.models)
+
+    @property
+    def fleet(self) -> pl.DataFrame:
+        """One row per model and group: the verdict on all its series together, however they depend on each other."""
+        return self._data.stacked("fleet", lambda model: FleetResults(model).table())
+
+    def summary(self) -> str:
+        return audit_summary(self._data)
+
+    def propose(
+        self, forecasts: Tabular = None, actuals: Tabular = None, context: Tabular = None, *, model: str | None = None
+    ) -> Repair:
+        """A frozen repair of one model's forecasts along the features found at fault, to be tested on later rows.
+
+        It is fitted on the audited rows. The result of a monitor, of large files or of Spark has none, so pass it
+        some. The default `model` is the one with the most series flagged.
+
+        Raises:
+            InputError: If the audit found nothing that a fixed change would help.
+        """
+        own = self._data.model(model)
+        if forecasts is not None:
+            request = own.plan.job.request
+            gathered = gather(request, Tables.of(request, forecasts, actuals, context), Earlier(self.mapping))
+            return proposed_repair(own, gathered.with_zeros(request).frame)
+        if not own.history.has_rows(own.positions).all():
+            raise InputError("this result has kept no rows to fit a repair on; pass propose some of those audited")
+        return proposed_repair(own, own.history.sample())
+
+    def plot_hit_rates(
+        self, ids: Any = None, *, quantile: float | None = None, horizon: int | None = None, model: str | None = None
+    ) -> "Plot":
+        """The hit rate under each side or level of each feature, with anytime-valid intervals.
+
+        The defaults are the flagged series (or all, if none is) and the test of the largest finding.
+        """
+        return plot_of_hit_rates(self._data.model(model), ids, quantile, horizon)
+
+    def plot_overview(self, *, model: str | None = None) -> "Plot":
+        """For each quantile and horizon: the hit rate over all series, and the share of series rejected."""
+        return plot_of_overview(self._data.model(model))
+
+    def _page(self) -> Page:
+        return audit_page(self._data)
+
+    _paths = staticmethod(audit_paths)
+    _causes = staticmethod(causes_of_changes)

@@ -1,0 +1,133 @@
+"""One model's audit as the core runs it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..._base.arrays import Array, rate
+from ..._base.checks import distinct, number
+from ..._base.engine import Axes, Rule, settlement
+from ..._core import InputError
+from ...features import Feature
+from ...skeptics import Portfolio, Skeptic
+
+#: What results call the test that sees no feature.
+MARGINAL = "marginal"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Betting:
+    """The options that frames and arrays share. The core checks their ranges."""
+
+    skeptic: Skeptic | None = None
+    alpha: float = 0.05
+    tolerance: float = 0.0
+    resolution: float | None = None
+    missing: str | None = "tie"
+    run_length: float | None = None
+    pool: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditColumns:
+    """Where a rule finds its columns in a panel. Column 0 is the outcome."""
+
+    quantiles: Mapping[float, int]
+    #: None for a feature that the core works out itself.
+    features: Mapping[Feature, int | None] = field(default_factory=dict)
+    exclude: int | None = None
+    censored: int | None = None
+
+
+def check_feature_names(features: Sequence[Feature]) -> None:
+    distinct("features", (feature.name for feature in features))
+    if any(feature.name == MARGINAL for feature in features):
+        raise InputError(f"results use {MARGINAL!r} for the test with no feature; rename that feature")
+
+
+class AuditRule(Rule):
+    """`slack` is set if the forecasts are samples. With `lists_conditions`, reports have every side and level."""
+
+    def __init__(
+        self,
+        betting: Betting,
+        columns: AuditColumns,
+        steps: Sequence[int],
+        slack: float | None = None,
+        *,
+        lists_conditions: bool = False,
+    ) -> None:
+        skeptic = Portfolio() if betting.skeptic is None else betting.skeptic
+        if not isinstance(skeptic, Skeptic):
+            raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
+        if not isinstance(betting.pool, bool):
+            raise InputError(f"pool must be True or False, got {betting.pool!r}")
+        self._betting = betting
+        self._columns = columns
+        self._slack = slack
+        self.levels = list(columns.quantiles)
+        self.features = tuple(columns.features)
+        #: "marginal" and then each feature, as the table `features` has them.
+        self.feature_names = [MARGINAL, *(feature.name for feature in self.features)]
+        self.tolerance = number("tolerance", betting.tolerance) + (slack or 0)
+
+        #: For each of `feature_names`: how many sides or levels a fleet tells apart. Each of those is a *cell*.
+        self.breadths = [1, *(feature.levels or 2 for feature in self.features)]
+        self.cells = sum(self.breadths)
+        #: The same for a series, which also tells apart the blank rows of each number.
+        self.series_breadths = [1, *(feature.levels or 3 for feature in self.features)]
+        #: With pooling: the length of the vector that it fits, and how many versions of it the quantiles have.
+        self.width = 1 + sum(not feature.levels for feature in self.features) if betting.pool else 0
+        self.dictionaries = len(self.levels) if None in columns.features.values() else 1
+
+        options = {
+            "outcome": 0,
+            "quantiles": [{"level": level, "column": column} for level, column in columns.quantiles.items()],
+            "horizons": list(steps),
+            "features": [_for_core(feature, column) for feature, column in columns.features.items()],
+            "exclude": columns.exclude,
+            "censored": columns.censored,
+            "conditions": lists_conditions,
+            "skeptic": skeptic.for_core(self.feature_names[1:]),
+            "alpha": number("alpha", betting.alpha),
+            "tolerance": self.tolerance,
+            "sampled": slack is not None,
+            "resolution": None if betting.resolution is None else number("resolution", betting.resolution),
+            "missing": settlement(betting.missing),
+            "pool": betting.pool,
+            "run_length": None if betting.run_length is None else number("run_length", betting.run_length),
+        }
+        super().__init__("audit", options)
+
+    def listing_conditions(self) -> "AuditRule":
+        """The same rule with the same state, whose reports also list every side and level."""
+        return AuditRule(self._betting, self._columns, self.steps, self._slack, lists_conditions=True)
+
+    def axes(self, horizons: Sequence[int]) -> Axes:
+        tests: dict[str, Sequence[object]] = {"horizon": horizons, "quantile": self.levels}
+        return {"series": {}, "tests": tests, "features": {**tests, "feature": self.feature_names}}
+
+    @property
+    def reasons(self) -> Mapping[str, str]:
+        is_skipped = self._betting.missing == "skip"
+        return {
+            "excluded": "excluded",
+            "missing_forecast": "missing forecast",
+            "missing_outcome": "missing outcome" if is_skipped else "missing outcome, settled as a tie",
+            "crossing": "crossing quantiles, audited as issued",
+            "censored": "censored outcome, a tie unless above its forecast",
+        }
+
+
+def _for_core(feature: Feature, column: int | None) -> dict[str, object]:
+    kind = "category" if feature.levels else feature.kind
+    settings = {"kind": kind, "column": column, "levels": feature.levels, "lag": feature.lag}
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def effect(tally: Array | Mapping[str, Array], levels: Array) -> Array:
+    """The hit rate minus the level, less what ties could explain. Positive means the forecast is too high."""
+    low = rate(tally["below"], tally["n"])
+    high = rate(tally["at_most"], tally["n"])
+    return np.asarray(np.maximum(low - levels, 0) + np.minimum(high - levels, 0))

@@ -1,0 +1,107 @@
+"""An audit in a few lines that a planner can read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._base.arrays import NEVER
+from ..._base.columns import to_floats
+from ..._base.words import first_few, how_far, percent
+from ..._core import BLANK
+from ..._results.model import FEW_ROWS
+from ..._results.sentences import headline, on_a_median_of, staleness, summary_of
+from .fleet import fleet_verdict
+from .job import AuditData, AuditModel
+from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words
+
+_MOST_LEADS = 6
+#: Rows looked at to see whether outcomes are whole numbers.
+_SAMPLE = 10_000
+#: Ties are mentioned if they are over this share of the forecasts.
+_NOTICEABLE = 0.01
+
+
+def audit_summary(data: AuditData) -> str:
+    return summary_of(data, audit_title(data), _verdict, audit_advice(data))
+
+
+def audit_title(data: AuditData) -> str:
+    mapping = data.mapping
+    outcome = ", ".join(mapping.variables[:8]) or mapping.outcome
+    names = first_few(list(data.plan.labels))
+    features = f"features: {names}" if names else "no features"
+    return f"Audit of {outcome}, {how_far(data.plan.horizons, mapping.lag)}, {features}"
+
+
+def _verdict(model: AuditModel) -> Iterator[str]:
+    if model.flagged.any():
+        yield f"{headline(model)} (false discovery rate at most {100 * model.rule.alpha:g}%)."
+    else:
+        yield f"{headline(model)}."
+    leads = leads_of(model, _MOST_LEADS)
+    for lead in leads:
+        yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead)}, {extent_in_words(lead, model)}"
+    yield from other_causes(leads)
+    yield from fleet_verdict(model)
+    yield from the_rest(model)
+
+
+def the_rest(model: AuditModel) -> Iterator[str]:
+    """What can be said of the series that are not flagged."""
+    series = model.reports["series"]
+    has_crossed = ~model.flagged & (series["crossed_at"] != NEVER)
+    if has_crossed.any():
+        count = f"{has_crossed.sum():,} more" if model.flagged.any() else f"{has_crossed.sum():,}"
+        alpha = f"{100 * model.rule.alpha:g}%"
+        yield f"{count} crossed the boundary at some time. Chance alone explains that for up to {alpha} of all series."
+    rows = series["n"][~model.flagged & ~has_crossed]
+    if len(rows):
+        yield f"No evidence against {on_a_median_of(rows)}."
+    if few := (rows < FEW_ROWS).sum():
+        yield f"Too little data to judge {few:,} of them (under {FEW_ROWS} rows)."
+    yield from staleness(model)
+    tests = model.reports["tests"]
+    ties = int(tests["at_most"].sum() - tests["below"].sum())
+    seen = int(tests["n"].sum())
+    if ties > _NOTICEABLE * seen:
+        yield f"{percent(ties / seen)} of forecasts tied with the outcome seen. A tie is never held against a forecast."
+
+
+def audit_advice(data: AuditData) -> Iterator[str]:
+    """The notes on the options and the features."""
+    request = data.plan.job.request
+    for feature_index, name in enumerate(data.plan.labels, 1):
+        if name in request.inputs and not any(_has_values(model, feature_index) for model in data.models):
+            yield f"The feature {name} had no usable value in any row audited."
+    if request.skips_missing:
+        yield "Missing outcomes are skipped, which assumes that they are missing at random."
+    yield from _about_counts(data)
+
+
+def _has_values(model: AuditModel, feature_index: int) -> bool:
+    features = model.reports["features"]
+    own = features[..., feature_index]
+    is_all_blank = (own["condition"] == BLANK) & (own["n"] == features["n"][..., 0])
+    return bool(((own["n"] > 0) & ~is_all_blank).any())
+
+
+def _about_counts(data: AuditData) -> Iterator[str]:
+    """What a sample of the rows says of the options for whole outcomes."""
+    options = data.plan.job.options
+    mapping = data.mapping
+    frame = data.history.sample()
+    if frame.is_empty():
+        return
+    sample = frame.gather_every(1 + frame.height // _SAMPLE)
+    outcomes = to_floats(sample[mapping.outcome], "the outcome")
+    is_seen = ~np.isnan(outcomes)
+    is_whole = np.floor(outcomes) == outcomes
+    are_counts = np.array_equal(is_whole, is_seen)
+    if options.resolution is None:
+        forecasts = np.array([to_floats(sample[name], "a forecast") for name in mapping.forecasts])
+        is_forgiven = is_whole & (outcomes - 0.5 <= forecasts) & (forecasts <= outcomes + 0.5) & (forecasts != outcomes)
+        if is_forgiven.mean() > _NOTICEABLE:
+            yield "A whole outcome within 0.5 of its forecast counts as a tie. To compare exactly, pass resolution=0."
+    lacks_outcomes = any(model.reports["series"]["missing_outcome"].any() for model in data.models)
+    if options.missing == "tie" and lacks_outcomes and are_counts and 1 in outcomes and 0 not in outcomes:
+        yield "Outcomes are counts that are never 0. If a missing one means that nothing happened, pass missing='zero'."

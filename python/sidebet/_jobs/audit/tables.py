@@ -1,0 +1,74 @@
+"""The tables that restate an audit's reports."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ..._base.arrays import NEVER, Array, rate
+from ..._core import BLANK
+from ..._panel.columns import BLANK_LABEL
+from ..._results.model import ColumnValues
+from .job import AuditModel
+from .rule import effect
+
+
+def series_table(model: AuditModel) -> pl.DataFrame:
+    series = model.in_order(model.reports["series"])
+    names = model.rule.feature_names
+    driver = np.where(series["crossed_at"] == NEVER, len(names), series["driver"])
+    columns = {
+        "n": series["n"].astype(np.int64),
+        **model.evidence_columns(series),
+        "flagged": model.in_order(model.flagged),
+        "driver": pl.Series([*names, None])[driver],
+    }
+    return model.table(model.order, "series", columns)
+
+
+def tests_table(model: AuditModel) -> pl.DataFrame:
+    tests = model.in_order(model.reports["tests"])
+    columns = {
+        "n": tests["n"].astype(np.int64) + tests["missing"],
+        "hit_rate": rate(tests["at_most"], tests["n"]),
+        "tie_rate": rate(tests["at_most"] - tests["below"], tests["n"]),
+        **model.evidence_columns(tests),
+    }
+    return model.table(model.order, "tests", columns)
+
+
+def features_table(model: AuditModel) -> pl.DataFrame:
+    rule = model.rule
+    reports = model.in_order(model.reports["features"])
+    size = effect(reports, np.array(rule.levels)[:, None])
+    direction = np.select([size > 0, size < 0], [0, 1], 2).reshape(-1)
+    columns = {
+        "log_e": reports["log_e"],
+        "condition": condition_labels(model, np.arange(len(rule.feature_names)), reports["condition"]),
+        "n": reports["n"].astype(np.int64),
+        "hit_rate": rate(reports["at_most"], reports["n"]),
+        "direction": pl.Series(["too high", "too low", None])[direction],
+        "effect": size,
+    }
+    return model.table(model.order, "features", columns)
+
+
+def causes_of_changes(model: AuditModel, series: Array) -> ColumnValues:
+    """The horizon, quantile, feature, condition and direction of the bet behind the latest alarm in these reports."""
+    axes = model.axes["features"]
+    positions = np.unravel_index(series["cause"], [len(axis) for axis in axes.values()])
+    return {
+        **{name: pl.Series(axis)[own] for (name, axis), own in zip(axes.items(), positions, strict=True)},
+        "condition": condition_labels(model, positions[-1], series["condition"]),
+        "direction": pl.Series(["too high", "too low"])[series["expert"] % 2],
+    }
+
+
+def condition_labels(model: AuditModel, feature_indices: Array, codes: Array) -> pl.Series:
+    """What results call each code of a condition, given the position of its feature in `feature_names`."""
+    special = [None, "(other)", BLANK_LABEL]
+    by_feature: Sequence[list[str]] = [[], *model.plan.labels.values()]
+    starts = np.cumsum([len(special), *map(len, by_feature)])[feature_indices]
+    index = np.select([np.isnan(codes), np.isinf(codes), codes == BLANK], [0, 1, 2], starts + codes.astype("f8"))
+    labels = pl.Series([*special, *(label for own in by_feature for label in own)], dtype=pl.String)
+    return labels[index.astype(np.int64).reshape(-1)]

@@ -1,0 +1,1 @@
+"""Confirmation and refutation of predictive corrections."""

@@ -1,0 +1,1 @@
+"""Repairs of quantile forecasts: fitting, describing and applying them."""

@@ -1,0 +1,82 @@
+"""The outcome and the features as columns of a panel."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from .._base.columns import is_text, label_texts
+from .._core import InputError
+from .._schema.mapping import ColumnMap
+from .._schema.request import ColumnRequest
+from ..features import Feature, category, forecast_level, previous_hit, weekday
+from .columns import PanelColumn, calendar_column, category_column, labels_of, number_column, sided_column
+
+#: By feature: what each code of its `condition` stands for.
+Labels = Mapping[str, list[str]]
+
+
+def outcome_column(request: ColumnRequest, frame: pl.DataFrame, mapping: ColumnMap) -> PanelColumn:
+    """The outcomes as numbers. A class becomes its position among the request's."""
+    outcomes = frame[mapping.outcome]
+    if request.classes is None:
+        return number_column(outcomes, "the outcome")
+    labels = list(request.classes)
+    if outcomes.dtype.is_integer() and labels == list(map(str, range(len(labels)))):
+        return number_column(outcomes, "the outcome")
+    texts = label_texts(outcomes)
+    classes = texts.cast(pl.Enum(labels), strict=False)
+    if classes.null_count() > texts.null_count():
+        row = (classes.is_null() & texts.is_not_null()).arg_true()[0]
+        raise InputError(
+            f"column {mapping.outcome!r} must be one of the source's labels {list(request.classes.values())}, "
+            f"but {mapping.keys.place(frame, row)} has {outcomes[row]!r}"
+        )
+    return category_column(classes, labels)
+
+
+def typed_features(request: ColumnRequest, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
+    """The features of a request, now that the types of the columns are known."""
+    if request.features is None:
+        defaults = [previous_hit()]
+        if mapping.slack is None:  # No bet may depend on the values of samples.
+            defaults.append(forecast_level())
+        if frame[mapping.time].dtype in (pl.Date, pl.Datetime):
+            defaults.append(weekday())
+        return tuple(defaults)
+
+    def typed(name: str) -> Feature:
+        return category(name) if is_text(frame[name]) else Feature(name, "number")
+
+    return tuple(typed(feature.name) if feature.kind == "column" else feature for feature in request.features)
+
+
+def has_column(feature: Feature) -> bool:
+    """Whether a feature needs a column of the panel. The core works out the others from the forecasts."""
+    return feature.kind in ("calendar", "category", "number")
+
+
+def feature_columns(
+    frame: pl.DataFrame, mapping: ColumnMap, features: Sequence[Feature], before: Labels
+) -> tuple[list[PanelColumn], Labels]:
+    """The columns of the features that need one, and the labels from `before` with any new ones."""
+    columns = []
+    labels = {}
+    for feature in features:
+        name = feature.name
+        if not has_column(feature):
+            labels[name] = ["false", "true"] if feature.kind == "previous_hit" else ["low", "high"]
+            continue
+        if feature.kind == "calendar":
+            column, labels[name] = calendar_column(name, frame[mapping.time])
+        elif feature.kind == "category":
+            labels[name] = labels_of(frame[name], before.get(name, []))
+            column = category_column(frame[name], labels[name])
+        elif is_text(frame[name]) and frame[name].null_count() < frame.height:
+            raise InputError(
+                f"feature {name!r} was numeric or blank in the first update and is now text; if it holds "
+                f"labels, start a monitor with the feature category({name!r})"
+            )
+        else:
+            column, labels[name] = sided_column(frame[name], before.get(name))
+        columns.append(column)
+    return columns, labels

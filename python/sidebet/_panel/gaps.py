@@ -1,0 +1,171 @@
+"""Tables of counts that have no row where the count was 0.
+
+Testing only the rows that are there would reject a perfect forecaster, since their outcomes are picked for being high.
+"""
+
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from .._base.arrays import NEVER, Array
+from .._base.columns import to_floats
+from .._core import InputError
+from .._schema.keys import restore_times, to_ticks
+from .._schema.mapping import ColumnMap
+from .._schema.request import ColumnRequest
+from .table import Table
+
+#: It takes this many zeros that were to be expected, and as many gaps, to say that zeros are being left out.
+_ENOUGH = 10
+#: Outcomes that are looked at first. Most tables show a 0 or a fraction among them.
+_GLANCE = 256
+#: With this many series, a time that none of them has is taken to be no part of the calendar.
+_MANY_SERIES = 10
+#: Times that fill less than this share of a regular grid are not on a calendar.
+_LEAST_FILLED = 0.02
+_SHORTEST_MONTH = np.timedelta64(28, "D")
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What the rows so far show of whether zeros are left out."""
+
+    #: Whether an outcome has been 0 or has had a fraction, which settles that they are not.
+    is_ruled_out: bool = False
+    #: The outcomes of 1 and of 2.
+    ones: int = 0
+    twos: int = 0
+    #: The least number of zeros that the forecasts foresaw.
+    foreseen: float = 0.0
+    #: The times of the calendar that are lacking in the series that come near 0.
+    absent: int = 0
+
+    def __add__(self, other: Self) -> Self:
+        sums = (own + added for own, added in zip(astuple(self)[1:], astuple(other)[1:], strict=True))
+        return type(self)(self.is_ruled_out or other.is_ruled_out, *sums)
+
+    @property
+    def expected_zeros(self) -> float:
+        """Any mixture of Poisson counts has about as many zeros as Chao's estimate from its ones and twos, or more."""
+        return max(self.foreseen, self.ones * (self.ones - 1) / (2 * (self.twos + 1)))
+
+    def after(
+        self,
+        request: ColumnRequest,
+        mapping: ColumnMap,
+        table: Table,
+        is_new: Array | None = None,
+        past: Array | None = None,
+    ) -> Self:
+        """With the rows of a table, or those for which `is_new`. `past` has each series' latest earlier times."""
+        if self.is_ruled_out or request.missing == "skip" or not request.may_be_counts:
+            return self
+        column = table.frame[mapping.outcome]
+        if _rules_out(to_floats(column.head(_GLANCE), "the outcome")):
+            return type(self)(is_ruled_out=True)
+        if not _goes_down_to(column, 2) and not any(
+            _goes_down_to(table.frame[name], 0.5) for name in mapping.forecasts
+        ):
+            return self
+        outcomes = to_floats(column, "the outcome")
+        if _rules_out(outcomes):
+            return type(self)(is_ruled_out=True)
+        is_used = np.ones(len(outcomes), bool) if is_new is None else is_new
+        chances = np.where(is_used, _chances_of_zero(table.frame, mapping), 0)
+        ones = is_used & (outcomes == 1)
+        twos = is_used & (outcomes == 2)
+        is_near_zero = ones | twos | (chances > 0)
+        if not is_near_zero.any():
+            return self
+        if request.skips_missing:
+            is_used = is_used & ~np.isnan(outcomes)
+        absent = _absent(table, is_used, is_near_zero, past)
+        return self + type(self)(
+            ones=int(ones.sum()), twos=int(twos.sum()), foreseen=float(chances.sum()), absent=absent
+        )
+
+    def check(self, request: ColumnRequest, mapping: ColumnMap) -> None:
+        if self.is_ruled_out or request.missing == "skip" or min(self.expected_zeros, self.absent) < _ENOUGH:
+            return
+        raise InputError(
+            f"column {mapping.outcome!r} holds counts that are never 0, where {self.expected_zeros:,.0f} zeros or more "
+            f"were to be expected, and their series lack {self.absent:,} times of the calendar. Leaving out zeros "
+            "makes right forecasts look too low. If a gap means a count of 0, give the forecasts of every time, with "
+            "the outcomes in actuals=, and pass missing='zero'. If gaps have nothing to do with the outcome, as on "
+            "closed days, pass missing='skip'"
+        )
+
+
+def _chances_of_zero(frame: pl.DataFrame, mapping: ColumnMap) -> Array:
+    """For each row, the highest level whose forecast rounds to 0."""
+    chances = np.zeros(frame.height)
+    for quantiles in mapping.models.values():
+        for level, name in quantiles.items():
+            is_zero = np.abs(to_floats(frame[name], "a forecast")) < 0.5
+            chances[is_zero] = np.maximum(chances[is_zero], level)
+    return chances
+
+
+def _goes_down_to(column: pl.Series, bound: float) -> bool:
+    """One quick pass, which spares large counts all the others."""
+    least = column.min()
+    return not isinstance(least, int | float) or not least > bound
+
+
+def _rules_out(outcomes: Array) -> bool:
+    return bool(((outcomes == 0) | (np.floor(outcomes) < outcomes)).any())
+
+
+def _absent(table: Table, is_used: Array, is_near_zero: Array, past: Array | None) -> int:
+    """How many times of the calendar lie between the rows in use, in the series that come near 0."""
+    times = table.frame[table.keys.time]
+    ticks = to_ticks(times)
+    owners = table.spread(np.arange(len(table)))
+    is_chosen = is_used & np.isin(owners, owners[is_near_zero])
+    rows = pl.DataFrame({"series": owners[is_chosen], "time": ticks[is_chosen].astype(np.int64)})
+    known = pl.Series(ticks).unique().cast(pl.Int64).to_numpy()
+    if past is not None:
+        rows = pl.concat([rows, pl.DataFrame({"series": np.arange(len(table)), "time": past.max(1)})])
+        known = np.concatenate([known, past.ravel()])
+    distinct = np.unique(known[known != NEVER])
+    places = _places_in_calendar(distinct, times.dtype, len(table))
+    if places is None:
+        return 0
+    rows = rows.filter(pl.col("time") != NEVER)
+    rows = rows.with_columns(place=places[np.searchsorted(distinct, rows["time"].to_numpy())])
+    place = pl.col("place")
+    return int(rows.group_by("series").agg(place.max() - place.min() + 1 - place.n_unique())["place"].sum())
+
+
+def _places_in_calendar(ticks: Array, dtype: pl.DataType, series: int) -> Array | None:
+    """The position of each of these distinct times on a regular calendar, or None if they are on none."""
+    if len(ticks) < 2:
+        return None
+    is_dated = dtype in (pl.Date, pl.Datetime)
+    moments = ticks
+    if is_dated:
+        times = restore_times("", ticks, dtype)
+        moments = (times.dt.replace_time_zone(None) if dtype == pl.Datetime else times).to_numpy()
+        if np.diff(moments).min() >= _SHORTEST_MONTH and len(np.unique(moments.astype("M8[M]"))) == len(moments):
+            moments = moments.astype("M8[M]").astype(np.int64)
+            is_dated = False
+    gaps = np.diff(moments).astype(np.int64)
+    if not (gaps > 0).any():
+        return None
+    step = gaps[gaps > 0].min()
+    offsets = (moments - moments[0]).astype(np.int64)
+    size = offsets.max() // step + 1
+    if (offsets % step).any() or len(ticks) < _LEAST_FILLED * size:
+        return None
+    if series >= _MANY_SERIES:
+        return np.arange(len(ticks))
+    is_open = np.ones(size, bool)
+    if is_dated:
+        # A weekday or a time of day that never occurs is no part of the calendar.
+        grid = moments[0] + np.arange(size) * step
+        days = grid.astype("M8[D]")
+        for cycle in days.astype(np.int64) % 7, grid - days:
+            is_open &= np.isin(cycle, cycle[offsets // step])
+    return np.asarray(is_open.cumsum()[offsets // step])

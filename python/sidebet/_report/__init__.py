@@ -1,1 +1,0 @@
-"""Plots and the HTML report. Importing this brings in Matplotlib and Jinja, so results do so only when asked."""

@@ -1,0 +1,58 @@
+"""The lines that the summaries of all jobs share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.words import join_lines, plural
+from .data import AnyData
+from .model import STALE_STEPS, AnyModel
+
+
+def summary_of(data: AnyData, title: str, verdict: Callable[[Any], Iterable[str]], advice: Iterable[str]) -> str:
+    """A whole summary. `verdict` gives the lines about one model."""
+    lines = [title]
+    for model in data.models:
+        if model.name is not None:
+            lines.append("")
+        lines += verdict(model)
+        lines += change_lines(model)
+    skipped = [f"{plural(rows, 'row')}: {reason}" for reason, rows in data.skipped.items()]
+    lines += _section("Notes", [*skipped, *data.row_counts.lines(), *advice])
+    if not data.mapping.is_named:
+        lines += _section("Read as", str(data.mapping).splitlines())
+    return join_lines(lines)
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return ["", title, *(f"  {line}" for line in lines)] if lines else []
+
+
+def headline(model: AnyModel) -> str:
+    name = "" if model.name is None else f"{model.name}: "
+    return f"{name}{model.flagged.sum():,} of {len(model):,} series flagged"
+
+
+def on_a_median_of(rows: Array) -> str:
+    """Say how many series these are and how much data they have, given the rows of each."""
+    return f"{len(rows):,} series, on a median of {plural(int(np.median(rows)), 'row')}"
+
+
+def staleness(model: AnyModel) -> Iterator[str]:
+    if count := model.stale.sum():
+        yield f"{count:,} series went stale: outcomes stopped over {STALE_STEPS} steps before the latest."
+
+
+def change_lines(model: AnyModel) -> Iterator[str]:
+    run_length = model.plan.job.options.run_length
+    if run_length is None:
+        return
+    alarms = model.reports["series"]["alarms"]
+    steps = int(model.reports["series"]["steps"].sum())
+    yield (
+        f"Change detector: {plural(int(alarms.sum()), 'alarm')} in {np.count_nonzero(alarms):,} series. Chance "
+        f"alone explains up to {steps / run_length:,.1f} on average, one in {run_length:,.0f} steps. That is "
+        "its only guarantee: alpha does not apply."
+    )

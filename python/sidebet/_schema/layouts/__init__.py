@@ -1,0 +1,1 @@
+"""The layouts in which forecasting tools write their forecasts. Each is one entry in `catalogue`."""

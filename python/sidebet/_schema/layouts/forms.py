@@ -1,0 +1,234 @@
+"""The forms that forecasts come in, and how each becomes one column per model and level."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ..._base.checks import level, number
+from ..._base.columns import checked_numbers, is_present
+from ..._base.words import first_few
+from ..._core import InputError
+from ..._read.cells import Kind
+from ..keys import Keys, show
+from ..row_counts import RowCounts
+from . import reshape
+
+Models = dict[str | None, dict[float, str]]
+#: By model: each column with its level, as found.
+Found = dict[str | None, list[tuple[float, str]]]
+
+
+class Wide(NamedTuple):
+    frame: pl.DataFrame
+    models: Models
+    #: See `ColumnMap.slack`.
+    slack: float | None = None
+
+
+class Form(ABC):
+    #: The columns to read.
+    kinds: Mapping[str, Kind]
+    #: The names that they give to models or variables.
+    prefixes: Sequence[str | None] = (None,)
+    #: The column of models, if it is among them.
+    model: str | None = None
+    #: Whether its table may have rows that are no such forecasts, and that lack some keys.
+    has_other_rows = False
+
+    def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
+        """The rows that are forecasts of this form."""
+        return frame
+
+    @abstractmethod
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        """`wanted` chooses among the levels."""
+
+
+@dataclass
+class Columns(Form):
+    """A column for each level."""
+
+    found: Found
+    #: Columns that are not among them, though their names look like levels.
+    passed_over: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.kinds = {name: "number" for columns in self.found.values() for _, name in columns}
+        self.prefixes = list(self.found)
+
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        models: Models = {}
+        if self.passed_over and wanted is None:
+            row_counts.notes.append(
+                f"Not taken as forecasts: {first_few(self.passed_over)}. To add them, pass quantiles=."
+            )
+        for model, columns in self.found.items():
+            levels = usable([value for value, _ in columns], wanted, row_counts)
+            chosen = models[model] = {}
+            for value, name in sorted((pair for pair in columns if pair[0] in levels), key=lambda pair: pair[0]):
+                if (twin := chosen.setdefault(levels[value], name)) != name:
+                    frame = _merged(frame, twin, name, levels[value], keys)
+        return Wide(frame, models)
+
+
+@dataclass
+class Bounds(Form):
+    """An interval whose coverage is in a column of the table."""
+
+    lower: str
+    upper: str
+    coverage: str
+
+    def __post_init__(self) -> None:
+        self.kinds = dict.fromkeys((self.lower, self.upper, self.coverage), "number")
+
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        given = frame[self.coverage].drop_nulls().unique().sort().to_list()
+        if len(given) != 1:
+            raise InputError(f"column {self.coverage!r} must hold one level, but has {given[:5]}; audit each apart")
+        found: Found = {None: bounds(coverage_of(self.coverage, round(given[0], 6)), self.lower, self.upper)}
+        return Columns(found).widen(frame.drop(self.coverage), keys, wanted, row_counts)
+
+
+@dataclass
+class Draws(Form):
+    """Samples, as a column for each draw or a column of lists."""
+
+    columns: Mapping[str | None, Sequence[str]]
+
+    def __post_init__(self) -> None:
+        self.kinds = {name: "number" for names in self.columns.values() for name in names}
+        self.prefixes = list(self.columns)
+
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        models: Models = {}
+        slack, made = 0.0, list[pl.Series]()
+        for name in self.kinds.keys() & keys.columns:
+            raise InputError(f"column {name!r} is a key, and cannot hold draws too")
+        for model, names in self.columns.items():
+            prefix = f"{model}_" if len(self.columns) > 1 else ""
+            models[model] = {value: f"{prefix}q{value:g}" for value in sorted(wanted or (0.1, 0.5, 0.9))}
+            columns, gap = reshape.order_statistics(frame[list(names)], models[model])
+            slack, made = max(slack, gap), made + columns
+        return Wide(frame.drop(list(self.kinds)).with_columns(made), models, slack)
+
+
+@dataclass
+class Long(Form):
+    """A row for each level or draw, which `label` gives."""
+
+    label: str
+    value: str
+    are_draws: bool
+    #: The column that says which rows are of type "quantile" or "sample". Samples are used if there are no quantiles.
+    type: str | None
+    has_other_rows = True
+
+    def __post_init__(self) -> None:
+        self.kinds = {self.label: "label" if self.are_draws or self.type else "number", self.value: "number"}
+        self.kinds |= {self.type: "label"} if self.type else {}
+
+    def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
+        if self.type is None:
+            has_label = is_present(frame[self.label])
+            if self.are_draws:
+                has_label &= frame[self.label].cast(pl.String) != "NA"
+            if frame.height and not has_label.any():
+                raise InputError(
+                    f"column {self.label!r} must hold quantile levels or draws, but it is blank throughout"
+                )
+            return row_counts.keep(frame, has_label, "only a point forecast or an outcome")
+        types = frame[self.type].cast(pl.String).str.to_lowercase()
+        self.are_draws = not (types == "quantile").any() and (types == "sample").any()
+        kind = "sample" if self.are_draws else "quantile"
+        return row_counts.keep(frame, types == kind, f"not a {kind} forecast").drop(self.type)
+
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        if self.are_draws:
+            frame = reshape.gather_draws(frame, self.label, self.value, keys, row_counts)
+            return Draws({None: [self.value]}).widen(frame, keys, wanted, row_counts)
+        labels = frame[self.label].unique()
+        values = labels.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+        if values.has_nulls():
+            row = frame[self.label].eq_missing(labels.filter(values.is_null())[0]).arg_true()[0]
+            found = f"{keys.place(frame, row)} has {show(frame[self.label][row])}"
+            raise InputError(f"column {self.label!r} must hold quantile levels, but {found}")
+        # Single precision has made 0.1 into 0.10000000149.
+        values = values.round(6)
+        levels = usable(values.to_list(), wanted, row_counts)
+        names = {value: f"q{value:g}" for value in sorted(set(levels.values()))}
+        codes = [list(names).index(levels[value]) if value in levels else None for value in values]
+        positions = frame[self.label].replace_strict(labels, codes, return_dtype=pl.Int64)
+        frame = row_counts.keep(frame.with_columns(positions), positions.is_not_null(), "level not audited")
+        return Wide(
+            reshape.spread(frame, self.label, self.value, list(names.values()), keys, row_counts), {None: names}
+        )
+
+
+def among(option: str, chosen: Sequence[Any], present: Sequence[Any]) -> Sequence[Any]:
+    if not chosen or not set(present).issuperset(chosen):
+        raise InputError(f"{option} is {list(chosen)}, but the table has {list(present)[:30]}")
+    return chosen
+
+
+def usable(found: Sequence[float], wanted: Sequence[float] | None, row_counts: RowCounts) -> dict[float, float]:
+    """The levels to audit, by their values as found, which may differ in their last digits."""
+    ends = sorted({value for value in found if value in (0, 1)})
+    levels = {value: level(value) for value in found if value not in ends or len(set(found)) == len(ends)}
+    if ends:
+        row_counts.notes.append(
+            f"Level {' and '.join(f'{end:g}' for end in ends)} skipped: only 0 < level < 1 is tested."
+        )
+    if wanted is not None:
+        among("quantiles", wanted, sorted(set(levels.values())))
+    return {value: tidy for value, tidy in levels.items() if wanted is None or tidy in wanted}
+
+
+def _merged(frame: pl.DataFrame, first: str, second: str, value: float, keys: Keys) -> pl.DataFrame:
+    one, other = (checked_numbers(frame[name], "a forecast").fill_nan(None) for name in (first, second))
+    if (differs := one != other).any():
+        place = keys.place(frame, differs.arg_true()[0])
+        raise InputError(f"the table has {value} twice, as {first!r} and {second!r}, and they differ for {place}")
+    return frame.with_columns(one.fill_null(other))
+
+
+def coverage_of(name: str, value: object) -> float:
+    if not 0 < (coverage := number(name, value)) < 1:
+        hint = f"; did you mean {coverage / 100:g}?" if 1 < coverage < 100 else ""
+        raise InputError(f"{name} is the share of outcomes that an interval should cover, got {value!r}{hint}")
+    return coverage
+
+
+def bounds(coverage: float, lower: str, upper: str) -> list[tuple[float, str]]:
+    return [((1 - coverage) / 2, lower), ((1 + coverage) / 2, upper)]
+
+
+def conform(wide: Wide, before: Mapping[str | None, Mapping[float, str]], slack: float | None) -> Wide:
+    """A later batch with the columns of the first, since those set the weights of an average."""
+    for model, columns in wide.models.items():
+        if new := [value for value in columns if value not in before.get(model, {})]:
+            owner = "" if model is None else f" of {model}"
+            raise InputError(f"level {new[0]}{owner} is new, but the first update fixed the models and levels")
+    if (wide.slack is None) != (slack is None) or (wide.slack or 0) > (slack or 0):
+        raise InputError("this batch has fewer draws than the first, or only one of the two has samples")
+    if wide.models == before:
+        return wide
+    pairs = ((name, wide.models.get(model, {}).get(value)) for model in before for value, name in before[model].items())
+    renamed = {name: pl.lit(None) if own is None else pl.col(own) for name, own in pairs}
+    return Wide(wide.frame.with_columns(**renamed), {model: dict(before[model]) for model in before}, slack)
+
+
+def stack_variables(wide: Wide, key: str) -> Wide:
+    """What were read as models are variables: give each its own rows."""
+    names = {value: f"q{value:g}" for value in sorted({value for model in wide.models.values() for value in model})}
+    rest = wide.frame.drop({name for model in wide.models.values() for name in model.values()})
+
+    def rows(variable: str | None, own: Mapping[float, str]) -> pl.DataFrame:
+        columns = {name: wide.frame[own[value]] if value in own else None for value, name in names.items()}
+        return rest.with_columns(**{key: pl.lit(variable)}, **columns)
+
+    frame = pl.concat([rows(*pair) for pair in wide.models.items()], how="vertical_relaxed")
+    return Wide(frame, {None: names}, wide.slack)

@@ -1,0 +1,1 @@
+"""A monitor's state on disk. `_base.format` states what is written."""

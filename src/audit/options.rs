@@ -1,0 +1,234 @@
+//! What an audit tests, and with what.
+
+use serde::Deserialize;
+
+use super::Skeptic;
+use crate::Horizon;
+use crate::engine::check_footprint;
+use crate::error::{Error, require};
+use crate::ledger::{check_alpha, check_run_length};
+
+/// The most quantiles in one audit.
+pub const MAX_QUANTILES: usize = 200;
+/// The most features in one audit.
+pub const MAX_FEATURES: usize = 256;
+/// The most levels that a category can tell apart within one series.
+pub const MAX_LEVELS: usize = 64;
+/// The furthest back that a lagged feature can look.
+pub const MAX_LAG: usize = 1000;
+/// Quantile levels stay this far from 0 and 1, which bounds how fast wealth can grow.
+const MARGIN: f64 = 1e-6;
+
+/// One quantile forecast per row.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quantile {
+    /// Between 0 and 1.
+    pub level: f64,
+    /// The panel column of forecasts. NaN means no bet.
+    pub column: usize,
+}
+
+/// Something known at a forecast's origin.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Feature {
+    /// A number. Where it is NaN or infinite it is blank, which is bet on apart.
+    Number {
+        /// Its panel column.
+        column: usize,
+    },
+    /// A label, coded as a whole number below 2²⁴. NaN is one more level.
+    Category {
+        /// Its panel column.
+        column: usize,
+        /// Levels told apart within a series, in order of appearance. Any more share the last place.
+        levels: usize,
+    },
+    /// Whether a recent outcome was at or below its forecast.
+    PreviousHit {
+        /// 1 for the latest outcome known at the origin, 2 for the one before, and so on.
+        lag: usize,
+    },
+    /// A recent outcome minus its forecast.
+    PreviousError {
+        /// 1 for the latest outcome known at the origin, 2 for the one before, and so on.
+        lag: usize,
+    },
+    /// The forecast itself.
+    Forecast,
+}
+
+impl Feature {
+    /// Whether its value differs from one quantile to the next.
+    fn is_per_quantile(&self) -> bool {
+        self.column().is_none()
+    }
+
+    pub(super) fn column(&self) -> Option<usize> {
+        match *self {
+            Self::Number { column } | Self::Category { column, .. } => Some(column),
+            _ => None,
+        }
+    }
+
+    pub(super) fn levels(&self) -> Option<usize> {
+        if let Self::Category { levels, .. } = *self { Some(levels) } else { None }
+    }
+
+    /// The levels of a category, or the two sides of a number.
+    pub(super) fn conditions(&self) -> usize {
+        self.levels().unwrap_or(2)
+    }
+
+    /// Those, and for a number its blank rows.
+    pub(super) fn reported_conditions(&self) -> usize {
+        self.levels().unwrap_or(3)
+    }
+
+    pub(super) fn lag(&self) -> Option<usize> {
+        if let Self::PreviousHit { lag } | Self::PreviousError { lag } = *self { Some(lag) } else { None }
+    }
+}
+
+/// What becomes of a forecast whose outcome is missing although a later one is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missing {
+    /// It settles against the bettor, which is valid whatever the outcome was.
+    #[default]
+    Tie,
+    /// It is left out, which is valid only if outcomes go missing at random.
+    Skip,
+}
+
+/// The options of an [`Audit`](super::Audit).
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// The panel column of outcomes.
+    pub outcome: usize,
+    /// In increasing order of level.
+    pub quantiles: Vec<Quantile>,
+    /// One per stream of forecasts.
+    pub horizons: Vec<Horizon>,
+    /// With none, the audit is marginal.
+    pub features: Vec<Feature>,
+    /// Who bets.
+    pub skeptic: Skeptic,
+    /// The error rate.
+    pub alpha: f64,
+    /// If set, a change detector runs too, with at least this many steps between false alarms on average.
+    pub run_length: Option<f64>,
+    /// How far a hit rate may be from its level without being wrong.
+    pub tolerance: f64,
+    /// The step between possible outcomes, to which forecasts are rounded in their own favour. 0 compares exactly.
+    /// With none, a whole outcome ties with any forecast within 0.5 of it.
+    pub resolution: Option<f64>,
+    /// See [`Missing`].
+    pub missing: Missing,
+    /// A panel column that is 1 for rows to leave out.
+    pub exclude: Option<usize>,
+    /// A panel column that is 1 where the real outcome was at least the recorded one.
+    pub censored: Option<usize>,
+    /// The forecasts are order statistics of random draws. Those are right only on average over the draws, so no
+    /// bet may depend on their values.
+    pub sampled: bool,
+    /// Whether to report every side and level of each feature, and not just the worst. The state is the same.
+    pub conditions: bool,
+    /// Whether each test has a bettor that follows the advice of a [`Calendar`](crate::Calendar).
+    pub pool: bool,
+}
+
+impl Options {
+    /// A marginal audit one step ahead, with the default skeptic and `alpha` 0.05.
+    pub fn new(outcome: usize, quantiles: Vec<Quantile>) -> Self {
+        Self {
+            outcome,
+            quantiles,
+            horizons: vec![Horizon(1)],
+            features: Vec::new(),
+            skeptic: Skeptic::Portfolio,
+            alpha: 0.05,
+            run_length: None,
+            tolerance: 0.0,
+            resolution: None,
+            missing: Missing::Tie,
+            exclude: None,
+            censored: None,
+            sampled: false,
+            conditions: false,
+            pool: false,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let tolerance = self.tolerance;
+        check_alpha(self.alpha)?;
+        check_run_length(self.run_length)?;
+        require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
+        if let Some(resolution) = self.resolution {
+            require!(
+                resolution == 0.0 || (resolution.is_normal() && resolution > 0.0),
+                "resolution must be 0, or positive and not tiny, got {resolution:?}"
+            );
+        }
+        check_levels(self.quantiles.iter().map(|quantile| quantile.level))?;
+        Horizon::check_all(&self.horizons)?;
+        let count = self.features.len();
+        require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
+        for levels in self.features.iter().filter_map(Feature::levels) {
+            require!((2..=MAX_LEVELS).contains(&levels), "levels must be 2 to {MAX_LEVELS}, got {levels}");
+        }
+        for lag in self.features.iter().filter_map(Feature::lag) {
+            require!((1..=MAX_LAG).contains(&lag), "lag must be 1 to {MAX_LAG}, got {lag}");
+        }
+        require!(
+            !(self.sampled && self.features.iter().any(|feature| matches!(feature, Feature::Forecast))),
+            "a quantile of samples is too high whenever its draws happened to be, so betting on forecast_level() \
+             would reject a perfect sampler; leave that feature out"
+        );
+        self.skeptic.check(&self.features)?;
+        check_footprint(self.footprint())
+    }
+
+    /// All quantiles see the same features, unless some feature is their own.
+    pub(super) fn quantiles_per_dictionary(&self) -> usize {
+        if self.features.iter().any(Feature::is_per_quantile) { 1 } else { self.quantiles.len() }
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        let forecasts = self.quantiles.iter().map(|quantile| quantile.column);
+        let features = self.features.iter().filter_map(Feature::column);
+        forecasts
+            .chain(features)
+            .chain(self.exclude)
+            .chain(self.censored)
+            .fold(self.outcome, usize::max)
+            .saturating_add(1)
+    }
+
+    /// A rough upper bound on the bytes per lane, known before anything is allocated.
+    pub(super) fn footprint(&self) -> usize {
+        let features = self.features.len();
+        let levels: usize = self.features.iter().filter_map(Feature::levels).sum();
+        let lags: usize = self.features.iter().filter_map(Feature::lag).sum();
+        let width = self.skeptic.terms().width(&self.features);
+        let per_step = 16 * (features + 4) + 4 * width;
+        let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
+        let per_test = per_test + self.run_length.map_or(0, |_| 2700 * (features + 1) + 64 * levels);
+        let per_stream = |horizon: &Horizon| (horizon.0 + 128) * per_step + per_test;
+        self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
+    }
+}
+
+pub(crate) fn check_levels(levels: impl ExactSizeIterator<Item = f64> + Clone) -> Result<(), Error> {
+    let count = levels.len();
+    require!((1..=MAX_QUANTILES).contains(&count), "a test takes 1 to {MAX_QUANTILES} quantiles, got {count}");
+    for level in levels.clone() {
+        let inside = (MARGIN..=1.0 - MARGIN).contains(&level);
+        require!(inside, "a quantile level must be between {MARGIN} and {}, got {level}", 1.0 - MARGIN);
+    }
+    require!(levels.is_sorted_by(|a, b| a < b), "quantile levels must increase");
+    Ok(())
+}

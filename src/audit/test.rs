@@ -1,0 +1,238 @@
+//! One test: a quantile at a horizon, with its bettors and their accounts.
+
+use std::slice::IterMut;
+
+use super::Options;
+use super::dictionary::{Dictionary, Encoding};
+use super::report::{BLANK, ConditionReport, FeatureReport, Tally, TestReport, Unfilled};
+use super::score::{Score, Shape};
+use super::scratch::Scratch;
+use super::single::{Category, Constant, Numbers, Reserve};
+use super::skeptic::Shares;
+use super::tally::Counter;
+use super::tally::Hits;
+use crate::engine::{Persist, Place, Strand, Visitor, visit_bundle};
+use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
+use crate::simd::{Bundle, Lanes, Real, kernel};
+
+/// The share of a test that follows its fleet, if asked to.
+const POOLED_SHARE: f64 = 0.6;
+
+/// The constant's share of what is bet on one direction at a time: a fifth, unless an equal split gives it more.
+pub(super) fn constant_share(features: usize) -> f64 {
+    (1.0 / (1 + features) as f64).max(0.2)
+}
+
+/// What the quantiles of a group have in common over a strand.
+pub(super) struct Common<'a, L: Lanes> {
+    pub dictionary: &'a Dictionary<L>,
+    pub bettors: &'a mut Shares<L>,
+    /// 1 where any quantile of the stream has a bet.
+    pub live: &'a [L::Single],
+    pub allowance: &'a [L::Single],
+    /// Each test's weight in its series.
+    pub weight: f64,
+}
+
+pub(super) struct Test<L: Lanes> {
+    level: f64,
+    safe_share: f64,
+    pub score: Score<L>,
+    counter: Counter<L>,
+    /// Rows whose missing outcome settled as a tie. The counter has the others.
+    missing: L::Double,
+    reserve: Reserve<L>,
+    constant: Constant<L>,
+    numbers: Vec<Numbers<L::Full>>,
+    categories: Vec<Category<L>>,
+    /// The weight of each feature.
+    feature_weight: f64,
+    /// With their weights: the constant's, two for each category, the skeptic's and the pooled. With those of the
+    /// numbers, the weights sum to the safe share.
+    accounts: Vec<(f64, Account<L>)>,
+    book: Book<L>,
+    watch: Watch<L>,
+}
+
+impl<L: Lanes> Test<L> {
+    pub fn new(
+        lanes: L,
+        options: &Options,
+        level: f64,
+        horizon: Horizon,
+        dictionary: &Dictionary<L>,
+        bettors: &Shares<L>,
+    ) -> Self {
+        let categories: Vec<_> = dictionary.categories().map(|levels| Category::new(lanes, levels)).collect();
+        let (features, rest) = (options.features.len(), bettors.iter().fold(1.0, |rest, (share, _)| rest - share));
+        let constant = rest * constant_share(features);
+        let mut each = (rest - constant) / features.max(1) as f64;
+        let mut shares = [vec![constant], vec![each / 2.0; 2 * categories.len()]].concat();
+        shares.extend(bettors.iter().map(|(share, _)| share));
+        if options.pool {
+            shares.iter_mut().chain([&mut each]).for_each(|share| *share *= 1.0 - POOLED_SHARE);
+            shares.push(POOLED_SHARE);
+        }
+        let safe_share = horizon.safe_share();
+        Self {
+            level,
+            safe_share,
+            score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), horizon),
+            counter: Counter::new(lanes),
+            missing: lanes.double(0.0),
+            reserve: Reserve::new(lanes),
+            constant: Constant::new(lanes),
+            numbers: Bundle::all::<L>(features - categories.len())
+                .map(|bundle| Numbers::new(lanes.full(), bundle, horizon))
+                .collect(),
+            categories,
+            feature_weight: each * safe_share,
+            accounts: shares.iter().map(|share| (share * safe_share, Account::new(lanes, horizon))).collect(),
+            book: Book::new(lanes, horizon),
+            watch: Watch::new(lanes, options.alpha),
+        }
+    }
+
+    /// Bets on a strand that has been settled into the score. This is number `index` in its group.
+    pub fn play(
+        &mut self,
+        strand: &Strand<L>,
+        scratch: &mut Scratch<L>,
+        common: &mut Common<L>,
+        index: usize,
+        hits: &[Hits<L::Single>],
+        pooled: Option<&[L::Single]>,
+    ) {
+        let Self { score, reserve, book, .. } = self;
+        let (lanes, steps, vectors) = (strand.lanes, strand.len, &common.dictionary.vectors);
+        let [bets, more_bets] = scratch.bets.each_mut().map(|bets| &mut bets[..steps]);
+        book.open(strand);
+        reserve.plan(lanes, score, steps);
+        for numbers in &mut self.numbers {
+            let bets = &mut scratch.bundled_bets[..steps];
+            numbers.bet(lanes, vectors, (score, hits), reserve, (bets, &mut scratch.work));
+            numbers.settle(strand, (score, common.allowance), bets, self.feature_weight, book);
+        }
+        let mut accounts = self.accounts.iter_mut();
+        let mut settle = |bets: &[L::Single]| {
+            let (weight, account) = accounts.next().expect("every bettor has an account");
+            score.settle(strand, bets, common.allowance, (*weight, account), book);
+        };
+        self.constant.bet(lanes, score, reserve, bets);
+        settle(bets);
+        for (category, levels) in self.categories.iter_mut().zip(common.dictionary.categories()) {
+            category.count(lanes, levels, hits);
+            category.bet(lanes, levels, score, reserve, [more_bets, bets]);
+            settle(more_bets);
+            settle(bets);
+        }
+        for (_, bettor) in common.bettors.iter_mut() {
+            bettor.bet(lanes, index, vectors, score, bets);
+            settle(bets);
+        }
+        pooled.into_iter().for_each(settle);
+
+        let wealth = book.close(strand, common.live, common.weight, &mut scratch.total);
+        self.watch.observe(lanes, wealth, |lane, step| strand.time(lane, step));
+        kernel!(lanes, {
+            let mut all = Hits::none(lanes.single(0.0));
+            for hits in hits {
+                all.add(*hits);
+            }
+            self.counter.add(lanes, all);
+        })
+    }
+
+    pub fn count_missing(&mut self, lanes: L, outcomes: &[L::Double], forecasts: &[L::Double]) {
+        kernel!(lanes, {
+            let mut count = lanes.single(0.0);
+            for (outcome, forecast) in outcomes.iter().zip(forecasts) {
+                count = count + lanes.indicator(forecast.known() & !outcome.known());
+            }
+            self.missing = self.missing + lanes.widen(count);
+        })
+    }
+
+    /// Writes the test's reports, adds each direction's wealth to `directions`, and returns the test's.
+    pub fn report(
+        &self,
+        place: Place,
+        dictionary: &Dictionary<L>,
+        Unfilled { tests, features, conditions }: &mut Unfilled,
+        directions: &mut [Wealth],
+    ) -> Wealth {
+        let (lane, tally) = (place.lane, self.counter.tally(place.lane));
+        let (mut accounts, mut categories) = (self.accounts.iter(), self.categories.iter());
+        let (mut total, mut encodings) = (Wealth::ZERO, dictionary.encodings());
+        for (direction, feature) in features.take(directions.len()).enumerate() {
+            let mut next =
+                || accounts.next().map_or((0.0, Wealth::ZERO), |(weight, account)| (*weight, account.wealth(place)));
+            let ((weight, wealth), (condition, rows)) = match if direction == 0 { None } else { encodings.next() } {
+                None => (next(), (f32::NAN, tally)),
+                Some(Encoding::Number(position)) => {
+                    let lane = lane * L::PACKED + (position - 1) % L::PACKED;
+                    let (wealth, [low, high]) =
+                        self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
+                    let blank = tally.without(low).without(high);
+                    ((self.feature_weight, wealth), self.worst([(0.0, low), (1.0, high), (BLANK, blank)], conditions))
+                }
+                Some(Encoding::Category(levels)) => {
+                    let levels = categories.next().into_iter().flat_map(|category| category.conditions(levels, lane));
+                    ((self.feature_weight, (next().1 + next().1) * 0.5), self.worst(levels, conditions))
+                }
+            };
+            total = total + wealth * weight;
+            let wealth = wealth * self.safe_share;
+            *feature = FeatureReport { log_e: wealth.ln(), tally: rows, condition };
+            // A condition that always holds, such as Saturday in weekly data, explains nothing.
+            let credited = if rows == tally { 0 } else { direction };
+            directions[credited] = directions[credited] + wealth;
+        }
+        let total = accounts.fold(total, |total, (weight, account)| total + account.wealth(place) * *weight);
+        let test = tests.next().expect("every test has a report");
+        *test = TestReport {
+            evidence: self.watch.evidence(lane, total.ln()),
+            tally,
+            missing: self.missing.lane(lane) as u32,
+        };
+        total
+    }
+
+    /// The condition whose hit rate is furthest off. All are written to `unfilled`, if the report has room for them.
+    fn worst(
+        &self,
+        conditions: impl IntoIterator<Item = (f32, Tally)>,
+        unfilled: &mut IterMut<ConditionReport>,
+    ) -> (f32, Tally) {
+        let (mut worst, mut most) = ((f32::NAN, Tally::default()), -1.0);
+        for (condition, tally) in conditions {
+            match unfilled.next() {
+                Some(blank) => *blank = ConditionReport { tally, condition },
+                None if condition < 0.0 => break,
+                None => {}
+            }
+            let surprise = tally.surprise(self.level);
+            // Which side wins cannot be foreseen, so a branch would be slow.
+            (worst, most) =
+                std::hint::select_unpredictable(surprise > most, ((condition, tally), surprise), (worst, most));
+        }
+        worst
+    }
+}
+
+impl<L: Lanes> Persist<L> for Test<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.score.visit(visitor);
+        self.counter.visit(visitor);
+        self.reserve.visit(visitor);
+        self.constant.visit(visitor);
+        self.numbers.iter_mut().for_each(|numbers| visit_bundle(numbers.bundle, numbers, visitor));
+        self.categories.visit(visitor);
+        self.accounts.iter_mut().for_each(|(_, account)| account.visit(visitor));
+        self.book.visit(visitor);
+        self.watch.visit(visitor);
+        if visitor.format() >= 3 {
+            visitor.count(&mut self.missing);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The comparison as a rule for the engine. All horizons and quantiles of a series share its accounts.
+
+use super::report::{self, SeriesReport};
+use super::scale::Scale;
+use super::side::{self, Side};
+use super::stream::{self, Stream};
+use super::{Comparison, survey};
+use crate::engine::{Block, FleetDates, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
+use crate::panel::{Calendar, DateSums};
+use crate::simd::Lanes;
+use crate::{Error, Panel};
+
+pub(crate) struct Series<L: Lanes> {
+    streams: Vec<Stream<L>>,
+    scale: Scale<L>,
+    /// The challenger's and the champion's.
+    sides: [Side<L>; 2],
+    fleet_dates: FleetDates<L>,
+    date_sums: DateSums,
+    scratches: (stream::Scratch<L>, side::Scratch<L>),
+}
+
+impl Rule for Comparison {
+    type Block<L: Lanes> = Series<L>;
+
+    fn block<L: Lanes>(&self, lanes: L) -> Series<L> {
+        let options = &self.options;
+        Series {
+            streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
+            scale: Scale::new(lanes),
+            sides: [0, 1].map(|number| Side::new(lanes, number, options.alpha)),
+            fleet_dates: FleetDates::new(lanes, &options.horizons),
+            date_sums: Vec::new(),
+            scratches: (stream::Scratch::new(lanes), side::Scratch::new(lanes, options.horizons.len())),
+        }
+    }
+
+    fn columns(&self) -> usize {
+        self.options.columns()
+    }
+
+    fn outcome(&self) -> usize {
+        self.options.outcome
+    }
+
+    fn streams(&self) -> usize {
+        self.options.horizons.len()
+    }
+
+    fn footprint(&self) -> usize {
+        self.options.footprint()
+    }
+
+    fn report_words(&self) -> usize {
+        report::words(self.streams() * self.options.pairs.len())
+    }
+}
+
+impl<L: Lanes> Block<Comparison, L> for Series<L> {
+    fn advance(&mut self, rule: &Comparison, tile: &mut Tile<L>) -> Result<(), Error> {
+        let (options, survey) = (&rule.options, tile.calendar().filter(Calendar::is_survey));
+        self.fleet_dates.open(tile);
+        for (number, stream) in self.streams.iter_mut().enumerate() {
+            let strand = stream.read(options, tile, number, &mut self.scratches.0)?;
+            if let Some(calendar) = &survey {
+                self.fleet_dates.locate(calendar, &strand, stream.horizon.0);
+                self.date_sums.resize(calendar.times.len(), None);
+                survey::add(
+                    &mut self.date_sums,
+                    (number, rule.streams()),
+                    stream,
+                    &self.fleet_dates,
+                    &self.scratches.0.live,
+                );
+            }
+        }
+        if survey.is_none() {
+            self.scale.advance(tile.lanes, tile.steps, &self.streams);
+            for side in &mut self.sides {
+                side.advance(options, tile, &self.streams, &self.scale.rounds, &mut self.scratches.1);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, panel: &Panel) {
+        panel.calendar.iter().for_each(|calendar| calendar.hand_in(&mut self.date_sums));
+    }
+
+    fn report(&mut self, rule: &Comparison, Place { lane, .. }: Place, span: Span, report: &mut [u64]) {
+        let (series, unfilled) = report::split(report);
+        let [evidence, for_champion] = self.sides.each_ref().map(|side| side.evidence(lane, &rule.options));
+        let counts = add_counts(self.streams.iter().map(|stream| stream.counts(lane, rule.options.missing)));
+        *series = SeriesReport { evidence, for_champion, span, counts };
+        let losses = self.streams.iter().flat_map(|stream| stream.losses(lane));
+        unfilled.iter_mut().zip(losses).for_each(|(blank, losses)| *blank = losses);
+    }
+}
+
+impl<L: Lanes> Persist<L> for Series<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.streams.visit(visitor);
+        self.scale.visit(visitor);
+        self.sides.visit(visitor);
+        self.fleet_dates.visit(visitor);
+    }
+}

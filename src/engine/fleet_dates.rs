@@ -1,0 +1,99 @@
+//! Which rows of a strand take part in their fleet, and on which of its dates.
+//!
+//! A row takes part only if its series' previous `h` steps are its fleet's previous `h` dates, so that nothing the
+//! fleet has learned by then is later than the row's origin.
+
+use super::{Persist, Strand, Tile, Visitor};
+use crate::Horizon;
+use crate::panel::Calendar;
+use crate::simd::{Lanes, MAX_WIDTH, Mask, Real};
+
+pub(crate) struct FleetDates<L: Lanes> {
+    /// The times of as many steps before the tile as the longest horizon.
+    past: Vec<[i64; MAX_WIDTH]>,
+    /// By lane: those times and then the tile's, and the slot of each of the tile's.
+    times: Vec<Vec<i64>>,
+    slots: Vec<Vec<usize>>,
+    /// For each step of the strand: the slot of a row that takes part, or a negative number.
+    row_dates: Vec<L::Single>,
+}
+
+impl<L: Lanes> FleetDates<L> {
+    pub fn new(lanes: L, horizons: &[Horizon]) -> Self {
+        let remembered = horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
+        Self {
+            past: vec![[i64::MIN; MAX_WIDTH]; remembered],
+            times: vec![Vec::new(); L::WIDTH],
+            slots: vec![Vec::new(); L::WIDTH],
+            row_dates: vec![lanes.single(0.0); L::STEPS],
+        }
+    }
+
+    /// Notes the times of a tile, and finds their slots if there is a calendar.
+    pub fn open(&mut self, tile: &Tile<L>) {
+        if !tile.is_kept && tile.calendar().is_none() {
+            return;
+        }
+        self.slots.iter_mut().for_each(Vec::clear);
+        if let Some(calendar) = tile.calendar() {
+            for (lane, (times, slots)) in self.times.iter_mut().zip(&mut self.slots).enumerate().take(tile.active) {
+                times.clear();
+                times.extend(self.past.iter().map(|past| past[lane]));
+                tile.times_of(lane, times);
+                calendar.find(tile.series[lane], &times[self.past.len()..], slots);
+            }
+        }
+        let (kept, new) = (self.past.len().saturating_sub(tile.steps), self.past.len().min(tile.steps));
+        self.past.rotate_left(new);
+        for (past, step) in self.past[kept..].iter_mut().zip(tile.steps - new..) {
+            past.iter_mut()
+                .enumerate()
+                .take(tile.active)
+                .for_each(|(lane, time)| *time = tile.time(lane, step).unwrap_or(i64::MIN));
+        }
+    }
+
+    /// Finds the rows of a strand that may take part.
+    pub fn locate(&mut self, calendar: &Calendar, strand: &Strand<L>, horizon: usize) {
+        let row_dates = &mut self.row_dates[..strand.len];
+        row_dates.fill(strand.lanes.single(-1.0));
+        for (lane, (times, slots)) in
+            self.times.iter().zip(&self.slots).enumerate().filter(|(_, (_, slots))| !slots.is_empty())
+        {
+            let (origins, least) =
+                (&times[self.past.len() - horizon..], calendar.slots_of(strand.series(lane)).start + horizon);
+            for (date, &step) in row_dates.iter_mut().zip(strand.steps()) {
+                let slot = slots[step];
+                if (least..calendar.times.len()).contains(&slot) && calendar.times[slot - horizon] <= origins[step] {
+                    date.set_lane(lane, slot as i32 as f32);
+                }
+            }
+        }
+    }
+
+    /// Shows `each` every slot that some lanes have at a step of the strand, and those lanes. Mostly there is one.
+    #[inline(always)]
+    pub fn by_slot(&self, index: usize, mut each: impl FnMut(usize, <L::Single as Real<f32>>::Mask)) {
+        let (mut waiting, zero) = (self.row_dates[index], self.row_dates[index].splat(0.0));
+        while zero.le(waiting).any() {
+            let slot = (0..L::WIDTH).map(|lane| waiting.lane(lane)).find(|&slot| slot >= 0.0).unwrap_or(0.0);
+            let here = waiting.eq(zero + slot);
+            waiting = (zero - 1.0).where_else(here, waiting);
+            each(slot as usize, here);
+        }
+    }
+
+    /// The step, lane and slot of each row that takes part, among the first `steps` of the strand.
+    pub fn taken(&self, steps: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+        let row_dates = self.row_dates[..steps].iter().enumerate();
+        let all =
+            row_dates.flat_map(|(index, row_dates)| (0..L::WIDTH).map(move |lane| (index, lane, row_dates.lane(lane))));
+        all.filter(|&(_, _, slot)| slot >= 0.0).map(|(index, lane, slot)| (index, lane, slot as usize))
+    }
+}
+
+impl<L: Lanes> Persist<L> for FleetDates<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.past.iter_mut().for_each(|time| visitor.time(time));
+    }
+}
