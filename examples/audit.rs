@@ -1,6 +1,8 @@
-//! Audits two simulated stores with no Python, in two updates that share a state: `cargo run --example audit`.
+//! Audits two simulated stores with no Python, in two updates that share a state, and as a fleet.
+//!
+//! Run it with `cargo run --example audit`.
 
-use sidebet::audit::{Audit, Feature, Options, Quantile};
+use sidebet::audit::{Audit, Feature, Fleet, Options, Quantile};
 use sidebet::{Engine, Error, Panel, Procedure, Times};
 
 const DAYS: usize = 200;
@@ -33,6 +35,13 @@ fn main() -> Result<(), Error> {
             println!("after {} days, {store}: log e-value {log_e:.1}, flagged {flagged}", first + DAYS);
         }
         assert_eq!(reports.flagged(), [false, true]);
+
+        let fleet = Fleet::of_panel(&audit, &engine, &panel)?.evidence();
+        println!(
+            "  both together, on these days alone: log e-value {:.1}, rejected on day {:?}",
+            fleet.log_e,
+            fleet.crossed_at()
+        );
     }
     Ok(())
 }

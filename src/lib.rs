@@ -33,11 +33,10 @@ mod simd;
 
 pub use engine::{Engine, STATE_FORMAT, Span, Stepper, settled};
 pub use error::Error;
-pub use fdr::e_bh;
+pub use fdr::{e_bh, with_peak};
 pub use ledger::{Changes, Evidence, Horizon, MAX_HORIZON};
 pub use panel::{
-    BetweenOutcomes, Calendar, Column, DateSums, LeftOut, MAX_SURVEYED, Panel, Purpose, StepsAhead, Times, Values,
-    offsets_of,
+    BetweenOutcomes, Calendar, Column, DateSums, LeftOut, Panel, Purpose, StepsAhead, Times, Values, offsets_of,
 };
 pub use procedure::{Procedure, Reports};
 pub use schema::{Field, Part};

@@ -18,6 +18,11 @@ pub trait Procedure: Rule {
     /// The evidence about a series as a whole.
     fn evidence(report: &Self::Report<'_>) -> Evidence;
 
+    /// The log of the e-value that e-BH is given for a series with this evidence.
+    fn log_e_to_flag(&self, evidence: Evidence) -> f64 {
+        evidence.log_e
+    }
+
     /// The error rate.
     fn alpha(&self) -> f64;
 
@@ -84,6 +89,7 @@ impl<P: Procedure> Reports<'_, P> {
 
     /// Which series e-BH flags.
     pub fn flagged(&self) -> Vec<bool> {
-        e_bh(&self.iter().map(|report| P::evidence(&report).log_e).collect::<Vec<_>>(), self.procedure.alpha())
+        let log_e: Vec<_> = self.iter().map(|report| self.procedure.log_e_to_flag(P::evidence(&report))).collect();
+        e_bh(&log_e, self.procedure.alpha())
     }
 }

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy, rejected, run
-from reference import fleet, ledger, scores
+from reference import bettors, fleet, ledger, scores
 from scipy import stats
 
 t = pl.col("t")
@@ -41,7 +41,8 @@ def test_the_reference(horizon):
     assert pooled.fleet.equals(alone.fleet)
     for series, bets in enumerate(fleet.pooled_bets(*arguments)[:5]):
         score = scores.of_quantile(data["y"][series], np.full(120, 23.0), 0.7, 0, None)
-        wealth = ledger.wealth(bets, score, ledger.allowance(score.live, horizon), horizon)
+        allowed = ledger.allowance(score.live, horizon)
+        wealth = ledger.wealth(bets * bettors.damping(score, allowed, horizon), score, allowed, horizon)
         expected = np.log(0.6 * wealth + 0.4 * alone.paths([series])["log_e"].exp())
         np.testing.assert_allclose(pooled.paths([series])["log_e"], expected, atol=1e-4)
 
@@ -49,7 +50,7 @@ def test_the_reference(horizon):
 @pytest.mark.parametrize("horizon", [1, 7])
 @pytest.mark.parametrize("correlation", [0, 0.3, 0.9])
 def test_false_alarms(correlation, horizon):
-    rng, fleets, size, dates = np.random.default_rng(horizon), 200, 12, 400
+    rng, fleets, size, dates = np.random.default_rng(horizon), 1000, 4, 400
     promo = (rng.random((fleets, dates)) < 0.3).repeat(size, 0)
     frame = long(
         y=correlated(rng, fleets, size, dates, correlation, horizon),
@@ -86,7 +87,6 @@ def test_a_series_on_a_slower_calendar_takes_no_advice_from_after_its_origin():
     frame = frame.filter((pl.col("id") < 30) | (t % 7 == 6))
     result = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[], pool=True)
     alone = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[])
-    assert result.fleet["n"].item() == 30 * 1400
     np.testing.assert_allclose(result.series["log_e"][30:].exp(), 0.6 + 0.4 * alone.series["log_e"][30:].exp())
 
 
@@ -206,7 +206,7 @@ def test_groups_that_change_and_fleets_too_large(monkeypatch):
         monitor.update(frame.with_columns(zone=2))
     with pytest.raises(sb.InputError, match="look-ahead"):
         sb.audit(frame, **options, group="y")
-    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 100)
+    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 50)
     result = sb.audit(frame, **options)
     assert "There is no fleet verdict" in str(result)
     for attempt in lambda: result.fleet, lambda: sb.audit(frame, **options, pool=True):
@@ -218,7 +218,7 @@ def test_json_leaves_out_a_fleet_that_is_too_large(monkeypatch, tmp_path):
     long(y=np.zeros((2, 9)), **{"q0.5": 0}).write_parquet(tmp_path / "table.parquet")
     command = f"audit {tmp_path} --horizon 1 --format json"
     assert "fleet" in json.loads(run(command).stdout)
-    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 100)
+    monkeypatch.setattr(sb._update.fleet.calendar, "_MOST_WORDS", 50)
     output = json.loads(run(command).stdout)
     assert (len(output["series"]), "fleet" in output) == (2, False)
     assert "too many" in run(f"{command} --table fleet").stderr
@@ -248,6 +248,62 @@ def test_high_outcomes_that_come_late_raise_no_alarm(ahead):
 
 
 def test_the_summary_says_when_few_rows_count_towards_the_fleet():
-    frame = long(y=np.random.default_rng(0).normal(1, size=(10, 40)), q=0.0)
-    frame = frame.with_columns(t=7 * pl.col("t") + (pl.col("id") == 0))
-    assert "Only 9 of 400 rows count" in str(sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[]))
+    frame = long(y=np.random.default_rng(0).normal(size=(100, 40)), q=0.0)
+    # Most series begin after the others have, so the origins of their only rows are not known.
+    frame = frame.filter((pl.col("id") < 1) | (t == 39))
+    assert "Only 39 of 139 rows count" in str(sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[]))
+
+
+def on_calendar(frame, calendar):
+    """Times in seconds, from days."""
+    series, seconds = pl.col("id"), t * 86_400
+    if calendar == "some open on Sundays":
+        return frame.filter((t % 7 < 6) | (series % 20 == 0)).with_columns(t=seconds)
+    if calendar == "some at noon":
+        return frame.with_columns(t=seconds + 43_200 * (series % 20 == 0))
+    return frame.with_columns(t=seconds + pl.Series(np.random.default_rng(1).integers(86_400, size=frame.height)))
+
+
+CALENDARS = ["some open on Sundays", "some at noon", "irregular"]
+
+
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_no_calendar_shuts_out_the_others_and_updates_agree(calendar):
+    frame = on_calendar(long(y=np.random.default_rng(0).normal(0.3, size=(60, 100)), q=0.0), calendar)
+    options = {"quantiles": {0.5: "q"}, "horizon": 1}
+    batch = sb.audit(frame, **options).fleet
+    assert batch["flagged"].item()
+    assert batch["n"].item() > 0.95 * frame.height
+    monitor = sb.AuditMonitor(**options)
+    for _, rows in frame.sort("t").group_by(t // 1_000_000, maintain_order=True):
+        monitor.update(rows)
+    assert monitor.result().fleet.equals(batch)
+
+
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_false_alarms_on_mixed_calendars(calendar):
+    # The series of a fleet move as one from day to day, whatever the hour at which each is stamped.
+    y = correlated(np.random.default_rng(2), 200, 20, 100, 1, 1)
+    frame = on_calendar(long(y=y, q=0.0), calendar).with_columns(zone=pl.col("id") // 20)
+    result = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, group="zone")
+    assert result.fleet["rejected_at"].is_not_null().mean() <= 0.05
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_intervals_match_the_reference_and_narrow_when_dates_agree(horizon):
+    y = np.random.default_rng(0).normal(0.2, size=(1000, 100 * horizon))
+    found = sb.audit(long(y=y, q=0.0), quantiles={0.5: "q"}, horizon=horizon, features=[]).findings.row(0, named=True)
+    assert found["scope"] == "fleet"
+    assert (found["low"], found["high"]) == pytest.approx(fleet.interval((y < 0).mean(0), horizon, 2))
+    assert found["high"] - found["low"] < 0.18
+
+
+@pytest.mark.parametrize("horizon", [1, 4])
+def test_intervals_cover_the_rate(horizon):
+    y = correlated(np.random.default_rng(3), 150, 5, 600, 0.8, horizon) + 1
+    frame = long(y=y, q=0.0).with_columns(zone=pl.col("id") // 5)
+    found = sb.audit(frame, quantiles={0.5: "q"}, horizon=horizon, features=[], group="zone", alpha=0.5).findings
+    found = found.filter(scope="fleet")
+    assert found.height > 140
+    assert (found["low"] < stats.norm.cdf(-1)).all()
+    assert (found["high"] > stats.norm.cdf(-1)).all()

@@ -65,7 +65,9 @@ def test_a_horizon_with_no_rows_holds_its_starting_wealth():
     monitor.update(forecasts(DAYS, [2]))
     result = monitor.result()
     assert result.tests["n"][0] == 0
-    assert np.exp(result.series["log_e"].item()) == pytest.approx((1 + np.exp(result.tests["log_e"][1])) / 2)
+    # A run is seen at the shortest horizon, so the run bets hold theirs too.
+    by_horizon = (1 + np.exp(result.tests["log_e"][1])) / 2
+    assert np.exp(result.series["log_e"].item()) == pytest.approx(0.7 + 0.3 * by_horizon)
 
 
 @pytest.mark.parametrize("horizons", [(1, 2, 3), (3,)])

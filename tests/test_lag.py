@@ -124,6 +124,15 @@ def test_versions_of_outcomes_show_the_lag(rng, tmp_path, weeks_to_settle, lag):
     assert_same(result, sb.audit(forecasts, truth, lag=lag), ["series"])
 
 
+def test_each_target_of_a_hub_is_a_fleet(rng, tmp_path):
+    forecasts, truth = hub(rng, tmp_path, (20, 60))
+    cases = forecasts.with_columns(target=pl.lit("cases"))
+    deaths = forecasts.with_columns(pl.col("value") + 3, target=pl.lit("deaths"))
+    result = sb.audit(pl.concat([cases, deaths]), truth)
+    assert result.fleet.filter("flagged")["target"].to_list() == ["deaths"]
+    assert "wrong in 1 of 2 groups: deaths" in str(result)
+
+
 def test_a_hub_with_no_target_date_is_refused(rng, tmp_path):
     forecasts, truth = hub(rng, tmp_path, (3, 20))
     with pytest.raises(sb.InputError, match="'reference_date' looks like the date on which it was made"):

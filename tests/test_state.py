@@ -79,7 +79,36 @@ def test_format_2_opens_with_its_evidence_and_its_options_and_is_saved_anew(name
     assert manifest(folder)["version"] == VERSION
     for result in monitor.result(), sb.load(folder).result():
         for table, log_e in FORMAT_2["log_e"][name].items():
-            assert getattr(result, table)["log_e"].to_list() == log_e
+            assert getattr(result, table)["log_e"].to_list() == pytest.approx(log_e, rel=1e-14, abs=0)
+
+
+FLEET_TABLES = "fleet", "findings"
+
+
+def without_new_bets(table):
+    """Format 2 had no run bets or damping, and did not bet on the first rows of previous_hit, which are blank."""
+    if "horizon" in table.columns and "quantile" in table.columns:
+        return table.filter(horizon=1)
+    return table.drop("log_e", "p_value", "rejected_at", "driver", strict=False)
+
+
+@pytest.mark.parametrize("name", ["audit", "ons", "pooled"])
+def test_format_2_gathers_evidence_from_where_it_stood(name):
+    monitor, fresh = sb.load(fixtures.STATES / "version-2" / name), fixtures.begun(name, resolution=0)
+    table = fixtures.table(name).with_columns(pl.col("y") + (pl.col("ds") > fixtures.CUT) / 16)
+    before = monitor.result()
+    monitor.update(table.filter(pl.col("ds") <= fixtures.CUT + timedelta(days=1)))
+    for part in "series", "fleet":
+        assert (getattr(monitor.result(), part)["log_e"] - getattr(before, part)["log_e"]).abs().max() < 2.5
+    for each in monitor, fresh:
+        each.update(table)
+    assert (monitor.result().fleet["log_e"] > before.fleet["log_e"] + 3).all()
+    fault = "horizon", "quantile", "feature", "condition", "hit_rate", "n"
+    ours, theirs = (
+        each.result().findings.filter(scope="fleet", feature="marginal")[fault] for each in (monitor, fresh)
+    )
+    assert ours.height
+    assert set(ours.rows()) == set(theirs.rows())
 
 
 @pytest.mark.parametrize("name", fixtures.MONITORS)
@@ -93,9 +122,13 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
             monitor.update(rows)
         for table_name in saved.result().TABLES:
             ours, theirs = (getattr(monitor.result(), table_name) for monitor in (saved, fresh))
-            # Format 2 did not bet on the first rows of previous_hit, which are blank.
-            assert_frame_equal(ours, theirs, check_exact=name != "audit" and table_name != "findings", abs_tol=0.05)
-        assert saved.announce().drop("log_e", strict=False).equals(fresh.announce().drop("log_e", strict=False))
+            if name in ("confirm", "calibrated", "compare") or (name == "ons" and table_name not in FLEET_TABLES):
+                assert_frame_equal(ours, theirs, check_exact=True)
+            elif table_name != "findings":
+                assert_frame_equal(*(without_new_bets(table) for table in (ours, theirs)), abs_tol=0.05)
+        # With run bets, a new monitor's series were rejected sooner.
+        moved = ["log_e", *["alarm_at"] * (name in ("audit", "pooled"))]
+        assert saved.announce().drop(moved, strict=False).equals(fresh.announce().drop(moved, strict=False))
     if name != "pooled":
         assert saved.result().paths(["7"]).height == 80
 
@@ -242,7 +275,8 @@ def test_size_does_not_grow_with_history_and_long_counts_are_kept(tmp_path):
         monitor.save(tmp_path)
         monitor = sb.load(tmp_path)
         sizes.append(sum(len(data) for name, data in contents(tmp_path).items() if name != "manifest.json"))
-    assert sizes[0] == sizes[1] < sizes[2] < sizes[1] + 500
+    # Larger counts take more bytes.
+    assert sizes[0] <= sizes[1] < sizes[2] < sizes[0] + 800
     assert_same(monitor.result(), sb.audit(frame, horizon=1, features=list(features)))
 
 

@@ -18,7 +18,7 @@ def test_a_lead_gives_place_direction_and_size():
     frame = long(y=np.tile(step % 10 == 0, (3, 1)) + 0.25, q=0.5, promo=promo)
     text = summary(frame, 0.9, features=["promo"])
     assert "3 of 3 series flagged" in text
-    assert "q is too low when promo is true: it covers 50% of outcomes there (28 to 72%), not 90%" in text
+    assert "q is too low when promo is true: it covers 50% of outcomes there (23 to 77%), not 90%" in text
     assert "across the fleet (3 of 3 series lean that way)" in text
 
 
@@ -35,7 +35,7 @@ def test_no_evidence_is_not_a_pass():
 
 
 def test_a_crossing_that_has_faded_is_told_apart():
-    frame = long(y=np.repeat([1, -1], [20, 40]), q=0)
+    frame = long(y=np.repeat([1, -1], [9, 40]), q=0)
     text = summary(frame, 0.5, skeptic=sb.skeptics.Fixed(-1))
     assert "0 of 1 series flagged" in text
     assert "1 crossed the boundary at some time" in text

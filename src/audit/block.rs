@@ -1,11 +1,11 @@
-//! The audit as a rule for the engine: a series is the weighted sum of its streams.
+//! The audit as a rule for the engine: a series is the weighted sum of its streams and its run bets.
 
 use super::Audit;
 use super::change::{self, EXPERTS};
 use super::dictionary::Encoding;
-use super::fleet_sums::FleetSums;
 use super::report::SeriesReport;
-use super::scratch::{Scratch, Sheet};
+use super::runs::{RUN_SHARE, SeriesRuns};
+use super::scratch::Workspace;
 use super::stream::Stream;
 use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Changes, Detector, Watch, Wealth};
@@ -14,11 +14,12 @@ use crate::{Error, Panel};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
+    runs: Option<SeriesRuns<L>>,
     watch: Watch<L>,
     detector: Option<Detector<L, EXPERTS>>,
     /// The wealth after each step of a tile.
     total: Vec<L::Double>,
-    work: (Sheet<L>, Scratch<L>, FleetSums<L>),
+    work: Workspace<L>,
     /// Working space for a report: the wealth behind the constant and each feature, over all tests.
     directions: Vec<Wealth>,
 }
@@ -30,10 +31,11 @@ impl Rule for Audit {
         let options = &self.options;
         Series {
             streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
+            runs: options.bets_on_runs().then(|| SeriesRuns::new(lanes, self)),
             watch: Watch::new(lanes, options.alpha),
             detector: options.run_length.map(|steps| change::detector(lanes, options, steps)),
             total: vec![lanes.double(0.0); L::STEPS],
-            work: (Sheet::new(lanes, options.quantiles.len()), Scratch::new(lanes), FleetSums::new(lanes, options)),
+            work: Workspace::new(lanes, self),
             directions: vec![Wealth::ZERO; self.layout.directions],
         }
     }
@@ -62,36 +64,48 @@ impl Rule for Audit {
 impl<L: Lanes> Block<Audit, L> for Series<L> {
     fn advance(&mut self, audit: &Audit, tile: &mut Tile<L>) -> Result<(), Error> {
         clear(tile.lanes, &mut self.total[..tile.steps]);
-        // A survey has no use for the detector.
+        // A survey has no use for the detector or the runs.
         let (mut idle, is_survey) = (None, tile.calendar().is_some_and(|calendar| calendar.is_survey()));
         let detector = if is_survey { &mut idle } else { &mut self.detector };
         let mut alternatives = Detector::shares(detector, self.streams.len());
-        self.work.2.fleet_dates.open(tile);
+        self.work.survey.fleet_dates.open(tile);
+        let mut runs = self.runs.as_mut().filter(|_| !is_survey);
+        runs.iter_mut().for_each(|runs| runs.plan(&audit.options.horizons, tile));
         for (index, stream) in self.streams.iter_mut().enumerate() {
-            stream.advance(
-                &audit.options,
-                tile,
-                index,
-                &mut self.work,
-                &mut self.total,
-                alternatives.next().unwrap_or_default(),
-            );
+            let alternatives = alternatives.next().unwrap_or_default();
+            stream.advance((audit, index), tile, &mut self.work, &mut self.total, alternatives, runs.as_deref_mut());
         }
+        runs.iter_mut().for_each(|runs| runs.settle(audit, &mut self.total[..tile.steps]));
         detector.iter_mut().for_each(|detector| detector.advance(tile));
         // Only now has every horizon and quantile of each date settled.
-        self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
+        if !is_survey {
+            self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
+        }
         Ok(())
     }
 
     fn finish(&mut self, panel: &Panel) {
-        panel.calendar.iter().for_each(|calendar| self.work.2.finish(calendar));
+        panel.calendar.iter().for_each(|calendar| self.work.survey.finish(calendar));
+    }
+
+    fn upgrade(&mut self, audit: &Audit) {
+        let mut report = vec![0; audit.layout.words()];
+        let (_, mut unfilled) = audit.layout.split(&mut report);
+        let (place, directions) = (Place::default(), &mut self.directions);
+        let wealth = self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
+        self.runs.iter_mut().for_each(|runs| runs.carry_on_from(&audit.claims, wealth));
     }
 
     fn report(&mut self, audit: &Audit, place: Place, span: Span, report: &mut [u64]) {
         let changes = self.changes(audit, place.lane);
         let ((series, mut unfilled), directions) = (audit.layout.split(report), &mut self.directions);
         directions.fill(Wealth::ZERO);
-        let wealth: Wealth = self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
+        let mut wealth: Wealth =
+            self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
+        if let Some(runs) = &self.runs {
+            wealth = wealth * (1.0 - RUN_SHARE) + runs.wealth(place.lane) * RUN_SHARE;
+            runs.credit(audit, place.lane, audit.layout.tests as f64 * RUN_SHARE / (1.0 - RUN_SHARE), directions);
+        }
         let richer = |best: usize, next: usize| if directions[next] > directions[best] { next } else { best };
         *series = SeriesReport {
             evidence: self.watch.evidence(place.lane, wealth.ln()),
@@ -125,6 +139,9 @@ impl<L: Lanes> Persist<L> for Series<L> {
         self.streams.visit(visitor);
         self.detector.as_mut_slice().visit(visitor);
         self.watch.visit(visitor);
-        self.work.2.fleet_dates.visit(visitor);
+        self.work.survey.fleet_dates.visit(visitor);
+        if visitor.format() >= 3 {
+            self.runs.as_mut_slice().visit(visitor);
+        }
     }
 }

@@ -116,6 +116,20 @@ pub(super) fn settle<L: Lanes>(
     })
 }
 
+/// Fills the last of `hits` with how each row ended for the interval between two of the quantiles.
+pub(super) fn settle_interval<L: Lanes>(
+    strand: &Strand<L>,
+    (low, high): (usize, usize),
+    hits: &mut [Vec<Hits<L::Single>>],
+) {
+    let Some((interval, quantiles)) = hits.split_last_mut() else { return };
+    kernel!(strand.lanes, {
+        for ((hits, low), high) in interval[..strand.len].iter_mut().zip(&quantiles[low]).zip(&quantiles[high]) {
+            *hits = Hits::between(*low, *high);
+        }
+    })
+}
+
 /// Takes the rows with no outcome out of `hits`. Bets settle them as ties, but the rates shown are of outcomes seen.
 pub(super) fn keep_seen<L: Lanes>(lanes: L, outcomes: &[L::Double], hits: &mut [Hits<L::Single>]) {
     kernel!(lanes, {

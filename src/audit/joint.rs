@@ -4,6 +4,7 @@
 //! is a signed sum of the quantiles' scores, each taking its less favourable side, so it has the same null.
 
 use super::Options;
+use super::damping::Damping;
 use super::hits::Rounding;
 use super::score::{Score, Settled, Shape};
 use super::scratch::Scratch;
@@ -29,6 +30,7 @@ pub(super) struct Joint<L: Lanes> {
     may_look: bool,
     score: Score<L>,
     reserve: Reserve<L>,
+    damping: Option<Damping<L>>,
     bettor: Constant<L>,
     account: Account<L>,
     book: Book<L>,
@@ -55,6 +57,7 @@ impl<L: Lanes> Joint<L> {
             may_look: !options.sampled || !signs.contains(&-1.0),
             score: Score::new(lanes, shape, horizon),
             reserve: Reserve::new(lanes),
+            damping: Damping::if_needed(lanes, options, horizon),
             bettor: Constant::new(lanes),
             account: Account::new(lanes, horizon),
             book: Book::new(lanes, horizon),
@@ -111,6 +114,10 @@ impl<L: Lanes> Joint<L> {
         let (lanes, bets) = (strand.lanes, &mut scratch.bets[0][..strand.len]);
         self.reserve.plan(lanes, &self.score, strand.len);
         self.bettor.bet(lanes, &self.score, &self.reserve, bets);
+        if let Some(damping) = &mut self.damping {
+            damping.plan(lanes, &self.score, allowance);
+            damping.shrink(lanes, bets);
+        }
         self.book.open(strand);
         self.score.settle(strand, bets, allowance, (1.0, &mut self.account), &mut self.book);
         self.book.close(strand, live, weight, &mut scratch.total);
@@ -128,5 +135,6 @@ impl<L: Lanes> Persist<L> for Joint<L> {
         self.bettor.visit(visitor);
         self.account.visit(visitor);
         self.book.visit(visitor);
+        self.damping.as_mut_slice().visit(visitor);
     }
 }

@@ -8,7 +8,7 @@ use crate::ledger::Horizon;
 use crate::simd::{Lanes, Mask, Real, kernel};
 
 /// The code of a free place, and the place of a step with no bet.
-const NONE: f32 = -1.0;
+pub(super) const NONE: f32 = -1.0;
 
 pub(super) struct Levels<L: Lanes> {
     /// The code that holds each place. Infinity once several share the last.
@@ -48,23 +48,10 @@ impl<L: Lanes> Levels<L> {
     }
 
     pub fn assign(&mut self, strand: &Strand<L>, codes: &[L::Double], live: &[L::Single]) {
-        let (lanes, steps, slots, last) = (strand.lanes, strand.len, strand.slots(), self.len() - 1);
+        let (lanes, steps, slots) = (strand.lanes, strand.len, strand.slots());
         kernel!(lanes, {
-            let (zero, none) = (lanes.single(0.0), lanes.single(NONE));
             for ((code, live), out) in codes.iter().zip(live).zip(self.places.now_mut(steps)) {
-                let code = lanes.narrow(code.where_else(code.known(), lanes.double(BLANK.into())));
-                let mut waiting = zero.le(code) & zero.lt(*live);
-                *out = none;
-                for (place, holder) in self.codes.iter_mut().enumerate() {
-                    if !waiting.any() {
-                        break;
-                    }
-                    let fits = waiting & (holder.eq(code) | holder.eq(none));
-                    let taken = if place == last { waiting } else { fits };
-                    *holder = code.where_else(fits, lanes.single(f32::INFINITY).where_else(taken, *holder));
-                    *out = lanes.single(place as f32).where_else(taken, *out);
-                    waiting = waiting & !taken;
-                }
+                *out = place_of(&mut self.codes, code_or_blank(lanes, *code), *live);
             }
             self.places.delay(slots);
             for (step, present) in self.present[..steps].iter_mut().enumerate() {
@@ -73,6 +60,30 @@ impl<L: Lanes> Levels<L> {
             }
         })
     }
+}
+
+#[inline(always)]
+pub(super) fn code_or_blank<L: Lanes>(lanes: L, code: L::Double) -> L::Single {
+    lanes.narrow(code.where_else(code.known(), lanes.double(BLANK.into())))
+}
+
+/// The place of a code where the row is `live`, given the code that holds each. A new code takes the first free place.
+#[inline(always)]
+pub(super) fn place_of<F: Real<f32>>(holders: &mut [F], code: F, live: F) -> F {
+    let (zero, none, last) = (code.splat(0.0), code.splat(NONE), holders.len() - 1);
+    let mut waiting = zero.le(code) & zero.lt(live);
+    let mut found = none;
+    for (place, holder) in holders.iter_mut().enumerate() {
+        if !waiting.any() {
+            break;
+        }
+        let fits = waiting & (holder.eq(code) | holder.eq(none));
+        let taken = if place == last { waiting } else { fits };
+        *holder = code.where_else(fits, code.splat(f32::INFINITY).where_else(taken, *holder));
+        found = code.splat(place as f32).where_else(taken, found);
+        waiting = waiting & !taken;
+    }
+    found
 }
 
 #[inline(always)]

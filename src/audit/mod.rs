@@ -1,9 +1,11 @@
 //! Feature-aware betting audits of quantile forecasts.
 
 mod block;
+mod cells;
 mod change;
+mod damping;
 mod dictionary;
-mod fleet_sums;
+mod fleet;
 mod hits;
 mod intake;
 mod joint;
@@ -11,6 +13,7 @@ mod lagged;
 mod levels;
 mod options;
 mod report;
+mod runs;
 mod scale;
 mod score;
 mod scratch;
@@ -20,19 +23,25 @@ mod stream;
 mod tally;
 mod test;
 
+use cells::Grid;
+pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Outlook};
 pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;
 pub use report::{BLANK, ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
+use runs::Claim;
 pub use skeptic::Skeptic;
 
-use crate::{Error, Evidence, Part, Procedure};
+use crate::{Error, Evidence, Part, Procedure, with_peak};
 
 /// An audit with checked options. See [`Procedure`] for how to run it.
 #[derive(Clone, Debug)]
 pub struct Audit {
     options: Options,
     layout: Layout,
+    grid: Grid,
+    /// What its run bets can claim.
+    claims: Vec<Claim>,
 }
 
 impl Audit {
@@ -42,7 +51,9 @@ impl Audit {
         let tests = options.horizons.len() * options.quantiles.len();
         let reported = options.features.iter().filter(|_| options.conditions);
         let conditions = reported.map(Feature::reported_conditions).sum();
-        Ok(Self { layout: Layout { tests, directions: 1 + options.features.len(), conditions }, options })
+        let layout = Layout { tests, directions: 1 + options.features.len(), conditions };
+        let grid = Grid::of(&options);
+        Ok(Self { layout, claims: runs::claims(&grid), grid, options })
     }
 }
 
@@ -65,6 +76,10 @@ impl Procedure for Audit {
 
     fn evidence(report: &Report) -> Evidence {
         report.series.evidence
+    }
+
+    fn log_e_to_flag(&self, evidence: Evidence) -> f64 {
+        with_peak(evidence.log_e, evidence.p_value, self.options.alpha)
     }
 
     fn alpha(&self) -> f64 {

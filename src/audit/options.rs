@@ -197,6 +197,15 @@ impl Options {
         if self.features.iter().any(Feature::is_per_quantile) { 1 } else { self.quantiles.len() }
     }
 
+    pub(super) fn dictionaries(&self) -> usize {
+        self.quantiles.len() / self.quantiles_per_dictionary()
+    }
+
+    /// Whether a series bets on whole runs. With one horizon, a run is just a row.
+    pub(super) fn bets_on_runs(&self) -> bool {
+        self.horizons.len() > 1 && self.skeptic.is_portfolio()
+    }
+
     pub(super) fn columns(&self) -> usize {
         let forecasts = self.quantiles.iter().map(|quantile| quantile.column);
         let features = self.features.iter().filter_map(Feature::column);

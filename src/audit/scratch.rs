@@ -1,7 +1,28 @@
 //! Working space for one tile, which all of a block's streams use in turn.
 
+use super::Audit;
+use super::cells::RowCells;
+use super::fleet::Survey;
 use super::tally::Hits;
 use crate::simd::{Lanes, Packed, Singles};
+
+pub(super) struct Workspace<L: Lanes> {
+    pub sheet: Sheet<L>,
+    pub scratch: Scratch<L>,
+    pub cells: RowCells<L>,
+    pub survey: Survey<L>,
+}
+
+impl<L: Lanes> Workspace<L> {
+    pub fn new(lanes: L, Audit { options, grid, .. }: &Audit) -> Self {
+        Self {
+            sheet: Sheet::new(lanes, options.quantiles.len()),
+            scratch: Scratch::new(lanes),
+            cells: RowCells::new(lanes, grid),
+            survey: Survey::new(lanes, options, grid),
+        }
+    }
+}
 
 /// A stream's rows over a strand.
 pub(super) struct Sheet<L: Lanes> {
@@ -12,7 +33,7 @@ pub(super) struct Sheet<L: Lanes> {
     pub censored: Vec<L::Double>,
     /// By quantile. NaN wherever there is to be no bet.
     pub forecasts: Vec<Vec<L::Double>>,
-    /// By quantile.
+    /// By quantile, and then for the central interval.
     pub hits: Vec<Vec<Hits<L::Single>>>,
     /// 1 where any quantile has a bet.
     pub live: Vec<L::Single>,
@@ -23,7 +44,7 @@ impl<L: Lanes> Sheet<L> {
         let doubles = vec![lanes.double(0.0); L::STEPS];
         Self {
             forecasts: vec![doubles.clone(); quantiles],
-            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; quantiles],
+            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; quantiles + 1],
             live: vec![lanes.single(0.0); L::STEPS],
             lacks_outcomes: false,
             censored: doubles.clone(),

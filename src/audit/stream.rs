@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use super::Options;
+use super::cells::Labels;
 use super::change::{self, EXPERTS};
 use super::dictionary::{Dictionary, Own};
-use super::fleet_sums::FleetSums;
-use super::hits::{Outcomes, Rounding, keep_seen, settle};
+use super::fleet::Surveyed;
+use super::hits::{Outcomes, Rounding, keep_seen, settle, settle_interval};
 use super::intake::Intake;
 use super::joint::{Joint, patterns};
 use super::report::Unfilled;
-use super::scratch::{Scratch, Sheet};
+use super::runs::SeriesRuns;
+use super::scratch::{Scratch, Sheet, Workspace};
 use super::skeptic::Shares;
 use super::test::{Common, Test};
+use super::{Audit, Options};
 use crate::engine::{Persist, Place, Strand, Tile, Visitor};
 use crate::ledger::{Allowance, Alternative, Horizon, Standing, Wealth};
 use crate::panel::{Calendar, Purpose};
@@ -26,6 +28,24 @@ struct Group<L: Lanes> {
     quantiles: Range<usize>,
     dictionary: Dictionary<L>,
     bettors: Shares<L>,
+}
+
+impl<L: Lanes> Group<L> {
+    /// Reads the features of a strand's rows into the dictionary.
+    fn read(&mut self, strand: &mut Strand<L>, sheet: &Sheet<L>, scratch: &mut Scratch<L>) {
+        let (steps, first) = (strand.len, self.quantiles.start);
+        let outcomes = &sheet.outcomes[..steps];
+        let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
+        let is_alone = self.quantiles.len() < sheet.forecasts.len();
+        let live = if is_alone { own.live(strand.lanes, &mut scratch.live[..steps]) } else { &sheet.live[..steps] };
+        self.dictionary.read(
+            strand,
+            &own,
+            live,
+            &mut scratch.values[..steps],
+            (&mut scratch.bundle, &mut scratch.work),
+        );
+    }
 }
 
 pub(super) struct Stream<L: Lanes> {
@@ -56,7 +76,7 @@ impl<L: Lanes> Stream<L> {
             Test::new(lanes, options, quantiles[index].level, horizon, dictionary, bettors)
         };
         let tests: Vec<_> = (0..quantiles.len()).map(test).collect();
-        let patterns = if skeptic.bets_jointly() { patterns(options) } else { Vec::new() };
+        let patterns = if skeptic.is_portfolio() { patterns(options) } else { Vec::new() };
         let joints: Vec<_> = patterns.iter().map(|signs| Joint::new(lanes, options, signs, horizon)).collect();
         let joint_share = if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
         let weight = 1.0 / options.horizons.len() as f64;
@@ -72,77 +92,112 @@ impl<L: Lanes> Stream<L> {
         }
     }
 
-    /// Plays its part of a tile as stream number `stream`, and adds its part of the series' wealth to `total`.
-    /// `alternatives` are its part of the change detector, if any.
+    /// Plays its part of a tile as stream number `stream`, and adds its part of the streams' wealth to `total`.
+    ///
+    /// `alternatives` are its part of the change detector, if any. The `runs` take their rows from it.
     pub fn advance(
         &mut self,
-        options: &Options,
+        (audit, stream): (&Audit, usize),
         tile: &mut Tile<L>,
-        stream: usize,
-        work: &mut (Sheet<L>, Scratch<L>, FleetSums<L>),
+        work: &mut Workspace<L>,
         total: &mut Vec<L::Double>,
         alternatives: &mut [Alternative<L, EXPERTS>],
+        runs: Option<&mut SeriesRuns<L>>,
     ) {
+        let options = &audit.options;
         let (lanes, steps, calendar) = (tile.lanes, tile.steps, tile.calendar());
         let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
         if strand.len > 0 {
-            self.intake.read(options, &mut strand, &mut work.0, &mut work.1.values);
+            self.intake.read(options, &mut strand, &mut work.sheet, &mut work.scratch.values);
         }
-        self.allowance.plan(&strand, &work.0.live, steps);
+        self.allowance.plan(&strand, &work.sheet.live, steps);
         if strand.len > 0 {
-            self.play((options, stream), calendar, &mut strand, work);
+            let has_interval = runs.is_some() || calendar.is_some_and(|calendar| calendar.is_survey());
+            self.settle(audit, &strand, &mut work.sheet, has_interval);
+            match calendar.filter(Calendar::is_survey) {
+                Some(calendar) => self.survey((audit, stream), &calendar, &mut strand, work),
+                None => self.play((audit, stream), calendar, &mut strand, work, runs),
+            }
             for (quantile, alternatives) in alternatives.chunks_mut(1 + options.features.len()).enumerate() {
                 change::stake(&strand, &self.tests[quantile].score, self.dictionary(quantile), alternatives);
             }
         }
-        let (sheet, scratch, _) = work;
         match &mut self.standing {
-            Some(standing) => standing.spread(&strand, &sheet.live, &scratch.total, &mut total[..steps]),
-            None => std::mem::swap(total, &mut scratch.total),
+            Some(standing) => standing.spread(&strand, &work.sheet.live, &work.scratch.total, &mut total[..steps]),
+            None => std::mem::swap(total, &mut work.scratch.total),
         }
     }
 
-    fn play(
-        &mut self,
-        (options, stream): (&Options, usize),
-        calendar: Option<Calendar>,
-        strand: &mut Strand<L>,
-        (sheet, scratch, fleet_sums): &mut (Sheet<L>, Scratch<L>, FleetSums<L>),
-    ) {
-        let (lanes, steps, rounding) = (strand.lanes, strand.len, Rounding::new(options, strand.panel()));
-        let survey = calendar.filter(Calendar::is_survey);
-        let (outcomes, live, allowance) =
-            (&sheet.outcomes[..steps], &sheet.live[..steps], &self.allowance.risk[..steps]);
-        clear(lanes, &mut scratch.total[..steps]);
-        let censored = options.censored.map(|_| &sheet.censored[..steps]);
+    /// Fills the sheet's hits and each test's score.
+    fn settle(&mut self, audit: &Audit, strand: &Strand<L>, sheet: &mut Sheet<L>, has_interval: bool) {
+        let rounding = Rounding::new(&audit.options, strand.panel());
+        let censored = audit.options.censored.map(|_| &sheet.censored[..strand.len]);
+        let outcomes = Outcomes { values: &sheet.outcomes[..strand.len], censored };
         for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
-            settle(strand, rounding, Outcomes { values: outcomes, censored }, forecasts, hits, &mut test.score);
-            // A fleet bets on its sums of hits, so those must keep their ties.
-            if sheet.lacks_outcomes && survey.is_none() {
-                test.count_missing(lanes, outcomes, forecasts);
-                keep_seen(lanes, outcomes, hits);
+            settle(strand, rounding, outcomes, forecasts, hits, &mut test.score);
+        }
+        if let Some(ends) = audit.grid.interval.filter(|_| has_interval) {
+            settle_interval(strand, ends, &mut sheet.hits);
+        }
+    }
+
+    /// Adds a strand's rows to its fleet's sums.
+    fn survey(
+        &mut self,
+        (Audit { options, grid, .. }, stream): (&Audit, usize),
+        calendar: &Calendar,
+        strand: &mut Strand<L>,
+        Workspace { sheet, scratch, cells, survey }: &mut Workspace<L>,
+    ) {
+        survey.fleet_dates.locate_cohorts(calendar, strand, options.horizons[stream].0);
+        for group in &mut self.groups {
+            group.read(strand, sheet, scratch);
+            cells.find((options, grid), strand, &group.dictionary, Labels::Cells, &mut scratch.values[..strand.len]);
+            let rows = Surveyed { grid, quantiles: group.quantiles.clone(), cells, sheet };
+            survey.add((calendar, stream), strand, &rows);
+            if options.pool {
+                survey.add_moments((calendar, stream), strand.len, &rows, &group.dictionary);
             }
         }
-        for joint in self.joints.iter_mut().filter(|_| survey.is_none()) {
+    }
+
+    /// Places and settles the bets on a strand, with the advice of the calendar if there is one.
+    fn play(
+        &mut self,
+        (Audit { options, grid, .. }, stream): (&Audit, usize),
+        calendar: Option<Calendar>,
+        strand: &mut Strand<L>,
+        Workspace { sheet, scratch, cells, survey }: &mut Workspace<L>,
+        mut runs: Option<&mut SeriesRuns<L>>,
+    ) {
+        let (lanes, steps, horizon) = (strand.lanes, strand.len, options.horizons[stream]);
+        let allowance = &self.allowance.risk[..steps];
+        clear(lanes, &mut scratch.total[..steps]);
+        // Runs are bet on by their hits, so they take those while a missing outcome is still a tie.
+        runs.take_if(|runs| !runs.take_hits(strand, horizon, &sheet.live, &sheet.hits));
+        if sheet.lacks_outcomes {
+            for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
+                test.count_missing(lanes, &sheet.outcomes[..steps], forecasts);
+                keep_seen(lanes, &sheet.outcomes[..steps], hits);
+            }
+        }
+        let live = &sheet.live[..steps];
+        let rounding = Rounding::new(options, strand.panel());
+        for joint in &mut self.joints {
             let scores = self.tests.iter().map(|test| &test.score);
             joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
             joint.play(strand, scratch, live, allowance, self.joint_weight);
         }
-        calendar
-            .iter()
-            .for_each(|calendar| fleet_sums.fleet_dates.locate(calendar, strand, options.horizons[stream].0));
-        let alone = self.groups.len() > 1;
-        for Group { quantiles, dictionary, bettors } in &mut self.groups {
-            let first = quantiles.start;
-            let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
-            let seen = if alone { own.live(lanes, &mut scratch.live[..steps]) } else { live };
-            dictionary.read(strand, &own, seen, &mut scratch.values[..steps], (&mut scratch.bundle, &mut scratch.work));
-            if calendar.is_some() {
-                fleet_sums.sort(options, strand, dictionary, &mut scratch.values[..steps]);
+        calendar.iter().for_each(|calendar| survey.fleet_dates.locate(calendar, strand, horizon.0));
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            group.read(strand, sheet, scratch);
+            let Group { quantiles, dictionary, bettors } = group;
+            if let Some(runs) = &mut runs {
+                cells.find((options, grid), strand, dictionary, Labels::Codes, &mut scratch.values[..steps]);
+                runs.take_cells(strand, horizon, live, (number, cells));
             }
-            if let Some(calendar) = &survey {
-                fleet_sums.survey((calendar, stream), strand, quantiles.clone(), dictionary, sheet);
-                continue;
+            if calendar.is_some() {
+                cells.find((options, grid), strand, dictionary, Labels::Cells, &mut scratch.values[..steps]);
             }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
             let mut common = Common { dictionary, bettors, live, allowance, weight: self.test_weight };
@@ -152,15 +207,10 @@ impl<L: Lanes> Stream<L> {
                     pooled[..steps].fill(lanes.single(0.0));
                 }
                 if let Some(Calendar { purpose: Purpose::Advise(advice), .. }) = calendar {
-                    fleet_sums.advise(
-                        advice,
-                        (stream, quantile),
-                        common.dictionary,
-                        test.score.shape,
-                        &mut pooled[..steps],
-                    );
+                    let rows = (grid, &*cells, common.dictionary);
+                    survey.advise(advice, (stream, quantile), rows, test.score.shape, &mut pooled[..steps]);
                 }
-                let bets = options.pool.then(|| &pooled[..steps]);
+                let bets = options.pool.then(|| &mut pooled[..steps]);
                 test.play(strand, scratch, &mut common, index, &sheet.hits[quantile][..steps], bets);
                 scratch.pooled = pooled;
             }

@@ -49,6 +49,19 @@ impl<F: Real<f32>> Hits<F> {
         self.0 = self.0 + other.0;
     }
 
+    #[inline(always)]
+    pub fn where_else(self, mask: F::Mask, other: Self) -> Self {
+        Self(self.0.where_else(mask, other.0))
+    }
+
+    /// One row's hits for the interval between two quantiles, given theirs. Inside counts as below.
+    #[inline(always)]
+    pub fn between(low: Self, high: Self) -> Self {
+        let [low_rows, below_low, at_most_low] = low.counts();
+        let [high_rows, below_high, at_most_high] = high.counts();
+        Self::new(low_rows * high_rows, below_high * (low_rows - at_most_low), at_most_high * (low_rows - below_low))
+    }
+
     /// Adds `other` in the lanes of the mask.
     #[inline(always)]
     pub fn add_where(&mut self, mask: F::Mask, other: Self) {

@@ -3,6 +3,7 @@
 use std::slice::IterMut;
 
 use super::Options;
+use super::damping::Damping;
 use super::dictionary::{Dictionary, Encoding};
 use super::report::{BLANK, ConditionReport, FeatureReport, Tally, TestReport, Unfilled};
 use super::score::{Score, Shape};
@@ -42,6 +43,7 @@ pub(super) struct Test<L: Lanes> {
     /// Rows whose missing outcome settled as a tie. The counter has the others.
     missing: L::Double,
     reserve: Reserve<L>,
+    damping: Option<Damping<L>>,
     constant: Constant<L>,
     numbers: Vec<Numbers<L::Full>>,
     categories: Vec<Category<L>>,
@@ -81,6 +83,7 @@ impl<L: Lanes> Test<L> {
             counter: Counter::new(lanes),
             missing: lanes.double(0.0),
             reserve: Reserve::new(lanes),
+            damping: Damping::if_needed(lanes, options, horizon),
             constant: Constant::new(lanes),
             numbers: Bundle::all::<L>(features - categories.len())
                 .map(|bundle| Numbers::new(lanes.full(), bundle, horizon))
@@ -101,20 +104,23 @@ impl<L: Lanes> Test<L> {
         common: &mut Common<L>,
         index: usize,
         hits: &[Hits<L::Single>],
-        pooled: Option<&[L::Single]>,
+        pooled: Option<&mut [L::Single]>,
     ) {
-        let Self { score, reserve, book, .. } = self;
+        let Self { score, reserve, damping, book, .. } = self;
         let (lanes, steps, vectors) = (strand.lanes, strand.len, &common.dictionary.vectors);
         let [bets, more_bets] = scratch.bets.each_mut().map(|bets| &mut bets[..steps]);
         book.open(strand);
         reserve.plan(lanes, score, steps);
+        damping.iter_mut().for_each(|damping| damping.plan(lanes, score, common.allowance));
         for numbers in &mut self.numbers {
             let bets = &mut scratch.bundled_bets[..steps];
             numbers.bet(lanes, vectors, (score, hits), reserve, (bets, &mut scratch.work));
+            damping.iter().for_each(|damping| damping.shrink_bundle(lanes, bets));
             numbers.settle(strand, (score, common.allowance), bets, self.feature_weight, book);
         }
         let mut accounts = self.accounts.iter_mut();
-        let mut settle = |bets: &[L::Single]| {
+        let mut settle = |bets: &mut [L::Single]| {
+            damping.iter().for_each(|damping| damping.shrink(lanes, bets));
             let (weight, account) = accounts.next().expect("every bettor has an account");
             score.settle(strand, bets, common.allowance, (*weight, account), book);
         };
@@ -231,6 +237,7 @@ impl<L: Lanes> Persist<L> for Test<L> {
         self.accounts.iter_mut().for_each(|(_, account)| account.visit(visitor));
         self.book.visit(visitor);
         self.watch.visit(visitor);
+        self.damping.as_mut_slice().visit(visitor);
         if visitor.format() >= 3 {
             visitor.count(&mut self.missing);
         }

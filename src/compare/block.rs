@@ -30,7 +30,7 @@ impl Rule for Comparison {
             scale: Scale::new(lanes),
             sides: [0, 1].map(|number| Side::new(lanes, number, options.alpha)),
             fleet_dates: FleetDates::new(lanes, &options.horizons),
-            date_sums: Vec::new(),
+            date_sums: DateSums::default(),
             scratches: (stream::Scratch::new(lanes), side::Scratch::new(lanes, options.horizons.len())),
         }
     }
@@ -64,14 +64,7 @@ impl<L: Lanes> Block<Comparison, L> for Series<L> {
             let strand = stream.read(options, tile, number, &mut self.scratches.0)?;
             if let Some(calendar) = &survey {
                 self.fleet_dates.locate(calendar, &strand, stream.horizon.0);
-                self.date_sums.resize(calendar.times.len(), None);
-                survey::add(
-                    &mut self.date_sums,
-                    (number, rule.streams()),
-                    stream,
-                    &self.fleet_dates,
-                    &self.scratches.0.live,
-                );
+                survey::add(&mut self.date_sums, (calendar, number), stream, &self.fleet_dates, &self.scratches.0.live);
             }
         }
         if survey.is_none() {

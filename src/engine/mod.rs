@@ -61,6 +61,8 @@ pub(crate) trait Block<R, L: Lanes>: Persist<L> {
     fn report(&mut self, rule: &R, place: Place, span: Span, report: &mut [u64]);
     /// Called once a thread has played all its series of a panel.
     fn finish(&mut self, _panel: &Panel) {}
+    /// Called once one series has been loaded from a record of format 2, to set what that lacks.
+    fn upgrade(&mut self, _rule: &R) {}
 }
 
 /// How to run. Results depend on none of this.

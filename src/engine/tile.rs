@@ -136,6 +136,11 @@ impl<'a, L: Lanes> Tile<'a, L> {
         }
     }
 
+    /// The step and lane of each row of a stream, if there are several streams.
+    pub fn rows_of(&self, stream: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.buffers.entries[stream].iter().map(|&(step, lane, _)| (step.into(), lane.into()))
+    }
+
     /// The steps at which a stream has a row in some lane, or an earlier row falls due.
     ///
     /// `waiting` says whether a slot of the stream's rings holds a row. Skipping all other steps keeps the
@@ -237,6 +242,12 @@ impl<'a, L: Lanes> Strand<'_, 'a, L> {
             let rows = if self.tile.only.is_some() { self.len } else { listed.count() };
             count.set_lane(lane, count.lane(lane) + rows as f64);
         }
+    }
+
+    /// Whether a lane that has a series has a row at one of these steps.
+    #[inline]
+    pub fn has_row(&self, lane: usize, index: usize) -> bool {
+        self.tile.only.is_some() || self.tile.buffers.rows[lane * L::STEPS + index] != NO_ROW
     }
 
     /// Which row of the panel a lane has at one of these steps.

@@ -3,11 +3,11 @@
 use fearless_simd::{Level, dispatch};
 
 use super::state::{Image, OLDEST_FORMAT, STATE_FORMAT};
-use super::{Rule, Span};
+use super::{Block, Rule, Span};
 use crate::error::{Error, require};
 use crate::simd::{Lanes, Scalar};
 
-/// Every field of the old records keeps its bits. The fields that they lack start as in a new series.
+/// Every field of the old records keeps its bits. The fields that they lack start as in a new series, unless the block sets them.
 pub(crate) fn upgrade(rule: &impl Rule, format: u32, old_records: &[u32]) -> Result<Vec<u32>, Error> {
     let known = OLDEST_FORMAT..=STATE_FORMAT;
     require!(known.contains(&format), "state formats {known:?} can be read, got {format}");
@@ -32,6 +32,9 @@ fn upgrade_in_one_lane<L: Lanes>(
         let span = Span::of(old);
         if span.steps > 0 {
             old_image.load(&mut block, &[(0, old)]);
+            if format < STATE_FORMAT {
+                block.upgrade(rule);
+            }
             new_image.take(&mut block, 0);
             new_image.write::<L>(0, span, new);
         }

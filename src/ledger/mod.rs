@@ -49,9 +49,9 @@ pub(crate) fn check_alpha(alpha: f64) -> Result<(), Error> {
 }
 
 /// Wealth 1 as it is held in lanes. Holding it so low leaves the most room for growth.
-const UNIT: f64 = power_of_two(UNIT_EXPONENT);
+pub(crate) const UNIT: f64 = power_of_two(UNIT_EXPONENT);
 const UNIT_EXPONENT: i64 = -700;
 
-const fn power_of_two(exponent: i64) -> f64 {
+pub(crate) const fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }

@@ -25,6 +25,10 @@ pub struct Evidence {
 describe!(Evidence { log_e, p_value, crossed_at });
 
 impl Evidence {
+    pub(crate) fn new(log_e: f64, log_peak: f64, crossed_at: i64) -> Self {
+        Self { log_e, p_value: (-log_peak).exp(), crossed_at }
+    }
+
     /// The time at which the e-value first reached `1 / alpha`.
     pub fn crossed_at(&self) -> Option<i64> {
         (self.crossed_at != NEVER).then_some(self.crossed_at)

@@ -3,15 +3,10 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::{Cohort, DateSums, SparseSums};
 use crate::error::{Error, require};
 
-/// Counts are packed four to a word, so a survey takes at most this many series in one call.
-pub const MAX_SURVEYED: usize = (1 << 15) - 1;
-
-/// Sums for each slot that has rows. They are whole numbers, so the order of adding does not matter.
-pub type DateSums = Vec<Option<Box<[i64]>>>;
-
-/// What is done with a [`Calendar`]. `audit/fleet_sums.rs` and `compare/survey.rs` lay out a slot's numbers.
+/// What is done with a [`Calendar`].
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose<'a> {
     /// Add up the rows of each date. No bet is placed, and no state changes.
@@ -38,13 +33,14 @@ pub struct Calendar<'a> {
 impl Calendar<'_> {
     pub(crate) fn check(&self, series: usize) -> Result<(), Error> {
         let fleets = self.closing.len();
-        let fits =
-            self.offsets.len() == fleets + 1 && self.offsets.is_sorted() && self.offsets[fleets] == self.times.len();
+        let fits = self.offsets.len() == fleets + 1
+            && self.offsets[0] == 0
+            && self.offsets.is_sorted()
+            && self.offsets[fleets] == self.times.len();
         require!(fits, "the calendar's offsets must divide its times among {fleets} fleets");
         require!(self.times.len() <= 1 << f32::MANTISSA_DIGITS, "a calendar has at most 2^24 slots");
         let is_member = |&fleet: &u32| (fleet as usize) < fleets;
         require!(self.members.len() == series && self.members.iter().all(is_member), "each series needs a fleet");
-        require!(series <= MAX_SURVEYED || !self.is_survey(), "a survey takes at most {MAX_SURVEYED} series at once");
         Ok(())
     }
 
@@ -55,14 +51,17 @@ impl Calendar<'_> {
     /// In a survey, moves one thread's sums into the total.
     pub(crate) fn hand_in(&self, date_sums: &mut DateSums) {
         let Purpose::Survey(total) = self.purpose else { return };
-        let mut total = total.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        total.resize(self.times.len(), None);
-        for (total, own) in total.iter_mut().zip(date_sums.drain(..)) {
-            match (total, own) {
-                (Some(total), Some(own)) => total.iter_mut().zip(own).for_each(|(total, own)| *total += own),
-                (total, own) => *total = total.take().or(own),
-            }
-        }
+        total.lock().unwrap_or_else(std::sync::PoisonError::into_inner).merge(std::mem::take(date_sums));
+    }
+
+    /// The sums of the cohort with this slot, origin and stream.
+    pub(crate) fn sums_of<'s>(
+        &self,
+        date_sums: &'s mut DateSums,
+        (slot, origin, stream): (usize, i64, usize),
+    ) -> &'s mut SparseSums {
+        let fleet = self.offsets.partition_point(|&offset| offset <= slot) - 1;
+        date_sums.of(fleet, Cohort { time: self.times[slot], origin, stream })
     }
 
     pub(crate) fn slots_of(&self, series: usize) -> Range<usize> {

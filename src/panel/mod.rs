@@ -2,13 +2,18 @@
 
 mod calendar;
 mod column;
+mod date_sums;
 mod origin;
 mod scan;
 mod series_rows;
 
-pub use calendar::{Calendar, DateSums, MAX_SURVEYED, Purpose};
+use std::collections::BTreeSet;
+
+pub use calendar::{Calendar, Purpose};
 pub use column::{Column, Times, Values};
 pub(crate) use column::{NO_ROW, Rows};
+pub use date_sums::DateSums;
+pub(crate) use date_sums::{Cohort, Cohorts, SparseSums};
 pub use origin::{BetweenOutcomes, StepsAhead};
 pub use scan::offsets_of;
 pub use series_rows::LeftOut;
@@ -47,6 +52,23 @@ impl<'a> Panel<'a> {
     /// The number of rows that belong to a series.
     pub fn rows(&self) -> usize {
         self.offsets.last().map_or(0, |last| last - self.offsets[0])
+    }
+
+    /// The distinct times of its rows in order, up to the last that has an outcome in this column.
+    pub(crate) fn dates(&self, outcome: usize, horizons: usize) -> Result<Vec<i64>, Error> {
+        self.check(outcome + 1, horizons)?;
+        let mut dates = BTreeSet::new();
+        let mut last = i64::MIN;
+        for series in 0..self.series() {
+            let (rows, len) = self.rows_of(series);
+            for row in (0..len).map(|index| rows.get(index)) {
+                dates.insert(self.time.get(row));
+                if !self.columns[outcome].get(row).is_nan() {
+                    last = last.max(self.time.get(row));
+                }
+            }
+        }
+        Ok(dates.range(..=last).copied().collect())
     }
 
     /// The rows of one series as they came, and how many there are.

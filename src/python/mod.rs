@@ -1,6 +1,7 @@
 //! The bindings, `sidebet._core`. They convert arguments and errors, and nothing else.
 
 mod arrays;
+mod fleet;
 mod reference;
 mod rule;
 mod stepper;
@@ -107,12 +108,25 @@ fn e_bh<'py>(py: Python<'py>, log_e: PyReadonlyArray1<f64>, alpha: f64) -> PyRes
 }
 
 #[pyfunction]
+fn with_peak<'py>(
+    py: Python<'py>,
+    log_e: PyReadonlyArray1<f64>,
+    p_values: PyReadonlyArray1<f64>,
+    alpha: f64,
+) -> Vector<'py, f64> {
+    let pairs = log_e.as_array().into_iter().zip(p_values.as_array());
+    PyArray1::from_iter(py, pairs.map(|(&log_e, &p_value)| crate::with_peak(log_e, p_value, alpha)))
+}
+
+#[pyfunction]
 fn instruction_sets() -> Vec<&'static str> {
     InstructionSet::available().iter().map(InstructionSet::name).collect()
 }
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::fleet::{Fleet, Sums};
     #[pymodule_export]
     use super::reference::{reference_cells, reference_places};
     #[pymodule_export]
@@ -124,6 +138,7 @@ mod _core {
     #[pymodule_export]
     use super::{
         BadRow, Conflict, InputError, Steps, e_bh, instruction_sets, offsets_of, settled, steps_ahead, steps_settled,
+        with_peak,
     };
 
     #[pymodule_export]
@@ -132,8 +147,6 @@ mod _core {
     const STATE_FORMAT: u32 = crate::STATE_FORMAT;
     #[pymodule_export]
     const BLANK: f32 = crate::audit::BLANK;
-    #[pymodule_export]
-    const MAX_SURVEYED: usize = crate::MAX_SURVEYED;
     #[pymodule_export]
     const CELLS: usize = crate::confirm::CELLS;
     #[pymodule_export]

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
 use super::arrays::PanelArrays;
+use super::fleet::Sums;
 use super::stepper::AnyStepper;
 use super::{EngineOptions, InputError, Vector};
 use crate::audit::Audit;
@@ -95,9 +96,9 @@ fn made<O: DeserializeOwned, P: AnyProcedure>(
 pub(super) struct Rule(pub Box<dyn AnyProcedure>);
 
 impl Rule {
-    fn confirmation(&self) -> PyResult<&Confirmation> {
+    pub fn downcast<P: AnyProcedure>(&self) -> PyResult<&P> {
         let procedure: &dyn Any = &*self.0;
-        procedure.downcast_ref().ok_or_else(|| PyValueError::new_err("this rule is not a confirmation"))
+        procedure.downcast_ref().ok_or_else(|| PyValueError::new_err("this rule is of another job"))
     }
 }
 
@@ -151,14 +152,14 @@ impl Rule {
         Ok((left_out.repeated, left_out.late, left_out.pending))
     }
 
-    /// The slots of the panel's calendar that have rows, and the sums of each in turn.
-    fn survey<'py>(
+    /// Adds up the rows on each date of the panel's calendar.
+    fn survey(
         &self,
-        py: Python<'py>,
+        py: Python,
         engine: EngineOptions,
         panel: PanelArrays,
         mut state: Option<PyReadwriteArray1<u32>>,
-    ) -> PyResult<(Vector<'py, usize>, Vector<'py, i64>)> {
+    ) -> PyResult<Sums> {
         let date_sums = Mutex::default();
         let mut panel = panel.borrow()?;
         if let Some(calendar) = &mut panel.calendar {
@@ -166,9 +167,7 @@ impl Rule {
         }
         let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
         engine.run(py, |engine| self.0.play(engine, &panel, state, None))?;
-        let by_slot = date_sums.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().enumerate();
-        let (slots, sums): (Vec<_>, Vec<_>) = by_slot.filter_map(|(slot, sums)| Some((slot, sums?))).unzip();
-        Ok((slots.into_pyarray(py), sums.concat().into_pyarray(py)))
+        Ok(Sums(date_sums.into_inner().unwrap_or_else(PoisonError::into_inner)))
     }
 
     /// Fills the reports of series with this state.
@@ -206,12 +205,12 @@ impl Rule {
     }
 
     fn can_refute(&self) -> PyResult<bool> {
-        Ok(self.confirmation()?.can_refute())
+        Ok(self.downcast::<Confirmation>()?.can_refute())
     }
 
     /// A confirmation's log ratio, mean and variance for each row in turn.
     fn evaluate<'py>(&self, py: Python<'py>, panel: PanelArrays, strict: bool) -> PyResult<Vector<'py, f64>> {
-        let confirmation = self.confirmation()?;
+        let confirmation = self.downcast::<Confirmation>()?;
         let panel = panel.borrow()?;
         let rows = py.detach(|| confirmation.evaluate(&panel, strict))?;
         Ok(PyArray1::from_slice(py, bytemuck::cast_slice(&rows)))

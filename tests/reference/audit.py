@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import sidebet as sb
 
-from . import bettors, features, ledger, scores
+from . import bettors, features, ledger, runs, scores
 
 
 def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=None, lag=0, **settling):
@@ -12,20 +12,50 @@ def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=
     last = frame.filter(pl.col(outcome).fill_nan(None).is_not_null())[time].max()
     times = frame.select(time).unique().sort(time).filter(pl.col(time) <= last)
     streams = frame.partition_by(horizon, as_dict=True) if isinstance(horizon, str) else {(horizon,): frame}
-    total, tests, singles = 0, {}, {}
+    total, tests, singles, played = 0, {}, {}, []
+    is_portfolio = skeptic in (None, sb.skeptics.Portfolio())
     for (steps,), rows in streams.items():
-        rows = times.join(rows, time, "left", maintain_order="left")
-        stream = Stream(rows, outcome, quantiles, steps + lag, **settling)
+        rows = times.join(rows.with_columns(is_present=True), time, "left", maintain_order="left")
+        stream = Stream(rows, outcome, quantiles, steps + lag, is_portfolio, **settling)
+        played.append(stream)
         wealths = []
         for level in quantiles:
             wealth, by_feature = stream.test(level, features, skeptic or sb.skeptics.Portfolio())
             wealths.append(wealth)
             tests[steps, level] = wealth
             singles |= {(steps, level, name): path for name, path in by_feature.items()}
-        joint = stream.joint() if skeptic in (None, sb.skeptics.Portfolio()) else []
+        joint = stream.joint() if is_portfolio else []
         share = 0.5 * (1 - 1 / len(quantiles)) if joint else 0
         total += ((1 - share) * np.mean(wealths, 0) + share * np.mean(joint or [0], 0)) / len(streams)
+    if is_portfolio and len(played) > 1:
+        total = (1 - runs.SHARE) * total + runs.SHARE * run_wealth(played, features)
     return total, tests, singles
+
+
+def run_wealth(streams, wanted):
+    def stacked(of_stream):
+        return {level: np.array([[of_stream(stream, level) for stream in streams]]) for level in streams[0].q}
+
+    below = stacked(lambda stream, level: stream.scores[level].centred > 0)
+    above = stacked(lambda stream, level: stream.scores[level].centred < 0)
+    live = stacked(lambda stream, level: stream.scores[level].live)
+    by_stream = {(stream, level): stream.cells(level, wanted) for stream in streams for level in stream.q}
+    cells = [
+        [stacked(lambda *test, at=(feature, cell): by_stream[test][at[0]][at[1]]) for cell in range(len(masks))]
+        for feature, masks in next(iter(by_stream.values())).items()
+    ]
+    paid = runs.payoffs(below, above, live, streams[0].tolerance)
+    sees_run = min(streams, key=lambda stream: stream.horizon).rows["is_present"].fill_null(False).to_numpy()
+    horizons = [stream.horizon for stream in streams]
+    # Labels take their places in the order in which the runs meet them.
+    steps = np.arange(len(sees_run))
+    is_taken = np.any([runs.rows_of(*run, horizons, steps) for run in runs.runs_taken(sees_run, horizons)], 0)
+    is_taken = is_taken & np.array([stream.live for stream in streams])
+    for name, (_, levels) in streams[0].read(next(iter(live)), wanted)[2].items():
+        labels = np.array([stream.rows[name].to_list() for stream in streams], object)
+        places = features.places(labels.T.ravel(), is_taken.T.ravel(), levels).reshape(labels.T.shape).T
+        cells.append([dict.fromkeys(live, places == place) for place in range(levels)])
+    return runs.wealth(paid, cells, sees_run, horizons)
 
 
 class Stream:
@@ -35,6 +65,7 @@ class Stream:
         outcome,
         quantiles,
         horizon,
+        is_damped=False,
         tolerance=0.0,
         resolution=None,
         missing="tie",
@@ -42,6 +73,7 @@ class Stream:
         censored=None,
     ):
         self.rows, self.horizon, self.resolution = rows, horizon, resolution
+        self.is_damped, self.tolerance = is_damped, tolerance
         self.y = self.column(outcome)
         out = (np.isnan(self.y) & (missing == "skip")) | (self.column(exclude) == 1 if exclude else False)
         self.q = {level: np.where(out, np.nan, self.column(name)) for level, name in quantiles.items()}
@@ -58,6 +90,8 @@ class Stream:
 
     def wealth(self, bettor, score):
         bets = bettor if isinstance(bettor, np.ndarray) else bettors.bets_of(bettor, score, self.horizon)
+        if self.is_damped:
+            bets = bets * bettors.damping(score, self.allowed, self.horizon)
         return ledger.wealth(bets, score, self.allowed * score.live, self.horizon)
 
     def joint(self):
@@ -86,6 +120,16 @@ class Stream:
                 past = error if one.kind == "previous_error" else np.where(np.isnan(error), np.nan, score.hit)
                 numbers[one.name] = features.lagged(past, one.lag, self.horizon)
         return live, numbers, categories
+
+    def cells(self, level, wanted):
+        """By number: the rows on each side."""
+        live, numbers, _ = self.read(level, wanted)
+        found = {}
+        for name, values in numbers.items():
+            scaled = features.standardised(values, live)
+            is_high = np.where(scaled == 0, values > 0, scaled > 0)
+            found[name] = [np.isfinite(values) & side for side in (~is_high, is_high)]
+        return found
 
     def test(self, level, wanted, skeptic):
         score, (live, numbers, categories) = self.scores[level], self.read(level, wanted)

@@ -13,6 +13,19 @@ def bets_of(bettor, score, horizon):
     return bets
 
 
+def damping(score, allowed, horizon):
+    """What bets are multiplied by under overlap: (1 - r) / (1 + r), if one score has correlation r with the next."""
+    factors = np.ones(len(score.live))
+    values = (score.up + score.down) / 2
+    for step in range(len(factors) * (horizon > 1)):
+        known = slice(max(0, step - horizon + 1))
+        seen = values[known][score.live[known]]
+        spread = 10 * score.variance + (seen.var() * len(seen) if len(seen) else 0)
+        correlation = max(0, 1 - (10 * score.variance + (np.diff(seen, prepend=0) ** 2).sum() / 2) / spread)
+        factors[step] = max((1 - correlation) / (1 + correlation), allowed[step])
+    return factors
+
+
 class Single:
     """Bets on one feature. A row has a value, a cell that it estimates with, and a pot of odds that it blends with."""
 

@@ -128,8 +128,8 @@ class Rule(ABC):
         series, times, values = self.core.trace(panel, state, words.tolist())
         return series, times, values.view("f8")
 
-    def flagged(self, evidence: Array) -> Array:
-        """Which of these records e-BH selects."""
+    def flagged(self, evidence: Array | Mapping[str, Array]) -> Array:
+        """Which of these records of `log_e` and `p_value` e-BH selects."""
         return _core.e_bh(np.ascontiguousarray(evidence["log_e"]), self.alpha)
 
 

@@ -95,11 +95,13 @@ RECENT = _fields("steps times outcomes")
 TRAITS = _fields("members sums")
 ALARMS = _fields("position alarm count status", slot="rule_name")
 #: The table `ledgers` has a row for each `model` and fleet, and a list of numbers in each of these columns.
-_LEDGER = _fields("times standing crossed_at open_times", lapses="setbacks", open_census="open_sums")
+_LEDGER = _fields("times standing crossed_at open_times record counts", lapses="setbacks")
 LEDGERS: Mapping[str, Fields] = {
-    "audit": {**_LEDGER, **_fields("edges counts moments dates log_e seen")},
-    "compare": {**_LEDGER, **_fields("record counts forfeits")},
+    "audit": _LEDGER,
+    "compare": {**_LEDGER, **_fields("forfeits", open_census="open_sums")},
 }
+#: By version: what an audit's ledger had in place of its `record`.
+FORMER_LEDGERS: Mapping[int, Fields] = {2: _fields("edges moments dates log_e", open_census="open_sums")}
 
 
 def saved(value: object, names: Fields) -> dict[str, Any]:

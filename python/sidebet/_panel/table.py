@@ -18,6 +18,7 @@ from .columns import PanelColumn, bad_row
 
 #: Columns that must be converted are done so in slabs of about this many values in all ...
 _SLAB_VALUES = 1 << 23
+_MOST_SLAB_SERIES = 1 << 15
 #: ... but of enough series to fill the lanes of a few threads.
 _SLAB_SERIES = 64
 #: Any other large table is played in about this many slabs, so that progress can be shown.
@@ -71,7 +72,7 @@ class Table:
             start = int(self.offsets[first])
             last = min(
                 len(self),
-                first + _core.MAX_SURVEYED,
+                first + _MOST_SLAB_SERIES,
                 max(int(np.searchsorted(self.offsets, start + rows)), first + _SLAB_SERIES),
             )
             if whole is None or self.order is None:

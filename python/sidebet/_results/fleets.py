@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .. import _core
 from .._base.arrays import Array
 from .._base.words import plural
 from .._core import InputError
@@ -31,8 +30,18 @@ class FleetResults:
 
     def flagged(self, side: int = 0) -> list[int]:
         """The numbers of the fleets that e-BH selects."""
-        log_e = np.array([ledger.standing[2 * side] for ledger in self.ledgers.values()], "f8")
-        return list(compress(self.ledgers, _core.e_bh(log_e, self._model.rule.alpha)))
+        return list(compress(self.ledgers, self._flags(side)))
+
+    def _flags(self, side: int) -> Array:
+        """A fleet that has been set back may owe its peak to the rows that came first, so that does not count."""
+        standings = self._standings(side)
+        is_set_back = np.array([ledger.setbacks[0] > 0 for ledger in self.ledgers.values()], bool)
+        return self._model.rule.flagged(standings | {"p_value": np.where(is_set_back, 1.0, standings["p_value"])})
+
+    def _standings(self, side: int) -> dict[str, Array]:
+        standings = np.array([ledger.standing.reshape(-1, 2)[side] for ledger in self.ledgers.values()])
+        log_e, log_peak = standings.reshape(-1, 2).T
+        return {"log_e": log_e, "p_value": np.exp(-log_peak)}
 
     def names(self, numbers: Any) -> pl.Series:
         """The groups of these fleets."""
@@ -47,18 +56,16 @@ class FleetResults:
         """`log_e`, `p_value`, `rejected_at` and `flagged` by fleet. A lone series has that `part` of its own report."""
         model = self._model
         if len(model) < 2:
-            log_e, p_value, crossed_at = (
-                model.reports[part][name].copy() for name in ("log_e", "p_value", "crossed_at")
-            )
+            standings = {name: model.reports[part][name].copy() for name in ("log_e", "p_value")}
+            crossed_at = model.reports[part]["crossed_at"].copy()
+            flagged = model.rule.flagged(standings)
         elif not self.ledgers:
             raise InputError(f"{TOO_LARGE}; take fewer at a time")
         else:
-            ledgers = self.ledgers.values()
-            log_e, peak = np.array([ledger.standing.reshape(-1, 2)[side] for ledger in ledgers]).T.copy()
-            p_value = np.exp(-peak)
-            crossed_at = np.array([ledger.crossed_at[side] for ledger in ledgers])
-        flagged = _core.e_bh(log_e, model.rule.alpha)
-        return {"log_e": log_e, "p_value": p_value, "rejected_at": model.plan.times(crossed_at), "flagged": flagged}
+            standings = self._standings(side)
+            crossed_at = np.array([ledger.crossed_at[side] for ledger in self.ledgers.values()])
+            flagged = self._flags(side)
+        return {**standings, "rejected_at": model.plan.times(crossed_at), "flagged": flagged}
 
     def table(self, **more: Any) -> pl.DataFrame:
         """The table `fleet`. `more` has further columns, by fleet."""

@@ -63,6 +63,10 @@ def first_mapping(request: ColumnRequest, table: Input, actuals: Input | None) -
 
     if request.keys.lag is None and layout is not None and layout.is_hub and actuals is not None:
         mapping = replace(mapping, lag=max(mapping.lag, lag_of_versions(mapping, table, actuals)))
+    is_audit = request.forecasts is not None and not request.has_rivals
+    if is_audit and layout is not None and layout.is_hub and mapping.group is None:
+        # Cases and deaths are forecast apart, so a fault in one says nothing of the other.
+        mapping = replace(mapping, group="target" if "target" in mapping.series else None)
     return mapping, form
 
 

@@ -127,7 +127,8 @@ def _fleets(keys: pl.DataFrame, rows: pl.DataFrame | None, plan: AnyPlan, versio
     ledgers = {}
     for rule_name, rule in plan.rules.items():
         own = rows.filter(pl.col("model").eq_missing(rule_name)).drop("model")
-        own = own.rename(saved_format.LEDGERS[plan.job.NAME].__getitem__)
+        names = {**saved_format.FORMER_LEDGERS.get(version, {}), **saved_format.LEDGERS[plan.job.NAME]}
+        own = own.rename(names.__getitem__)
         flat: list[Mapping[str, Array]] = [{one.name: one[row].to_numpy() for one in own} for row in range(own.height)]
         if version != saved_format.VERSION:
             flat = [plan.ledger.upgraded(rule, arrays, version) for arrays in flat]

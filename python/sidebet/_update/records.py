@@ -11,12 +11,12 @@ from .._base.arrays import Array
 from .._base.engine import Rule
 from .._base.state_files import StateFile
 from .._base.threads import in_parallel
-from .._core import MAX_SURVEYED
 
 #: Small enough to stay in a processor's cache between the passes over it.
 _BUCKET_BYTES = 4 << 20
 #: A larger state is kept on disk.
 MOST_IN_MEMORY = 256 << 20
+_MOST_BUCKET_SERIES = 1 << 15
 #: A bucket has a multiple of this many series, so that it fills the lanes.
 _LANES = 16
 
@@ -45,7 +45,7 @@ class Records:
     @classmethod
     def of(cls, rule: Rule) -> Self:
         words = rule.core.state_words()
-        series = min(_BUCKET_BYTES // (4 * words), MAX_SURVEYED)
+        series = min(_BUCKET_BYTES // (4 * words), _MOST_BUCKET_SERIES)
         return cls(words, rule.core.small_words(), _LANES * max(1, series // _LANES))
 
     def read(self, bucket: Bucket, rows: int | None = None) -> Array:

@@ -82,8 +82,10 @@ impl Skeptic {
         }
     }
 
-    /// Whether it also bets on all quantiles together. Otherwise a series' wealth is the mean of its tests'.
-    pub(super) fn bets_jointly(&self) -> bool {
+    /// Whether it also bets on all quantiles together and on whole runs, and damps its bets under overlap.
+    ///
+    /// Otherwise a series' wealth is the mean of its tests'.
+    pub(super) fn is_portfolio(&self) -> bool {
         matches!(self, Self::Portfolio)
     }
 

@@ -51,7 +51,7 @@ def _findings(model: AuditModel) -> pl.DataFrame:
     slabs = np.array_split(flagged, 1 + len(flagged) * model.reports["features"][0].size // _SLAB)
     own = _of_series(model, _merged(pl.concat(_merged(_faults(model, series)) for series in slabs)))
     fleets = FleetResults(model)
-    cells = [fleet_cells(model, number, fleets.ledgers[number]) for number in fleets.flagged()]
+    cells = [fleet_cells(model, number, fleets) for number in fleets.flagged()]
     if not cells:
         return _described(model, own)
 
@@ -82,10 +82,9 @@ def _of_fleets(model: AuditModel, cells: pl.DataFrame, fleets: FleetResults) -> 
         leaning[alike["index"].to_numpy()] = by_fleet[alike["fleet"].to_numpy()]
     weights = np.bincount(members, model.history.traits.weights[model.positions]) / np.maximum(sizes, 1)
     numbers = cells["fleet"].to_numpy()
-    cells = cells.with_columns(
+    return cells.with_columns(
         series=leaning, members=sizes[numbers], size=cells["excess"] * weights[numbers], scope=pl.lit("fleet")
     )
-    return with_intervals(cells, model.rule, np.ones(cells.height), len(fleets.ledgers))
 
 
 def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
@@ -145,10 +144,13 @@ def _described(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
     described = (
         _labelled(model, faults)
         .with_columns(forecast=forecasts, hit_rate=hit_rate, n="rows", size=pl.col("size").round(3))
-        .sort(~IS_CLEAR, -pl.col("size"), *_FAULT)
         .with_columns(direction=_DIRECTION)
     )
-    return FleetResults(model).with_group(described.select("fleet", *_COLUMNS.split()))
+    # Fleets are numbered as they came, so their names break ties.
+    fleets = FleetResults(model)
+    names = described["fleet"] if model.plan.mapping.group is None else fleets.names(described["fleet"])
+    described = described.sort(~IS_CLEAR, -pl.col("size"), pl.lit(names), *_FAULT)
+    return fleets.with_group(described.select("fleet", *_COLUMNS.split()))
 
 
 def hits_by_condition(model: AuditModel, series: Array, horizon_index: int, level_index: int) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Intervals for hit rates that hold at all times, and for any condition and set of series picked afterwards.
+"""Intervals for series' hit rates. They hold at all times, and for any condition and series picked afterwards.
 
 The proof is in `docs/guarantees.md`.
 """
@@ -23,7 +23,7 @@ def hit_rate_interval(n: Array, below: Array, at_most: Array, tracks: Array, sca
 
 
 def with_intervals(tallies: pl.DataFrame, rule: AuditRule, units: Array, total: int) -> pl.DataFrame:
-    """Add `low` and `high` to counts of hits, each summed over some `units` (series or fleets) of a `total`.
+    """Add `low` and `high` to counts of hits, each summed over some `units` of series out of a `total`.
 
     `horizon_index` and `feature_index` give the positions of each row's horizon and feature.
     """

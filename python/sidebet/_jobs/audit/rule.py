@@ -8,7 +8,7 @@ import numpy as np
 from ..._base.arrays import Array, rate
 from ..._base.checks import distinct, number
 from ..._base.engine import Axes, Rule, settlement
-from ..._core import InputError
+from ..._core import InputError, e_bh, with_peak
 from ...features import Feature
 from ...skeptics import Portfolio, Skeptic
 
@@ -77,9 +77,8 @@ class AuditRule(Rule):
         self.cells = sum(self.breadths)
         #: The same for a series, which also tells apart the blank rows of each number.
         self.series_breadths = [1, *(feature.levels or 3 for feature in self.features)]
-        #: With pooling: the length of the vector that it fits, and how many versions of it the quantiles have.
+        #: With pooling: the length of the vector that it fits.
         self.width = 1 + sum(not feature.levels for feature in self.features) if betting.pool else 0
-        self.dictionaries = len(self.levels) if None in columns.features.values() else 1
 
         options = {
             "outcome": 0,
@@ -103,6 +102,11 @@ class AuditRule(Rule):
     def listing_conditions(self) -> "AuditRule":
         """The same rule with the same state, whose reports also list every side and level."""
         return AuditRule(self._betting, self._columns, self.steps, self._slack, lists_conditions=True)
+
+    def flagged(self, evidence: Array | Mapping[str, Array]) -> Array:
+        """A fault that has passed was still a fault, so an audit counts part of the evidence that it once had."""
+        log_e, p_values = (np.ascontiguousarray(evidence[name]) for name in ("log_e", "p_value"))
+        return e_bh(with_peak(log_e, p_values, self.alpha), self.alpha)
 
     def axes(self, horizons: Sequence[int]) -> Axes:
         tests: dict[str, Sequence[object]] = {"horizon": horizons, "quantile": self.levels}

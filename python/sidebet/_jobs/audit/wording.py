@@ -17,20 +17,50 @@ Finding = Mapping[str, Any]
 _MOST_ALIKE = 2
 #: Among many series, a few show any fault by chance. A finding under this share of the largest must be clear to lead.
 _SLIGHT = 0.01
+#: An interval that is this wide says nothing, so sentences leave it out.
+_WIDEST = 0.8
 
 
 def leads_of(model: AuditModel, most: int) -> list[dict[str, Any]]:
     """The findings, without slight and doubtful ones, or most of those that repeat at another quantile or horizon."""
-    findings = findings_of(model).filter(IS_CLEAR | (pl.col("size") >= _SLIGHT * pl.max("size")))
+    findings = _across_horizons(findings_of(model), model.plan.mapping.group)
+    findings = findings.filter(IS_CLEAR | (pl.col("size") >= _SLIGHT * pl.max("size")))
     is_fresh = pl.int_range(pl.len()).over("feature", "condition", "direction") < _MOST_ALIKE
     return findings.filter(is_fresh).head(most).to_dicts()
+
+
+def _across_horizons(findings: pl.DataFrame, group: str | None) -> pl.DataFrame:
+    """Tell a fleet's fault once if it has it at several horizons. Its rates are then over all their rows."""
+    is_fleet = pl.col("scope") == "fleet"
+    fault = [*([group] if group else []), "forecast", "quantile", "feature", "condition", "direction", "scope"]
+    rates = pl.col("hit_rate", "low", "high")
+    merged = findings.group_by(*fault, pl.when(~is_fleet).then("horizon").alias("(apart)"), maintain_order=True).agg(
+        ((rates * pl.col("n")).sum() / pl.sum("n")).round(12),
+        pl.sum("n", "size"),
+        pl.max("series"),
+        pl.first("horizon"),
+        pl.col("horizon").sort().alias("(horizons)"),
+    )
+    # A fault that recurs at other horizons is no fluke, even if its runs are too few for a narrow interval.
+    return merged.sort(~(IS_CLEAR | (pl.col("(horizons)").list.len() > 1)), -pl.col("size"), maintain_order=True)
+
+
+def _horizons_in_words(horizons: Sequence[int]) -> str:
+    first, last = horizons[0], horizons[-1]
+    if len(horizons) == 1:
+        return f"horizon {first}"
+    if len(horizons) == 2:
+        return f"horizons {first} and {last}"
+    if len(horizons) == last - first + 1:
+        return f"horizons {first} to {last}"
+    return f"{len(horizons)} horizons from {first} to {last}"
 
 
 def fault_in_words(finding: Finding, rule: AuditRule) -> str:
     """What is wrong and where, such as "q0.9 is too low when promo is true"."""
     words = f"{finding['forecast']} is {finding['direction']}"
     if len(rule.steps) > 1:
-        words += f" at horizon {finding['horizon']}"
+        words += f" at {_horizons_in_words(finding.get('(horizons)', [finding['horizon']]))}"
     if finding["feature"] != MARGINAL:
         words += f" when {finding['feature']} is {finding['condition']}"
     return words
@@ -45,17 +75,18 @@ def size_in_words(finding: Finding) -> str:
         return f"it lies {'above' if is_high else 'below'} every outcome seen{there}"
     share, low, high = (percent(finding[name], level) for name in ("hit_rate", "low", "high"))
     verb = "exceeds" if is_high else "covers"
-    return f"it {verb} {share} of outcomes{there} ({low.removesuffix('%')} to {high}), not {100 * level:g}%"
+    interval = f" ({low.removesuffix('%')} to {high})" if finding["high"] - finding["low"] < _WIDEST else ""
+    return f"it {verb} {share} of outcomes{there}{interval}, not {100 * level:g}%"
 
 
 def extent_in_words(finding: Finding, model: AuditModel) -> str:
     """How widely, such as "in 412 of 1,115 series"."""
     group = model.plan.mapping.group
-    if group is None:
+    fleets = FleetResults(model)
+    if group is None or fleets.members.min() == fleets.members.max():
         total = len(model)
         counted = f"{finding['series']:,} of {total:,} series"
     else:
-        fleets = FleetResults(model)
         total = fleets.names(fleets.members).to_list().count(finding[group])
         counted = f"{finding['series']:,} of {total:,} series with {group} {finding[group]}"
     if finding["scope"] == "series":

@@ -3,15 +3,16 @@
 A date's sums have the layout given in `src/compare/survey.rs`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ..._base.arrays import Array
+from ..._base.arrays import NEVER, Array
 from ..._base.engine import Column, Engine, Panel
-from ..._update.ledger import Ledger
+from ..._update.ledger import Ledger, Survey
 from .rule import CompareRule
 
 _PLACES = 2.0 ** (8 * np.arange(32) - 150)
@@ -22,7 +23,9 @@ _WORDS = 1 + 4 * len(_PLACES)
 class CompareLedger(Ledger):
     record: Array
     counts: Array
-    #: What lapses have taken from the log evidence of each side.
+    #: The sums so far of the first few open dates.
+    open_sums: Array
+    #: What setbacks have taken from the log evidence of each side.
     forfeits: Array
 
     @classmethod
@@ -30,7 +33,10 @@ class CompareLedger(Ledger):
         record, report = np.zeros(rule.of_fleet.core.state_words(), "u4"), np.empty(1, rule.of_fleet.report)
         rule.of_fleet.recall(Engine.using(1), record, report)
         start = [float(report[side]["log_e"][0]) for side in ("series", "champion")]
-        return cls._begun(rule, max(rule.steps), start, record=record, counts=np.zeros(1, "i8"), forfeits=np.zeros(2))
+        open_sums = np.empty((0, cls.words_per_date(rule)), np.int64)
+        return cls._begun(
+            max(rule.steps), start, record=record, counts=np.zeros(1, "i8"), open_sums=open_sums, forfeits=np.zeros(2)
+        )
 
     @staticmethod
     def words_per_date(rule: CompareRule) -> int:
@@ -49,7 +55,25 @@ class CompareLedger(Ledger):
         forfeits = self.forfeits + winnings[::2]
         return replace(self, standing=self.standing - winnings, forfeits=forfeits, setbacks=self.setbacks + 1)
 
-    def _bet(self, rule: CompareRule, times: Array, date_sums: Array, still_open: int) -> tuple[Self, Array, None]:
+    def _bet(self, rule: CompareRule, survey: Survey, times: Array, closing: int) -> tuple[Self, None]:
+        date_sums = survey.sums.take_table(survey.fleet, times, len(rule.steps), _WORDS)
+        date_sums = date_sums.reshape(len(times), self.words_per_date(rule))
+        date_sums[np.searchsorted(times, self.open_times[: len(self.open_sums)])] += self.open_sums
+        closed = int(np.searchsorted(times, closing, "right"))
+        ledger, paths = self._played(rule, times[:closed], date_sums[:closed])
+
+        standing = self.standing.reshape(-1, 2).copy()
+        crossed_at = self.crossed_at.copy()
+        for side, path in enumerate(paths if paths.size else ()):
+            standing[side] = path[-1], np.nanmax(path, initial=standing[side, 1])
+            crossings = times[:closed][path >= -math.log(rule.alpha)]
+            if crossed_at[side] == NEVER and len(crossings):
+                crossed_at[side] = crossings[0]
+        open_sums = date_sums[closed:].copy()
+        return replace(ledger, standing=standing.ravel(), crossed_at=crossed_at, open_sums=open_sums), None
+
+    def _played(self, rule: CompareRule, times: Array, date_sums: Array) -> tuple[Self, Array]:
+        """The ledger with its record played on over some dates, and each side's log evidence after each."""
         date_sums = date_sums.reshape(-1, len(rule.steps), _WORDS)
         dates, streams = np.nonzero(date_sums[..., 0])
         # Added in turn, so that any split of the dates gives the same bits.
@@ -61,4 +85,4 @@ class CompareLedger(Ledger):
         # A date with no rows leaves the evidence as it was.
         paths = np.vstack([self.standing[::2], log_e.reshape(-1, 2) - self.forfeits])
         after = replace(self, record=record, counts=self.counts + date_sums[..., 0].sum())
-        return after, paths[np.searchsorted(played, times, "right")].T, None
+        return after, paths[np.searchsorted(played, times, "right")].T

@@ -15,19 +15,21 @@ import polars as pl
 from ..._base.arrays import NEVER, Array
 from ..._base.columns import is_present, label_texts
 from ..._base.engine import Calendar, Engine, Panel
-from ..._core import InputError
+from ..._core import InputError, Sums
 from ..._panel.table import Table
 from ..._schema.keys import retyped
 from ..._schema.mapping import ColumnMap
-from ..ledger import Ledger
+from ..ledger import Ledger, Survey
 from ..plan import AnyPlan
 
-#: The most numbers in the sums of one update, and the most fleets.
+#: The most numbers that one update may hold by date, and the most fleets.
 _MOST_WORDS = 3 << 25
+#: What a date takes in any case. That allows the core's limit of 2²⁴ dates.
+_WORDS_PER_DATE = 6
 _MOST_FLEETS = 10_000
 TOO_LARGE = "the fleet's dates, groups, horizons, quantiles and conditions are too many for a verdict"
 #: By the name of each rule: the sums over the rows of each date of a calendar.
-DateSums = dict[str | None, Array]
+DateSums = dict[str | None, Sums]
 #: The columns that `dates_in` gives.
 DATES = pl.Schema({"fleet": pl.UInt32, "time": pl.Int64, "some": pl.Boolean, "all": pl.Boolean, "news": pl.Boolean})
 
@@ -74,7 +76,8 @@ def dates_in(plan: AnyPlan, table: Table, members: Array, is_news: Array | None 
 
 
 def _is_too_large(plan: AnyPlan, dates: int) -> bool:
-    return dates * (1 + sum(plan.ledger.words_per_date(rule) for rule in plan.rules.values())) > _MOST_WORDS
+    words = sum(plan.ledger.words_per_date(rule) for rule in plan.rules.values())
+    return dates * (_WORDS_PER_DATE + words) > _MOST_WORDS
 
 
 @dataclass(frozen=True)
@@ -132,9 +135,7 @@ class Fleets:
 
         def fresh(rule_name: str | None, old: Ledger) -> Ledger:
             new = old.empty(plan.rules[rule_name])
-            return (
-                new if forget else replace(new, times=old.times, open_times=old.open_times, open_sums=0 * old.open_sums)
-            )
+            return new if forget else replace(new, times=old.times, open_times=old.open_times)
 
         ledgers = self.ledgers and {
             rule_name: tuple(
@@ -185,14 +186,11 @@ class FleetCalendar:
         ledgers = {}
         advice = {}
         for rule_name, before in self.fleets.ledgers.items():
-            ranges = (
-                slice(int(self.offsets[at]) + len(one.times), int(self.offsets[at + 1]))
-                for at, one in enumerate(before)
-            )
-            after = [
-                ledger.after(plan.rules[rule_name], self.times[new], date_sums[rule_name][new], closing)
-                for ledger, new, closing in zip(before, ranges, self.closing, strict=True)
-            ]
+            after = []
+            for number, ledger in enumerate(before):
+                times = self.times[int(self.offsets[number]) + len(ledger.times) : int(self.offsets[number + 1])]
+                survey = Survey(date_sums[rule_name], number)
+                after.append(ledger.after(plan.rules[rule_name], survey, times, self.closing[number]))
             ledgers[rule_name] = tuple(ledger for ledger, _ in after)
             if plan.job.is_pooled:
                 advice[rule_name] = np.concatenate([one for _, one in after if one is not None])
@@ -206,10 +204,7 @@ class Surveyor:
         self._plan = plan
         self._calendar = calendar
         self._lock = Lock()
-        self.date_sums: DateSums = {
-            rule_name: np.zeros((len(calendar.times), plan.ledger.words_per_date(rule)), np.int64)
-            for rule_name, rule in plan.rules.items()
-        }
+        self.date_sums: DateSums = {rule_name: Sums() for rule_name in plan.rules}
 
     def survey(
         self, rule_name: str | None, engine: Engine, panel: Panel, members: Array, records: Array | None
@@ -219,6 +214,6 @@ class Surveyor:
             return
         rule = self._plan.rules[rule_name]
         state = None if records is None else records.reshape(-1)
-        dates, packed = rule.core.survey(engine, self._calendar.attached(panel, members, rule_name), state)
+        sums = rule.core.survey(engine, self._calendar.attached(panel, members, rule_name), state)
         with self._lock:
-            self.date_sums[rule_name][dates] += self._plan.ledger.unpacked(rule, packed)
+            self.date_sums[rule_name].absorb(sums)

@@ -137,7 +137,7 @@ class Partitioned:
 
 def _add(total: DateSums, more: DateSums) -> None:
     for name, sums in more.items():
-        total[name] += sums
+        total[name].absorb(sums)
 
 
 def _agreed(plans: list[AnyPlan], earlier_labels: Labels) -> AnyPlan:

@@ -1,0 +1,67 @@
+//! What a few runs show, when they are too few for a verdict that holds under any dependence between series.
+
+use serde::Serialize;
+
+use super::layout::Counts;
+use super::runs::Run;
+use crate::audit::Audit;
+use crate::audit::runs::{Event, RUN_SHARE, STAKES, Side};
+
+/// The bets on a run's mean, per standard deviation.
+const SLOPES: [f64; 2] = [0.5, 2.0];
+/// A verdict that is further off than this is not foretold.
+const MOST_RUNS: usize = 200;
+
+/// What a fleet's first runs suggest. It is no verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Outlook {
+    /// The runs that have been bet on.
+    pub runs: usize,
+    /// The largest mean correlation between the series' hits, in hundredths, under which they are beyond chance.
+    pub correlation: Option<f64>,
+    /// How many runs a verdict would take in all, if each were like the mean of those so far.
+    pub runs_needed: Option<usize>,
+}
+
+pub(super) fn outlook(audit: &Audit, runs: &[Run]) -> Outlook {
+    let mut correlations = (1..100).rev().map(|hundredths| f64::from(hundredths) / 100.0);
+    let correlation = correlations.find(|&correlation| evidence(audit, runs, correlation) * audit.options.alpha >= 1.0);
+    Outlook { runs: runs.len(), correlation, runs_needed: runs_needed(audit, runs) }
+}
+
+/// An e-value against right forecasts whose series have at most this mean correlation.
+fn evidence(audit: &Audit, runs: &[Run], correlation: f64) -> f64 {
+    let grid = &audit.grid;
+    let mut events = Vec::new();
+    for side in [Side::Below, Side::Above] {
+        events.extend((0..grid.levels.len()).map(|quantile| Event::of_quantile(grid, 0, quantile, side)));
+        events.extend(Event::of_interval(grid, side));
+    }
+    let payoff = |event: Event, slope: f64, run: &Run| {
+        let counts = Counts::read(&run.sums, event.tally);
+        if counts.rows == 0 || event.chance >= 1.0 {
+            return 1.0;
+        }
+        let series = (counts.rows as f64 / run.cohorts as f64).max(1.0);
+        let variance = (1.0 - event.chance) / event.chance * (correlation + (1.0 - correlation) / series);
+        let surprise = (event.payoff(counts.settled()) - 1.0) / variance.sqrt();
+        (1.0 + slope * surprise).max(0.0).powi(2) / (1.0 + slope * slope)
+    };
+    let wealth = |event: Event, slope: f64| runs.iter().map(|run| payoff(event, slope, run)).product::<f64>();
+    let total: f64 = events.iter().flat_map(|&event| SLOPES.map(|slope| wealth(event, slope))).sum();
+    total / (events.len() * SLOPES.len()) as f64
+}
+
+fn runs_needed(audit: &Audit, runs: &[Run]) -> Option<usize> {
+    let mut accounts = Vec::new();
+    for claim in audit.claims.iter().filter(|claim| claim.cell == 0) {
+        let payoff_of = |run: &Run| claim.payoff(&|tally| Counts::read(&run.sums, tally).settled());
+        for stake in STAKES {
+            let log_wealth: f64 = runs.iter().map(|run| (stake * (payoff_of(run) - 1.0)).ln_1p()).sum();
+            accounts.push((RUN_SHARE * claim.share / STAKES.len() as f64, log_wealth / runs.len() as f64));
+        }
+    }
+    let wealth_after =
+        |count: usize| accounts.iter().map(|(share, growth)| share * (growth * count as f64).exp()).sum::<f64>();
+    (runs.len() + 1..=MOST_RUNS).find(|&count| wealth_after(count) * audit.options.alpha >= 1.0)
+}

@@ -1,0 +1,141 @@
+//! What a fleet says about its cells.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Fleet;
+use super::horizon::{HorizonBets, Learner, log_safe_share};
+use super::interval::interval;
+use super::layout::Counts;
+use super::outlook::{Outlook, outlook};
+use crate::audit::Audit;
+use crate::audit::runs::Side;
+
+/// The rows of a fleet under one condition, at one horizon and quantile.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct CellReport {
+    /// The position of the horizon in the options.
+    pub horizon_index: usize,
+    /// The position of the quantile.
+    pub level_index: usize,
+    /// 0 for all rows. Then come the two sides of each number, or the levels of each category, in turn.
+    pub cell: usize,
+    /// The rows that have an outcome.
+    pub rows: i64,
+    /// Those with an outcome below the forecast.
+    pub below: i64,
+    /// Those with an outcome below the forecast or tied with it.
+    pub at_most: i64,
+    /// The rows whose missing outcome settled as a tie.
+    pub missing: i64,
+    /// A lower end for the rate of outcomes below the forecast.
+    pub low: f64,
+    /// An upper end for the rate of outcomes at most equal to it.
+    pub high: f64,
+    /// The log of the evidence from bets on these rows alone.
+    pub log_e: f64,
+    /// The log of the most evidence from a run bet that this quantile is too high here, among others and at any horizon.
+    pub log_e_too_high: f64,
+    /// The same for too low.
+    pub log_e_too_low: f64,
+}
+
+/// How often outcomes fell within a central interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Coverage {
+    /// How often they should.
+    pub level: f64,
+    /// The rows that have an outcome and both quantiles.
+    pub rows: i64,
+    /// Those with an outcome strictly inside.
+    pub inside: i64,
+    /// Those with an outcome inside or tied with an end.
+    pub covered: i64,
+}
+
+impl Fleet {
+    /// How many rows have been bet on, at the quantile that has the most.
+    pub fn rows(&self, audit: &Audit) -> i64 {
+        let rows_in = |bets: &HorizonBets| {
+            let marginal = bets.learners.range(..audit.grid.levels.len());
+            marginal.map(|(_, learner)| learner.counts.rows).max().unwrap_or(0)
+        };
+        self.horizons.iter().flatten().map(rows_in).sum()
+    }
+
+    /// Every cell that has had rows. The intervals of this many `fleets` all hold together.
+    pub fn cells(&self, audit: &Audit, fleets: usize) -> Vec<CellReport> {
+        let grid = &audit.grid;
+        let quantiles = grid.levels.len();
+        let by_runs = self.evidence_by_runs(audit);
+        let tests = fleets * self.horizons.as_flattened().len() * quantiles * grid.directions.len();
+        let mut reports = Vec::new();
+        for (horizon_index, both) in self.horizons.iter().enumerate() {
+            let mut by_tally: BTreeMap<usize, Vec<(&HorizonBets, &Learner)>> = BTreeMap::new();
+            for bets in both {
+                bets.learners
+                    .iter()
+                    .for_each(|(&tally, learner)| by_tally.entry(tally).or_default().push((bets, learner)));
+            }
+            for (tally, parts) in by_tally {
+                let cell = tally / quantiles;
+                let mut counts = Counts::default();
+                parts.iter().for_each(|(_, learner)| counts += learner.counts);
+                let sums: Vec<_> = parts.iter().map(|(bets, learner)| (learner.rates, bets.reach > 1)).collect();
+                let scanned = tests * grid.directions[grid.direction_of(cell)].len();
+                let (low, high) = interval(&sums, audit.options.alpha / scanned as f64);
+                let [rows, below, at_most] = counts.seen();
+                let evidence = parts.iter().map(|(bets, learner)| log_safe_share(bets.reach) + learner.log_wealth);
+                reports.push(CellReport {
+                    horizon_index,
+                    level_index: tally % quantiles,
+                    cell,
+                    rows: rows as i64,
+                    below: below as i64,
+                    at_most: at_most as i64,
+                    missing: counts.missing,
+                    // The interval weighs periods a little differently, so it is widened to hold the plain rates.
+                    low: low.min(below / rows),
+                    high: high.max(at_most / rows),
+                    log_e: evidence.fold(f64::MIN, f64::max),
+                    log_e_too_high: by_runs[tally][0],
+                    log_e_too_low: by_runs[tally][1],
+                });
+            }
+        }
+        reports
+    }
+
+    /// By tally: the log of the most evidence from a claim that outcomes are too often below, and too often above.
+    fn evidence_by_runs(&self, audit: &Audit) -> Vec<[f64; 2]> {
+        let grid = &audit.grid;
+        let mut evidence = vec![[f64::MIN; 2]; grid.interval_tally() + 1];
+        for (number, claim) in audit.claims.iter().enumerate() {
+            let log_e = self.runs.accounts.wealth_of(number, 0).ln() - self.runs.log_start;
+            for event in &claim.events {
+                let most = &mut evidence[event.tally][usize::from(event.side == Side::Above)];
+                *most = most.max(log_e);
+            }
+        }
+        // An interval that is too wide has its lower end too low, or its upper end too high.
+        if let Some((low, high)) = grid.interval {
+            let too_wide = evidence[grid.interval_tally()][0];
+            evidence[low][1] = evidence[low][1].max(too_wide);
+            evidence[high][0] = evidence[high][0].max(too_wide);
+        }
+        evidence
+    }
+
+    /// The coverage of the central interval over all horizons, if the quantiles make one.
+    pub fn coverage(&self, audit: &Audit) -> Option<Coverage> {
+        let (low, high) = audit.grid.interval?;
+        let [rows, inside, covered] = self.interval.seen().map(|count| count as i64);
+        (rows > 0).then(|| Coverage { level: audit.grid.levels[high] - audit.grid.levels[low], rows, inside, covered })
+    }
+
+    /// What its runs suggest, while there are only a few.
+    pub fn outlook(&self, audit: &Audit) -> Option<Outlook> {
+        self.runs.early.as_deref().filter(|runs| !runs.is_empty()).map(|runs| outlook(audit, runs))
+    }
+}

@@ -1,0 +1,93 @@
+//! What a run bet can claim: that the forecasts are too narrow, too wide, too high or too low, in some cell.
+
+use crate::audit::cells::Grid;
+use crate::simd::Real;
+
+/// The share of the run bets that sees no feature.
+const MARGINAL_SHARE: f64 = 0.7;
+
+/// Where an outcome falls. A tie is on neither side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::audit) enum Side {
+    Below,
+    Above,
+}
+
+/// Something that a row's outcome may do.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::audit) struct Event {
+    pub tally: usize,
+    pub side: Side,
+    /// The most likely that it can be if the forecasts are right.
+    pub chance: f64,
+}
+
+impl Event {
+    pub fn of_quantile(grid: &Grid, cell: usize, quantile: usize, side: Side) -> Self {
+        let level = grid.levels[quantile];
+        let chance = if side == Side::Below { level } else { 1.0 - level };
+        Self { tally: grid.tally(cell, quantile), side, chance: chance + grid.tolerance }
+    }
+
+    /// Falling inside the central interval, which is `Below`, or outside it.
+    pub fn of_interval(grid: &Grid, side: Side) -> Option<Self> {
+        let (low, high) = grid.interval?;
+        let level = grid.levels[high] - grid.levels[low];
+        let chance = if side == Side::Below { level } else { 1.0 - level };
+        Some(Self { tally: grid.interval_tally(), side, chance: chance + 2.0 * grid.tolerance })
+    }
+
+    /// How often it happened over how often it should, given its tally. With no rows that is 1.
+    #[inline(always)]
+    pub fn payoff<D: Real<f64>>(self, [rows, below, at_most]: [D; 3]) -> D {
+        let one = rows.splat(1.0);
+        let happened = if self.side == Side::Below { below } else { rows - at_most };
+        (happened / (rows.max(one) * self.chance)).where_else(one.le(rows), one)
+    }
+}
+
+/// That some events happen too often.
+#[derive(Clone, Debug)]
+pub(in crate::audit) struct Claim {
+    pub cell: usize,
+    /// Its share of the run bets.
+    pub share: f64,
+    pub events: Vec<Event>,
+}
+
+impl Claim {
+    /// The mean payoff of its events. It is never negative, and right forecasts give it a mean of at most 1.
+    #[inline(always)]
+    pub fn payoff<D: Real<f64>>(&self, tally: &impl Fn(usize) -> [D; 3]) -> D {
+        let mut total = self.events[0].payoff(tally(self.events[0].tally));
+        for event in &self.events[1..] {
+            total = total + event.payoff(tally(event.tally));
+        }
+        total / self.events.len() as f64
+    }
+}
+
+/// Every claim, cell by cell.
+pub(in crate::audit) fn claims(grid: &Grid) -> Vec<Claim> {
+    (0..grid.cells()).flat_map(|cell| claims_in(grid, cell)).collect()
+}
+
+fn claims_in(grid: &Grid, cell: usize) -> Vec<Claim> {
+    let events = |side: Side, is_chosen: fn(f64) -> bool| -> Vec<Event> {
+        let chosen = (0..grid.levels.len()).filter(|&quantile| is_chosen(grid.levels[quantile]));
+        chosen.map(|quantile| Event::of_quantile(grid, cell, quantile, side)).collect()
+    };
+    let too_high = events(Side::Below, |_| true);
+    let too_low = events(Side::Above, |_| true);
+    let mut weighted = vec![(3.0, too_high), (3.0, too_low)];
+    if let Some(inside) = Event::of_interval(grid, Side::Below) {
+        let lower_tail = events(Side::Below, |level| level < 0.5);
+        let upper_tail = events(Side::Above, |level| level > 0.5);
+        weighted.push((6.0, [&lower_tail[..], &upper_tail[..]].concat()));
+        if cell == 0 {
+            weighted.extend([(4.0, vec![inside]), (2.0, lower_tail), (2.0, upper_tail)]);
+        }
+    }
+    let unit = grid.share(cell, MARGINAL_SHARE) / weighted.iter().map(|(weight, _)| weight).sum::<f64>();
+    weighted.into_iter().map(|(weight, events)| Claim { cell, share: weight * unit, events }).collect()
+}

@@ -1,0 +1,228 @@
+//! The run bets of a series. For each tile they are planned, then take their rows from the streams, and then settle.
+
+use super::{Claim, RUN_SHARE, RunAccounts, Schedule};
+use crate::Horizon;
+use crate::audit::Audit;
+use crate::audit::cells::{Grid, RowCells};
+use crate::audit::levels::{NONE, place_of};
+use crate::audit::tally::Hits;
+use crate::engine::{Persist, Strand, Tile, Visitor};
+use crate::ledger::{UNIT, Wealth};
+use crate::simd::{Lanes, Mask, Real, kernel};
+
+/// What the schedule says of one step. The last two are 1 or 0.
+#[derive(Clone, Copy)]
+struct Step<F> {
+    horizon: F,
+    ends: F,
+    may_be_open: F,
+}
+
+pub(in crate::audit) struct SeriesRuns<L: Lanes> {
+    lanes: L,
+    schedule: Schedule<L::Single>,
+    accounts: RunAccounts<L::Double>,
+    /// By tally: the present run's rows so far, those below, and those at most equal.
+    tallies: Vec<[L::Single; 3]>,
+    /// For each category: its direction, and the code that holds each of its cells.
+    categories: Vec<(usize, Vec<L::Single>)>,
+    // The rest is by step of the tile.
+    sees_run: Vec<L::Single>,
+    steps: Vec<Step<L::Single>>,
+    /// How the run's row ended, by quantile and then for the interval.
+    hits: Vec<Vec<Hits<L::Single>>>,
+    /// Its cells, by dictionary.
+    cells: Vec<RowCells<L>>,
+}
+
+impl<L: Lanes> SeriesRuns<L> {
+    pub fn new(lanes: L, audit: &Audit) -> Self {
+        let Audit { options, grid, claims, .. } = audit;
+        let zero = lanes.single(0.0);
+        let levels =
+            (1..).zip(&options.features).filter_map(|(direction, feature)| Some((direction, feature.levels()?)));
+        Self {
+            lanes,
+            schedule: Schedule::new(zero, &options.horizons),
+            accounts: RunAccounts::new(lanes.double(0.0), claims, 0.0),
+            tallies: vec![[zero; 3]; grid.interval_tally() + 1],
+            categories: levels.map(|(direction, count)| (direction, vec![zero.splat(NONE); count])).collect(),
+            sees_run: vec![zero; L::STEPS],
+            steps: vec![Step { horizon: zero, ends: zero, may_be_open: zero }; L::STEPS],
+            hits: vec![vec![Hits::none(zero); L::STEPS]; grid.levels.len() + 1],
+            cells: vec![RowCells::new(lanes, grid); options.dictionaries()],
+        }
+    }
+
+    /// Begins with the evidence that a series has gathered without run bets.
+    pub fn carry_on_from(&mut self, claims: &[Claim], wealth: Wealth) {
+        self.accounts = RunAccounts::new(self.lanes.double(0.0), claims, wealth.ln());
+        self.schedule.begin_now();
+    }
+
+    /// Works out which horizon each step of a tile gives to the run.
+    pub fn plan(&mut self, horizons: &[Horizon], tile: &Tile<L>) {
+        let (lanes, steps) = (self.lanes, tile.steps);
+        let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
+        self.sees_run[..steps].fill(zero);
+        self.hits.iter_mut().for_each(|hits| hits[..steps].fill(Hits::none(zero)));
+        for stream in (0..horizons.len()).filter(|&stream| horizons[stream].0 == self.schedule.shortest()) {
+            tile.rows_of(stream).for_each(|(step, lane)| self.sees_run[step].set_lane(lane, 1.0));
+        }
+        kernel!(lanes, {
+            for (step, sees_run) in self.steps[..steps].iter_mut().zip(&self.sees_run) {
+                let (horizon, ends) = self.schedule.step(zero.lt(*sees_run));
+                let may_be_open = one.where_else(self.schedule.may_be_open(), zero);
+                *step = Step { horizon, ends: one.where_else(ends, zero), may_be_open };
+            }
+        })
+    }
+
+    /// Copies the hits of a strand's rows that belong to a run, and says whether there were any.
+    pub fn take_hits(
+        &mut self,
+        strand: &Strand<L>,
+        horizon: Horizon,
+        live: &[L::Single],
+        hits: &[Vec<Hits<L::Single>>],
+    ) -> bool {
+        kernel!(self.lanes, {
+            let mut has_any = false;
+            for (index, &step) in strand.steps().iter().enumerate() {
+                let belongs = self.steps[step].takes(horizon, live[index]);
+                if belongs.any() {
+                    has_any = true;
+                    for (taken, hits) in self.hits.iter_mut().zip(hits) {
+                        taken[step] = hits[index].where_else(belongs, taken[step]);
+                    }
+                }
+            }
+            has_any
+        })
+    }
+
+    /// Copies the cells and codes that one dictionary gives to the same rows.
+    pub fn take_cells(
+        &mut self,
+        strand: &Strand<L>,
+        horizon: Horizon,
+        live: &[L::Single],
+        (dictionary, cells): (usize, &RowCells<L>),
+    ) {
+        kernel!(self.lanes, {
+            for (index, &step) in strand.steps().iter().enumerate() {
+                let belongs = self.steps[step].takes(horizon, live[index]);
+                for (taken, cells) in self.cells[dictionary].0.iter_mut().zip(&cells.0) {
+                    taken[step] = cells[index].where_else(belongs, taken[step]);
+                }
+            }
+        })
+    }
+
+    /// Settles the runs that end in the tile. `total` holds the streams' wealth after each step, and gets the series'.
+    pub fn settle(&mut self, Audit { grid, claims, .. }: &Audit, total: &mut [L::Double]) {
+        let lanes = self.lanes;
+        kernel!(lanes, {
+            let zero = lanes.single(0.0);
+            for (step, total) in total.iter_mut().enumerate() {
+                let Step { ends, may_be_open, .. } = self.steps[step];
+                self.place_labels(grid, step);
+                self.count(grid, step);
+                if zero.lt(ends).any() {
+                    let tallies = &self.tallies;
+                    self.accounts.settle(
+                        claims,
+                        lanes.double(0.0).lt(lanes.widen(ends)),
+                        #[inline(always)]
+                        |tally| {
+                            let [rows, below, at_most] = tallies[tally];
+                            [lanes.widen(rows), lanes.widen(below), lanes.widen(at_most)]
+                        },
+                    );
+                    for count in self.tallies.as_flattened_mut() {
+                        *count = zero.where_else(zero.lt(ends), *count);
+                    }
+                }
+                let safe = self.accounts.safe(lanes.double(0.0).lt(lanes.widen(may_be_open)));
+                *total = *total * (1.0 - RUN_SHARE) + safe * (RUN_SHARE * UNIT);
+            }
+        })
+    }
+
+    /// Turns the codes of a step's row into cells, in the order in which this series' runs meet them.
+    #[inline(always)]
+    fn place_labels(&mut self, grid: &Grid, step: usize) {
+        let mut live = self.lanes.single(0.0);
+        for hits in &self.hits {
+            live = live.max(hits[step].counts()[0]);
+        }
+        for (direction, holders) in &mut self.categories {
+            let place = place_of(holders, self.cells[0].0[*direction][step], live);
+            let cell =
+                (place + grid.directions[*direction].start as f32).where_else(place.splat(NONE).lt(place), place);
+            for cells in &mut self.cells {
+                cells.0[*direction][step] = cell;
+            }
+        }
+    }
+
+    /// Adds a step's row to the tallies of its cells.
+    #[inline(always)]
+    fn count(&mut self, grid: &Grid, step: usize) {
+        let zero = self.lanes.single(0.0);
+        let quantiles = grid.levels.len();
+        let per_dictionary = quantiles / self.cells.len();
+        let Self { tallies, hits, cells, .. } = self;
+        for (quantile, hits) in hits[..quantiles].iter().enumerate() {
+            let counts = hits[step].counts();
+            cells[quantile / per_dictionary].by_cell(
+                grid,
+                step,
+                zero.lt(counts[0]),
+                #[inline(always)]
+                |cell, inside| {
+                    for (total, count) in tallies[grid.tally(cell, quantile)].iter_mut().zip(counts) {
+                        *total = *total + count.where_else(inside, zero);
+                    }
+                },
+            );
+        }
+        for (total, count) in tallies[grid.interval_tally()].iter_mut().zip(hits[quantiles][step].counts()) {
+            *total = *total + count;
+        }
+    }
+
+    /// A lane's evidence from its run bets.
+    pub fn wealth(&self, lane: usize) -> Wealth {
+        let may_be_open = self.lanes.single(1.0).where_else(self.schedule.may_be_open(), self.lanes.single(0.0));
+        self.accounts.safe_wealth(lane, may_be_open.lane(lane) > 0.0)
+    }
+
+    /// Adds `weight` times the mean wealth behind the constant and each feature to `directions`.
+    pub fn credit(&self, Audit { grid, claims, .. }: &Audit, lane: usize, weight: f64, directions: &mut [Wealth]) {
+        let mut first = 0;
+        for (cells, total) in grid.directions.iter().zip(directions) {
+            let own = first..claims.partition_point(|claim| claim.cell < cells.end);
+            first = own.end;
+            let share: f64 = claims[own.clone()].iter().map(|claim| claim.share).sum();
+            let wealth: Wealth = own.map(|claim| self.accounts.wealth_of(claim, lane) * claims[claim].share).sum();
+            *total = *total + wealth * (weight / share);
+        }
+    }
+}
+
+impl<F: Real<f32>> Step<F> {
+    #[inline(always)]
+    fn takes(self, horizon: Horizon, live: F) -> F::Mask {
+        self.horizon.eq(live.splat(horizon.0 as f32)) & live.splat(0.0).lt(live)
+    }
+}
+
+impl<L: Lanes> Persist<L> for SeriesRuns<L> {
+    fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
+        self.schedule.visit(visitor);
+        self.accounts.visit(visitor);
+        self.categories.iter_mut().for_each(|(_, holders)| visitor.singles(holders));
+        self.tallies.as_flattened_mut().iter_mut().for_each(|count| visitor.integer(count));
+    }
+}

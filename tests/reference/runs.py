@@ -1,0 +1,85 @@
+"""Bets on whole runs, for a series or a fleet."""
+
+import numpy as np
+
+STAKES = np.array([0.1, 0.25, 0.5, 0.75, 0.95])
+SHARE = 0.7
+
+
+def runs_taken(sees_run, horizons):
+    """The origin and the last step of each run that is bet on. A run is seen at the shortest horizon."""
+    shortest, longest = min(horizons), max(horizons)
+    origins = np.flatnonzero(sees_run) - shortest
+    taken = []
+    for number, origin in enumerate(origins):
+        if not taken or origin >= taken[-1][1]:
+            gap = origin - origins[number - 1] if number else 0
+            taken.append((origin, origin + np.clip(gap, shortest, longest)))
+    return taken
+
+
+def rows_of(origin, end, horizons, steps):
+    """By horizon and step: whether a row belongs to this run."""
+    return (steps - np.array(horizons)[:, None] == origin) & (steps <= end)
+
+
+def interval_of(levels):
+    pairs = [(low, high) for low, high in zip(levels, reversed(levels), strict=True) if low < 0.5 < high]
+    wide = [(low, high) for low, high in pairs if high - low >= 0.5]
+    return wide[-1] if wide else pairs[0] if pairs else None
+
+
+def claims(levels, is_marginal):
+    """Each is a share and some events, which are a level or "interval", and a side."""
+    found = [(3, [(level, side) for level in levels]) for side in ("below", "above")]
+    if interval_of(levels):
+        lower = [(level, "below") for level in levels if level < 0.5]
+        upper = [(level, "above") for level in levels if level > 0.5]
+        found.append((6, lower + upper))
+        if is_marginal:
+            found += [(4, [("interval", "inside")]), (2, lower), (2, upper)]
+    return [(weight / sum(weight for weight, _ in found), events) for weight, events in found]
+
+
+def payoffs(below, above, live, tolerance=0.0):
+    """By event: what each row pays, or NaN if it has no bet. The arguments are arrays by level."""
+    paid = {}
+    for level in below:
+        paid[level, "below"] = np.where(live[level], below[level] / (level + tolerance), np.nan)
+        paid[level, "above"] = np.where(live[level], above[level] / (1 - level + tolerance), np.nan)
+    if interval := interval_of(list(below)):
+        low, high = interval
+        inside = (above[low] & below[high]) / (high - low + 2 * tolerance)
+        paid["interval", "inside"] = np.where(live[low] & live[high], inside, np.nan)
+    return paid
+
+
+def wealth(paid, cells, sees_run, horizons):
+    """The evidence after each step.
+
+    Arrays have the shape (series, horizon, step). `cells` has a list for each feature, of masks by level.
+    """
+    levels = sorted({level for level, _ in paid if level != "interval"})
+    everything = dict.fromkeys([*levels, "interval"], True)
+    places = [(0.7 if cells else 1, everything)]
+    places += [(0.3 / len(cells) / len(feature), masks) for feature in cells for masks in feature]
+    accounts = [
+        (place * share, masks, events)
+        for place, masks in places
+        for share, events in claims(levels, masks is everything)
+    ]
+    shares = np.array([share for share, _, _ in accounts])[:, None] / len(STAKES)
+    cash = np.ones((len(accounts), len(STAKES)))
+    taken = runs_taken(sees_run, horizons)
+    steps = np.arange(len(sees_run))
+    path = []
+    for step in steps:
+        ended = [origin for origin, end in taken if end == step]
+        for origin in ended:
+            in_run = rows_of(origin, step, horizons, steps)
+            for own, (_, masks, events) in zip(cash, accounts, strict=True):
+                rows = [paid[event][in_run & masks[event[0]] & ~np.isnan(paid[event])] for event in events]
+                own *= 1 + STAKES * (np.mean([some.mean() if len(some) else 1 for some in rows]) - 1)
+        may_be_open = any(origin < step < end for origin, end in taken) or (min(horizons) > 1 and not ended)
+        path.append((shares * cash * (1 - STAKES * may_be_open)).sum())
+    return np.array(path)

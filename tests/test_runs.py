@@ -1,0 +1,142 @@
+"""Backtests: many horizons, few runs, and forecasts that overlap."""
+
+import numpy as np
+import polars as pl
+import pytest
+import sidebet as sb
+from panels import KEYS, long, rejected
+from reference import runs
+from scipy.stats import norm
+
+LEVELS = 0.1, 0.5, 0.9
+
+
+def backtest(series, origins, horizons, *, shared=0.0, width=1.0, seed=0, size=None):
+    """Forecasts of random walks, which are right if `width` is 1. Each `size` series share part of their steps."""
+    rng = np.random.default_rng(seed)
+    size = size or series
+    days = max(origins) + max(horizons) + 1
+    common = rng.normal(size=(series // size, days)).repeat(size, 0)
+    walks = (shared**0.5 * common + (1 - shared) ** 0.5 * rng.normal(size=(series, days))).cumsum(1)
+    key, origin, ahead = (axis.ravel() for axis in np.meshgrid(range(series), origins, horizons, indexing="ij"))
+    forecasts = {f"q{level}": walks[key, origin] + width * norm.ppf(level) * ahead**0.5 for level in LEVELS}
+    columns = {"id": key, "zone": key // size, "t": origin + ahead, "cutoff": origin, "y": walks[key, origin + ahead]}
+    return pl.DataFrame(columns | forecasts)
+
+
+SCHEDULES = {
+    "weekly": (range(0, 210, 7), range(1, 8)),
+    "weekly, two weeks ahead": (range(0, 210, 7), range(1, 15)),
+    "daily": (range(100), range(1, 6)),
+    "twice a week": ([day for day in range(150) if day % 7 in (0, 3)], range(1, 8)),
+    "from three days ahead": (range(0, 200, 4), range(3, 9)),
+}
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("shared", [0.2, 1.0])
+def test_false_alarms(schedule, shared):
+    frame = backtest(1500, *SCHEDULES[schedule], shared=shared, size=3)
+    result = sb.audit(frame, **KEYS, origin="cutoff", group="zone")
+    assert rejected(result) <= 0.05
+    assert result.fleet["rejected_at"].is_not_null().mean() <= 0.05
+
+
+@pytest.mark.parametrize("stop", ["at a loss", "at a gain"])
+def test_the_mean_e_value_is_at_most_one_when_stopped_within_a_run(stop):
+    frame = backtest(20_000, [0, 4, 8], range(1, 5))
+    last_seen = frame.filter(t=9).select("id", is_inside=pl.col("y").is_between("q0.1", "q0.9"))
+    stops = pl.col("is_inside") if stop == "at a loss" else ~pl.col("is_inside")
+    frame = frame.join(last_seen, "id").filter(~stops | (pl.col("t") <= 9)).drop("is_inside")
+    e_values = sb.audit(frame, **KEYS, origin="cutoff", features=[]).series["log_e"].exp()
+    assert e_values.mean() <= 1 + 2 * e_values.std() / len(e_values) ** 0.5
+
+
+@pytest.mark.parametrize("schedule", ["weekly", "weekly, two weeks ahead", "twice a week"])
+def test_narrow_intervals_are_found_within_a_few_runs(schedule):
+    origins, horizons = SCHEDULES[schedule]
+    runs_needed = 14 if schedule == "twice a week" else 7
+    result = sb.audit(backtest(200, origins[:runs_needed], horizons, width=0.4), **KEYS, origin="cutoff")
+    assert result.fleet["flagged"].item()
+    assert rejected(result) > 0.4
+    assert "q0.9 is too low at horizons 1 to" in str(result)
+
+
+def test_a_run_sees_a_feature_across_horizons():
+    frame = backtest(100, range(0, 280, 14), range(1, 15))
+    promo = pl.Series(np.random.default_rng(1).random(100 * 300) < 0.3).gather(frame["id"] * 300 + frame["t"])
+    noise = pl.Series(np.random.default_rng(2).normal(size=frame.height))
+    forecasts = {f"q{level}": norm.ppf(level) for level in LEVELS}
+    frame = frame.with_columns(promo=promo, y=noise + 1.2 * (promo - 0.3), **forecasts)
+    series = sb.audit(frame, **KEYS, origin="cutoff", features=["promo"]).series
+    assert (series["driver"] == "promo").mean() > 0.9
+
+
+def test_a_fleet_bets_as_the_reference_does():
+    origins, horizons = list(range(0, 60, 3)), [1, 2, 3, 4, 5]
+    frame = backtest(30, origins, horizons, width=0.2, shared=0.1)
+    shape = 30, len(horizons), frame["t"].max()
+    place = frame["id"], frame["t"] - frame["cutoff"] - 1, frame["t"] - 1
+
+    def spread(column):
+        values = np.zeros(shape, bool)
+        values[tuple(axis.to_numpy() for axis in place)] = column
+        return values
+
+    below = {level: spread(frame["y"] < frame[f"q{level}"]) for level in LEVELS}
+    above = {level: spread(frame["y"] > frame[f"q{level}"]) for level in LEVELS}
+    live = spread(True)
+    path = runs.wealth(runs.payoffs(below, above, dict.fromkeys(LEVELS, live)), [], live[0, 0], horizons)
+    # Beside the runs' evidence, that of the other bets is negligible by the end.
+    log_e = sb.audit(frame, **KEYS, origin="cutoff", features=[]).fleet["log_e"].item()
+    assert log_e == pytest.approx(np.log(runs.SHARE * path[-1]), abs=0.01)
+
+
+def test_runs_may_be_issued_on_an_excluded_day():
+    frame = backtest(200, range(0, 70, 7), range(1, 8), width=0.4).with_columns(closed=pl.col("t") % 7 == 0)
+    assert sb.audit(frame, **KEYS, origin="cutoff", exclude="closed").fleet["rejected_at"].item() <= 49
+
+
+def test_too_few_runs_say_what_they_show():
+    summary = str(sb.audit(backtest(3000, [0, 7, 14], range(1, 8), width=0.4), **KEYS, origin="cutoff"))
+    assert "No evidence against the fleet" in summary
+    assert "With only 3 runs to bet on, that says little. So far the 80% interval covers 39% of outcomes" in summary
+    assert "unless the series' errors have a correlation above 0.2" in summary
+    assert "a verdict will take about 6 runs" in summary
+
+
+def test_the_correlation_named_is_rarely_above_the_true_one():
+    frame = backtest(200 * 50, [0, 3, 6, 9], [1, 2, 3], shared=0.3, size=50)
+    data = sb.audit(frame, **KEYS, origin="cutoff", group="zone", features=[])._data
+    rule, ledgers = data.models[0].rule, data.history.fleets.ledgers[None]
+    named = np.array([ledger.opened(rule).outlook()["correlation"] or 0 for ledger in ledgers])
+    # Hits are less correlated than the errors behind them: at most 2 arcsin(0.3) / pi.
+    assert (named >= 0.2).mean() <= 0.05
+
+
+def test_evidence_grows_under_overlap():
+    walk = np.random.default_rng(0).normal(size=(100, 3007)).cumsum(1)
+    frame = long(y=walk[:, 7:], q=walk[:, :-7] + norm.ppf(0.8) * 7**0.5)
+    series = sb.audit(frame, quantiles={0.9: "q"}, horizon=7, features=[]).series
+    assert series["log_e"].median() > 10
+
+
+def test_a_fault_that_has_passed_stays_flagged_and_right_series_do_not_join_it():
+    bias = (np.arange(200)[:, None] < 100) * (np.arange(3000) < 150) * 1.2
+    frame = long(y=np.random.default_rng(0).normal(bias), q=0.0)
+    series = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[]).series
+    assert series["log_e"][:100].median() < np.log(40)
+    assert series["flagged"][:100].mean() > 0.95
+    assert series["flagged"][100:].sum() <= 5
+
+
+def test_wealth_beyond_the_range_of_floats_survives_any_split():
+    frame = backtest(2, range(0, 2400, 2), [1, 2]).with_columns(y=pl.col("y") + 1e6)
+    options = {**KEYS, "origin": "cutoff", "features": []}
+    batch = sb.audit(frame, **options)
+    assert 1500 < batch.series["log_e"][0] < 4000
+    monitor = sb.AuditMonitor(**options)
+    for _, rows in frame.group_by(pl.col("t") // 301, maintain_order=True):
+        monitor.update(rows)
+    assert monitor.result().series.equals(batch.series)
+    assert monitor.result().fleet.equals(batch.fleet)
