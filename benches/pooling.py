@@ -16,8 +16,8 @@ if __name__ == "__main__":
         x[..., :2] = rng.random((*SHAPE, 2)) < (0.25, 0.1)
         chance, features = norm.cdf(norm.ppf(LEVEL) - FAULTS[name](x)), {f"x{at}": x[..., at] for at in range(8)}
         is_hit, (ids, steps) = rng.random(SHAPE) < chance, np.indices(SHAPE)
-        columns = {"id": ids, "t": steps + 1, "y": 1.0 - is_hit} | features
-        frame = pl.DataFrame({key: one.ravel() for key, one in columns.items()}).with_columns(q=0.5)
+        columns = {"id": ids, "t": steps + 1, "y": np.where(is_hit, -1.0, 1.0)} | features
+        frame = pl.DataFrame({key: one.ravel() for key, one in columns.items()}).with_columns(q=0.0)
         alone, pooled = (
             sb.audit(frame, quantiles={LEVEL: "q"}, horizon=1, features=list(features), pool=pool)
             for pool in (False, True)

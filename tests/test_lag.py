@@ -128,6 +128,7 @@ def test_each_target_of_a_hub_is_a_fleet(rng, tmp_path):
     forecasts, truth = hub(rng, tmp_path, (20, 60))
     cases = forecasts.with_columns(target=pl.lit("cases"))
     deaths = forecasts.with_columns(pl.col("value") + 3, target=pl.lit("deaths"))
+    truth = truth.join(pl.DataFrame({"target": ["cases", "deaths"]}), how="cross")
     result = sb.audit(pl.concat([cases, deaths]), truth)
     assert result.fleet.filter("flagged")["target"].to_list() == ["deaths"]
     assert "wrong in 1 of 2 groups: deaths" in str(result)

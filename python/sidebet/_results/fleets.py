@@ -36,7 +36,8 @@ class FleetResults:
         """A fleet that has been set back may owe its peak to the rows that came first, so that does not count."""
         standings = self._standings(side)
         is_set_back = np.array([ledger.setbacks[0] > 0 for ledger in self.ledgers.values()], bool)
-        return self._model.rule.flagged(standings | {"p_value": np.where(is_set_back, 1.0, standings["p_value"])})
+        standings["p_value"][is_set_back] = 1.0
+        return np.asarray(self._model.rule.flagged(standings))
 
     def _standings(self, side: int) -> dict[str, Array]:
         standings = np.array([ledger.standing.reshape(-1, 2)[side] for ledger in self.ledgers.values()])
