@@ -42,6 +42,40 @@ def test_false_alarms(schedule, shared):
     assert result.fleet["rejected_at"].is_not_null().mean() <= 0.05
 
 
+def assert_quiet(result):
+    assert rejected(result) <= 0.05
+    assert result.fleet["rejected_at"].is_not_null().mean() <= 0.05
+
+
+def with_noise(rows, outcomes):
+    """Right forecasts of independent outcomes, for each series and each of some rows. Each series is a fleet."""
+    frame = pl.DataFrame({"id": range(len(outcomes))}).join(rows, how="cross")
+    y = outcomes[frame["id"].to_numpy(), frame["t"].to_numpy()]
+    return frame.with_columns(y=y, zone="id", **{f"q{level}": norm.ppf(level) for level in (0.1, 0.9)})
+
+
+@pytest.mark.parametrize("role", ["features", "exclude"])
+def test_no_false_alarm_when_rows_of_later_cutoffs_fall_into_a_run(role):
+    # Nights have no outcomes, so hours overstate the steps, and each run takes in rows that know its first outcomes.
+    outcomes = np.random.default_rng(0).normal(size=(200, 24 * 200))
+    cutoff, ahead = (axis.ravel() for axis in np.meshgrid(np.arange(36, 24 * 198, 8), np.arange(1, 17)))
+    rows = pl.DataFrame({"cutoff": cutoff, "t": cutoff + ahead}).filter((pl.col("t") % 24).is_between(9, 16))
+    frame = with_noise(rows, outcomes)
+    known = np.maximum.accumulate(np.where(np.isin(np.arange(24 * 200) % 24, range(9, 17)), np.arange(24 * 200), 0))
+    frame = frame.with_columns(was_high=outcomes[frame["id"].to_numpy(), known[frame["cutoff"].to_numpy()]] > 0)
+    options = {"features": ["was_high"]} if role == "features" else {"features": [], "exclude": "was_high"}
+    assert_quiet(sb.audit(frame, **KEYS, origin="cutoff", group="zone", **options))
+
+
+def test_no_false_alarm_when_skipped_outcomes_follow_high_ones():
+    outcomes = np.random.default_rng(0).normal(size=(200, 7 * 150 + 1))
+    for day in range(1, outcomes.shape[1]):
+        outcomes[outcomes[:, day - 1] > norm.ppf(0.9), day : day + 3] = np.nan
+    days = np.arange(1, outcomes.shape[1])
+    frame = with_noise(pl.DataFrame({"cutoff": (days - 1) // 7 * 7, "t": days}), outcomes)
+    assert rejected(sb.audit(frame, **KEYS, origin="cutoff", features=[], missing="skip")) <= 0.05
+
+
 @pytest.mark.parametrize("stop", ["at a loss", "at a gain"])
 def test_the_mean_e_value_is_at_most_one_when_stopped_within_a_run(stop):
     frame = backtest(20_000, [0, 4, 8], range(1, 5))
@@ -63,8 +97,8 @@ def test_narrow_intervals_are_found_within_a_few_runs(schedule):
 
 
 def test_a_run_sees_a_feature_across_horizons():
-    frame = backtest(100, range(0, 280, 14), range(1, 15))
-    promo = pl.Series(np.random.default_rng(1).random(100 * 300) < 0.3).gather(frame["id"] * 300 + frame["t"])
+    frame = backtest(100, range(0, 630, 14), range(1, 15))
+    promo = pl.Series(np.random.default_rng(1).random(100 * 700) < 0.3).gather(frame["id"] * 700 + frame["t"])
     noise = pl.Series(np.random.default_rng(2).normal(size=frame.height))
     forecasts = {f"q{level}": norm.ppf(level) for level in LEVELS}
     frame = frame.with_columns(promo=promo, y=noise + 1.2 * (promo - 0.3), **forecasts)

@@ -54,6 +54,14 @@ def payoffs(below, above, live, tolerance=0.0):
     return paid
 
 
+def gain(paid, in_run, in_cell):
+    """Summed over a run's rows, if at each horizon the mean of the cell stands for all series."""
+    is_live = ~np.isnan(paid)
+    counted = is_live & in_cell
+    means = np.where(counted, paid - 1, 0).sum(0) / np.maximum(counted.sum(0), 1)
+    return (means * is_live.sum(0))[in_run].sum()
+
+
 def wealth(paid, cells, sees_run, horizons):
     """The evidence after each step.
 
@@ -77,9 +85,10 @@ def wealth(paid, cells, sees_run, horizons):
         ended = [origin for origin, end in taken if end == step]
         for origin in ended:
             in_run = rows_of(origin, step, horizons, steps)
+            size = len(next(iter(paid.values()))) * in_run.sum()
             for own, (_, masks, events) in zip(cash, accounts, strict=True):
-                rows = [paid[event][in_run & masks[event[0]] & ~np.isnan(paid[event])] for event in events]
-                own *= 1 + STAKES * (np.mean([some.mean() if len(some) else 1 for some in rows]) - 1)
+                gains = [gain(paid[event], in_run, masks[event[0]]) / size for event in events]
+                own *= 1 + STAKES * np.mean(gains)
         may_be_open = any(origin < step < end for origin, end in taken) or (min(horizons) > 1 and not ended)
         path.append((shares * cash * (1 - STAKES * may_be_open)).sum())
     return np.array(path)

@@ -58,8 +58,8 @@ impl Fleet {
             old.restore(audit, stream, in_pace);
             // It takes no row whose origin was before now.
             behind.recent.push_back((-1, behind.reach));
-            behind.log_start = fleet.log_e;
-            behind.log_e = fleet.log_e;
+            behind.log_start += fleet.log_e;
+            behind.log_e = behind.log_start;
         }
         if extent.width > 0 {
             let totals = |date: usize, stream: usize| {
@@ -129,7 +129,8 @@ fn sums_of(words: &[i64], extent: Extent) -> SparseSums {
     let tallies = extent.cells * extent.quantiles;
     let mut sums = SparseSums::default();
     (0..tallies).for_each(|tally| counts_of(words, tallies, tally).add_to(&mut sums, tally));
-    Counts { rows: words[0], ..Counts::default() }.add_to(&mut sums, extent.presence());
+    let rows = words[..extent.quantiles].iter().copied().max().unwrap_or(0);
+    Counts { rows, ..Counts::default() }.add_to(&mut sums, extent.presence());
     for (moment, &value) in words[3 * tallies..].iter().enumerate() {
         sums.add(extent.first_moment() + moment, value);
     }

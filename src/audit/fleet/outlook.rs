@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::layout::Counts;
 use super::runs::Run;
 use crate::audit::Audit;
 use crate::audit::runs::{Event, RUN_SHARE, STAKES, Side};
@@ -38,13 +37,13 @@ fn evidence(audit: &Audit, runs: &[Run], correlation: f64) -> f64 {
         events.extend(Event::of_interval(grid, side));
     }
     let payoff = |event: Event, slope: f64, run: &Run| {
-        let counts = Counts::read(&run.sums, event.tally);
-        if counts.rows == 0 || event.chance >= 1.0 {
+        let counts @ [rows, ..] = run.tally(event.tally);
+        if rows == 0.0 || event.chance >= 1.0 {
             return 1.0;
         }
-        let series = (counts.rows as f64 / run.cohorts as f64).max(1.0);
+        let series = (rows / run.cohorts as f64).max(1.0);
         let variance = (1.0 - event.chance) / event.chance * (correlation + (1.0 - correlation) / series);
-        let surprise = (event.payoff(counts.settled()) - 1.0) / variance.sqrt();
+        let surprise = (event.payoff(counts, rows) - 1.0) / variance.sqrt();
         (1.0 + slope * surprise).max(0.0).powi(2) / (1.0 + slope * slope)
     };
     let wealth = |event: Event, slope: f64| runs.iter().map(|run| payoff(event, slope, run)).product::<f64>();
@@ -55,7 +54,7 @@ fn evidence(audit: &Audit, runs: &[Run], correlation: f64) -> f64 {
 fn runs_needed(audit: &Audit, runs: &[Run]) -> Option<usize> {
     let mut accounts = Vec::new();
     for claim in audit.claims.iter().filter(|claim| claim.cell == 0) {
-        let payoff_of = |run: &Run| claim.payoff(&|tally| Counts::read(&run.sums, tally).settled());
+        let payoff_of = |run: &Run| claim.payoff(&|tally| run.tally(tally), run.size);
         for stake in STAKES {
             let log_wealth: f64 = runs.iter().map(|run| (stake * (payoff_of(run) - 1.0)).ln_1p()).sum();
             accounts.push((RUN_SHARE * claim.share / STAKES.len() as f64, log_wealth / runs.len() as f64));

@@ -45,12 +45,12 @@ impl<D: Real<f64>> RunAccounts<D> {
         accounts
     }
 
-    /// Settles a run in the lanes where one `ends`. `tally` gives its rows, those below, and those at most equal.
+    /// Settles a run of some `size` in the lanes where one `ends`. `tally` gives its rows, those below, and those at most equal.
     #[inline(always)]
-    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, tally: impl Fn(usize) -> [D; 3]) {
+    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, size: D, tally: impl Fn(usize) -> [D; 3]) {
         let zero = self.shifts.splat(0.0);
         for (claim, accounts) in claims.iter().zip(&mut self.cash) {
-            let gain = claim.payoff(&tally) - 1.0;
+            let gain = claim.payoff(&tally, size) - 1.0;
             for (cash, stake) in accounts.iter_mut().zip(STAKES) {
                 let after = *cash * (gain * stake + 1.0);
                 *cash = zero.where_else(after.lt(zero.splat(RUIN)), after).where_else(ends, *cash);

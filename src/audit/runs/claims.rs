@@ -37,12 +37,14 @@ impl Event {
         Some(Self { tally: grid.interval_tally(), side, chance: chance + 2.0 * grid.tolerance })
     }
 
-    /// How often it happened over how often it should, given its tally. With no rows that is 1.
+    /// The mean payoff of `size` places, given the tally of the rows that fill some of them.
+    ///
+    /// A row pays one over the chance if the event happened, and otherwise nothing. An empty place pays 1. The size
+    /// must not depend on features or outcomes, which some rows of a run may have known and others not.
     #[inline(always)]
-    pub fn payoff<D: Real<f64>>(self, [rows, below, at_most]: [D; 3]) -> D {
-        let one = rows.splat(1.0);
+    pub fn payoff<D: Real<f64>>(self, [rows, below, at_most]: [D; 3], size: D) -> D {
         let happened = if self.side == Side::Below { below } else { rows - at_most };
-        (happened / (rows.max(one) * self.chance)).where_else(one.le(rows), one)
+        (happened * self.chance.recip() - rows) / size + 1.0
     }
 }
 
@@ -58,10 +60,10 @@ pub(in crate::audit) struct Claim {
 impl Claim {
     /// The mean payoff of its events. It is never negative, and right forecasts give it a mean of at most 1.
     #[inline(always)]
-    pub fn payoff<D: Real<f64>>(&self, tally: &impl Fn(usize) -> [D; 3]) -> D {
-        let mut total = self.events[0].payoff(tally(self.events[0].tally));
-        for event in &self.events[1..] {
-            total = total + event.payoff(tally(event.tally));
+    pub fn payoff<D: Real<f64>>(&self, tally: &impl Fn(usize) -> [D; 3], size: D) -> D {
+        let mut total = size.splat(0.0);
+        for event in &self.events {
+            total = total + event.payoff(tally(event.tally), size);
         }
         total / self.events.len() as f64
     }

@@ -1,5 +1,7 @@
 //! The run bets of a series. For each tile they are planned, then take their rows from the streams, and then settle.
 
+use std::collections::BTreeSet;
+
 use super::{Claim, RUN_SHARE, RunAccounts, Schedule};
 use crate::Horizon;
 use crate::audit::Audit;
@@ -21,6 +23,8 @@ struct Step<F> {
 pub(in crate::audit) struct SeriesRuns<L: Lanes> {
     lanes: L,
     schedule: Schedule<L::Single>,
+    /// The distinct horizons. A run has a place for each that it reaches.
+    horizons: Vec<f32>,
     accounts: RunAccounts<L::Double>,
     /// By tally: the present run's rows so far, those below, and those at most equal.
     tallies: Vec<[L::Single; 3]>,
@@ -41,8 +45,10 @@ impl<L: Lanes> SeriesRuns<L> {
         let zero = lanes.single(0.0);
         let levels =
             (1..).zip(&options.features).filter_map(|(direction, feature)| Some((direction, feature.levels()?)));
+        let horizons: BTreeSet<usize> = options.horizons.iter().map(|horizon| horizon.0).collect();
         Self {
             lanes,
+            horizons: horizons.into_iter().map(|horizon| horizon as f32).collect(),
             schedule: Schedule::new(zero, &options.horizons),
             accounts: RunAccounts::new(lanes.double(0.0), claims, 0.0),
             tallies: vec![[zero; 3]; grid.interval_tally() + 1],
@@ -125,14 +131,19 @@ impl<L: Lanes> SeriesRuns<L> {
         kernel!(lanes, {
             let zero = lanes.single(0.0);
             for (step, total) in total.iter_mut().enumerate() {
-                let Step { ends, may_be_open, .. } = self.steps[step];
+                let Step { horizon, ends, may_be_open } = self.steps[step];
                 self.place_labels(grid, step);
                 self.count(grid, step);
                 if zero.lt(ends).any() {
+                    let mut size = zero + 1.0;
+                    for &later in &self.horizons[1..] {
+                        size = (size + 1.0).where_else((zero + later).le(horizon), size);
+                    }
                     let tallies = &self.tallies;
                     self.accounts.settle(
                         claims,
                         lanes.double(0.0).lt(lanes.widen(ends)),
+                        lanes.widen(size),
                         #[inline(always)]
                         |tally| {
                             let [rows, below, at_most] = tallies[tally];

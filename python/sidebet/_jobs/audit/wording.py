@@ -17,8 +17,6 @@ Finding = Mapping[str, Any]
 _MOST_ALIKE = 2
 #: Among many series, a few show any fault by chance. A finding under this share of the largest must be clear to lead.
 _SLIGHT = 0.01
-#: An interval that is this wide says nothing, so sentences leave it out.
-_WIDEST = 0.8
 
 
 def leads_of(model: AuditModel, most: int) -> list[dict[str, Any]]:
@@ -41,7 +39,7 @@ def _across_horizons(findings: pl.DataFrame, group: str | None) -> pl.DataFrame:
         pl.first("horizon"),
         pl.col("horizon").sort().alias("(horizons)"),
     )
-    # A fault that recurs at other horizons is no fluke, even if its runs are too few for a narrow interval.
+    # A fault that recurs at other horizons ranks with the clear ones, though its runs may be too few for that.
     return merged.sort(~(IS_CLEAR | (pl.col("(horizons)").list.len() > 1)), -pl.col("size"), maintain_order=True)
 
 
@@ -75,7 +73,8 @@ def size_in_words(finding: Finding) -> str:
         return f"it lies {'above' if is_high else 'below'} every outcome seen{there}"
     share, low, high = (percent(finding[name], level) for name in ("hit_rate", "low", "high"))
     verb = "exceeds" if is_high else "covers"
-    interval = f" ({low.removesuffix('%')} to {high})" if finding["high"] - finding["low"] < _WIDEST else ""
+    # An interval that holds the level would read as if it took back what the bets have shown.
+    interval = "" if finding["low"] <= level <= finding["high"] else f" ({low.removesuffix('%')} to {high})"
     return f"it {verb} {share} of outcomes{there}{interval}, not {100 * level:g}%"
 
 
