@@ -42,6 +42,15 @@ def table(name=None):
     ).with_columns(ds=day, cutoff=day - pl.duration(days=pl.Series(1 + ahead)))
 
 
+#: A monitor with horizons so long that it has queues. Its state of format 2 has had the first 1,500 steps.
+LONG_OPTIONS = {"quantiles": {0.5: "q"}, "horizon": "h", "features": []}
+
+
+def long_horizons(steps):
+    step, ahead = np.indices((steps, 3)).reshape(2, -1)
+    return pl.DataFrame({"t": step, "h": np.array([1, 700, 800])[ahead], "y": step * 37 % 23 / 8 - 0.3, "q": 0.0})
+
+
 def begun(name, **more):
     """With rows settled, held and pending, and alarms announced."""
     make, options = MONITORS[name]

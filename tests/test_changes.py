@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy
-from reference import audit, changes
+from reference import audit, changes, runs
 from scipy import stats
 
 SHIFT = {
@@ -29,15 +29,22 @@ def test_an_audit_matches_the_reference(features, horizons):
     for row in found.changes.iter_rows(named=True):
         own = frame.filter(id=row["id"])
         times = own.select("t").unique().sort("t").filter(pl.col("t") <= own.drop_nans("y")["t"].max())
-        rows = (times.join(own.filter(h=h), "t", "left", maintain_order="left") for h in horizons)
+        rows = (
+            times.join(own.filter(h=h).with_columns(is_present=True), "t", "left", maintain_order="left")
+            for h in horizons
+        )
         streams = [audit.Stream(one, "y", QUANTILES, h, resolution=1) for one, h in zip(rows, horizons, strict=True)]
-        bets, names = changes.bets_of_audit(streams, features)
-        (first, _, _), *_, (last, cause, began) = expected = changes.alarms(*bets, 60)
+        (weights, *bets), names = changes.bets_of_audit(streams, features)
+        by_runs = None
+        if len(horizons) > 1:
+            weights, by_runs = (1 - runs.SHARE) * weights, runs.Detector(*audit.run_rows(streams, features), runs.SHARE)
+        (first, _, _), *_, (last, cause, began) = expected = changes.alarms(weights, *bets, 60, by_runs)
         assert [row[name] for name in ("alarms", "first_alarm", "last_alarm", "began")] == [
             len(expected),
             *times["t"][[first, last, began]],
         ]
-        assert tuple(row[name] for name in ("horizon", "quantile", "feature", "direction")) == names[cause]
+        named = tuple(row[name] for name in ("horizon", "quantile", "feature", "direction"))
+        assert named[:2] == (None, None) if cause is None else named == names[cause]
 
 
 @pytest.mark.parametrize("horizon", [1, 4])

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import KEYS, long, rejected
-from reference import runs
+from reference import changes, runs
 from scipy.stats import norm
 
 LEVELS = 0.1, 0.5, 0.9
@@ -106,11 +106,10 @@ def test_a_run_sees_a_feature_across_horizons():
     assert (series["driver"] == "promo").mean() > 0.9
 
 
-def test_a_fleet_bets_as_the_reference_does():
-    origins, horizons = list(range(0, 60, 3)), [1, 2, 3, 4, 5]
-    frame = backtest(30, origins, horizons, width=0.2, shared=0.1)
-    shape = 30, len(horizons), frame["t"].max()
-    place = frame["id"], frame["t"] - frame["cutoff"] - 1, frame["t"] - 1
+def run_rows(frame, horizons):
+    """A backtest of 30 series as the reference takes it."""
+    shape = 30, len(horizons), frame["t"].n_unique()
+    place = frame["id"], frame["t"] - frame["cutoff"] - horizons[0], frame["t"] - horizons[0]
 
     def spread(column):
         values = np.zeros(shape, bool)
@@ -120,7 +119,13 @@ def test_a_fleet_bets_as_the_reference_does():
     below = {level: spread(frame["y"] < frame[f"q{level}"]) for level in LEVELS}
     above = {level: spread(frame["y"] > frame[f"q{level}"]) for level in LEVELS}
     live = spread(True)
-    path = runs.wealth(runs.payoffs(below, above, dict.fromkeys(LEVELS, live)), [], live[0, 0], horizons)
+    return runs.payoffs(below, above, dict.fromkeys(LEVELS, live)), [], live[0, 0], horizons
+
+
+def test_a_fleet_bets_as_the_reference_does():
+    horizons = [1, 2, 3, 4, 5]
+    frame = backtest(30, range(0, 60, 3), horizons, width=0.2, shared=0.1)
+    path = runs.wealth(*run_rows(frame, horizons))
     # Beside the runs' evidence, that of the other bets is negligible by the end.
     log_e = sb.audit(frame, **KEYS, origin="cutoff", features=[]).fleet["log_e"].item()
     assert log_e == pytest.approx(np.log(runs.SHARE * path[-1]), abs=0.01)
@@ -174,3 +179,51 @@ def test_wealth_beyond_the_range_of_floats_survives_any_split():
         monitor.update(rows)
     assert monitor.result().series.equals(batch.series)
     assert monitor.result().fleet.equals(batch.fleet)
+
+
+@pytest.mark.parametrize("horizons", [[1, 2, 3, 4, 5], [2, 3, 4]])
+def test_a_fleet_detects_changes_as_the_reference_does(horizons):
+    frame = backtest(30, range(0, 150, 3), horizons, width=0.6, shared=0.1)
+    no_other_bet = np.zeros((frame["t"].n_unique(), 1))
+    alarms = changes.alarms(no_other_bet, no_other_bet, np.ones(1), 200, runs.Detector(*run_rows(frame, horizons)))
+    found = sb.audit(frame, **KEYS, origin="cutoff", features=[], run_length=200).fleet_changes
+    (first, _, _), *_, (last, _, began) = alarms
+    times = np.array([first, last, began]) + horizons[0]
+    assert found.row(0) == (len(alarms), *times, "marginal", None, "too narrow")
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("shared", [0.2, 1.0])
+def test_the_run_length_is_met_by_series_and_fleets(schedule, shared):
+    frame = backtest(900, *SCHEDULES[schedule], shared=shared, size=3)
+    result = sb.audit(frame, **KEYS, origin="cutoff", group="zone", run_length=30)
+    allowed = frame["t"].n_unique() / 30
+    assert 0.2 * allowed < result.changes["alarms"].sum() / 900 <= allowed
+    assert 0.2 * allowed < result.fleet_changes["alarms"].sum() / 300 <= allowed
+
+
+def test_a_change_in_a_backtest_is_detected_within_a_few_runs_and_dated():
+    schedule = range(0, 7 * 160, 7), range(1, 15)
+    frame = pl.concat(
+        [
+            backtest(100, *schedule).filter(pl.col("cutoff") < 1001),
+            backtest(100, *schedule, width=0.3).filter(pl.col("cutoff") >= 1001),
+        ]
+    )
+    result = sb.audit(frame.filter(pl.col("t") <= 1099), **KEYS, origin="cutoff", features=[], run_length=1e5)
+    assert result.changes.filter(pl.col("horizon").is_null(), direction="too narrow").height > 70
+    assert abs(result.changes["began"].median() - 1002) <= 14
+    assert abs(result.fleet_changes["began"].item() - 1002) <= 14
+    assert "The fleet has changed: forecasts have been too narrow since about" in str(result)
+
+
+def test_a_fleet_at_irregular_times_bets_on_runs_without_false_alarms():
+    rng = np.random.default_rng(0)
+    days = np.arange(150)
+    shared = rng.normal(size=(400, 1, 150))
+    moments = days * 1000 + rng.integers(0, 1000, (400, 5, 150))
+    y = (0.6 * shared + 0.8 * rng.normal(size=moments.shape)).reshape(-1, 150)
+    frame = long(y=y, t=moments.reshape(-1, 150), q=norm.ppf(0.9)).with_columns(zone=pl.col("id") // 5)
+    options = {**KEYS, "quantiles": {0.9: "q"}, "horizon": 1, "features": [], "group": "zone", "run_length": 1e4}
+    assert sb.audit(frame, **options).fleet["rejected_at"].is_not_null().mean() <= 0.05
+    assert sb.audit(frame.with_columns(q=0.0), **options).fleet_changes.height > 390

@@ -120,7 +120,8 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
     for rows in table.clear(), table:
         for monitor in saved, fresh:
             monitor.update(rows)
-        for table_name in saved.result().TABLES:
+        # Format 2 had no detector for fleets.
+        for table_name in set(saved.result().TABLES) - {"fleet_changes"}:
             ours, theirs = (getattr(monitor.result(), table_name) for monitor in (saved, fresh))
             if name in ("confirm", "calibrated", "compare") or (name == "ons" and table_name not in FLEET_TABLES):
                 assert_frame_equal(ours, theirs, check_exact=True)

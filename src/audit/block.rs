@@ -7,13 +7,15 @@ use super::report::SeriesReport;
 use super::runs::{RUN_SHARE, SeriesRuns};
 use super::scratch::Workspace;
 use super::stream::Stream;
-use crate::engine::{Block, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
+use crate::engine::{Block, Persist, Place, Queue, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Changes, Detector, Watch, Wealth};
-use crate::simd::{Lanes, clear};
+use crate::simd::{Lanes, Real, clear};
 use crate::{Error, Panel};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
+    /// By stream.
+    queues: Vec<Option<Queue<L>>>,
     runs: Option<SeriesRuns<L>>,
     watch: Watch<L>,
     detector: Option<Detector<L, EXPERTS>>,
@@ -30,7 +32,8 @@ impl Rule for Audit {
     fn block<L: Lanes>(&self, lanes: L) -> Series<L> {
         let options = &self.options;
         Series {
-            streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
+            streams: options.delays().map(|delay| Stream::new(lanes, options, delay)).collect(),
+            queues: options.delays().map(|delay| Queue::if_needed(lanes, delay)).collect(),
             runs: options.bets_on_runs().then(|| SeriesRuns::new(lanes, self)),
             watch: Watch::new(lanes, options.alpha),
             detector: options.run_length.map(|steps| change::detector(lanes, options, steps)),
@@ -71,12 +74,17 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         self.work.survey.fleet_dates.open(tile);
         let mut runs = self.runs.as_mut().filter(|_| !is_survey);
         runs.iter_mut().for_each(|runs| runs.plan(&audit.options.horizons, tile));
-        for (index, stream) in self.streams.iter_mut().enumerate() {
+        for (index, (stream, queue)) in self.streams.iter_mut().zip(&mut self.queues).enumerate() {
             let alternatives = alternatives.next().unwrap_or_default();
-            stream.advance((audit, index), tile, &mut self.work, &mut self.total, alternatives, runs.as_deref_mut());
+            let rows = (&mut *tile, queue.as_mut());
+            stream.advance((audit, index), rows, &mut self.work, &mut self.total, alternatives, runs.as_deref_mut());
         }
-        runs.iter_mut().for_each(|runs| runs.settle(audit, &mut self.total[..tile.steps]));
-        detector.iter_mut().for_each(|detector| detector.advance(tile));
+        match (runs, detector) {
+            (Some(runs), Some(detector)) => change::detect_with_runs(audit, tile, detector, runs, &mut self.total),
+            (Some(runs), None) => runs.settle(audit, 0..tile.steps, &mut self.total),
+            (None, Some(detector)) => detector.advance(tile),
+            (None, None) => {}
+        }
         // Only now has every horizon and quantile of each date settled.
         if !is_survey {
             self.watch.observe(tile.lanes, &self.total[..tile.steps], |lane, step| tile.time(lane, step));
@@ -94,6 +102,7 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         let (place, directions) = (Place::default(), &mut self.directions);
         let wealth = self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
         self.runs.iter_mut().for_each(|runs| runs.carry_on_from(&audit.claims, wealth));
+        self.queues.iter_mut().flatten().for_each(Queue::follow_ring);
     }
 
     fn report(&mut self, audit: &Audit, place: Place, span: Span, report: &mut [u64]) {
@@ -121,16 +130,20 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
 impl<L: Lanes> Series<L> {
     /// The detector's report, with the place of a category turned into its code.
     fn changes(&self, audit: &Audit, lane: usize) -> Changes {
-        let Some(changes) = self.detector.as_ref().map(|detector| detector.report(lane)) else { return Changes::NONE };
+        let Some(detector) = &self.detector else { return Changes::NONE };
+        let changes = detector.report(lane, self.runs.as_ref().map_or(0.0, |runs| runs.detected_now().lane(lane)));
         let (directions, quantiles) = (audit.layout.directions, audit.options.quantiles.len());
         let (test, direction) = (changes.cause as usize / directions, changes.cause as usize % directions);
+        if let Some(runs) = self.runs.as_ref().filter(|_| test == audit.layout.tests) {
+            return Changes { condition: runs.condition(direction, changes.condition as usize, lane), ..changes };
+        }
         let mut encodings = self.streams[test / quantiles].dictionary(test % quantiles).encodings();
         let condition = match direction.checked_sub(1).and_then(|feature| encodings.nth(feature)) {
             Some(Encoding::Category(levels)) => levels.code(changes.condition as usize, lane),
             Some(Encoding::Number(..)) => changes.condition,
             None => f32::NAN,
         };
-        Changes { condition, ..changes }
+        Changes { condition, expert: change::fault_of(changes.expert) as u32, ..changes }
     }
 }
 
@@ -142,6 +155,7 @@ impl<L: Lanes> Persist<L> for Series<L> {
         self.work.survey.fleet_dates.visit(visitor);
         if visitor.format() >= 3 {
             self.runs.as_mut_slice().visit(visitor);
+            self.queues.iter_mut().flatten().for_each(|queue| queue.visit(visitor));
         }
     }
 }

@@ -1,10 +1,11 @@
 //! What an audit's change detector bets: fixed sizes, for and against each side or level of each feature.
 
-use super::Options;
 use super::dictionary::{Dictionary, Encoding};
+use super::runs::{RUN_SHARE, SeriesRuns};
 use super::score::{MOST_RISK, Score};
 use super::test::constant_share;
-use crate::engine::Strand;
+use super::{Audit, Fault, Options};
+use crate::engine::{Strand, Tile};
 use crate::ledger::{Alternative, Detector, NOWHERE, Turn};
 use crate::simd::{Lanes, Real, kernel};
 
@@ -12,19 +13,40 @@ use crate::simd::{Lanes, Real, kernel};
 const SIZES: [f32; 4] = [0.2, -0.2, 0.5, -0.5];
 pub(super) const EXPERTS: usize = SIZES.len();
 
+/// What the expert with this number bets on.
+pub(super) fn fault_of(expert: u32) -> Fault {
+    if SIZES[expert as usize] > 0.0 { Fault::TooHigh } else { Fault::TooLow }
+}
+
 /// It has an alternative for each horizon, quantile and direction, in that order.
 pub(super) fn detector<L: Lanes>(lanes: L, options: &Options, run_length: f64) -> Detector<L, EXPERTS> {
     let (features, tests) = (&options.features, options.horizons.len() * options.quantiles.len());
+    let weight = if options.bets_on_runs() { 1.0 - RUN_SHARE } else { 1.0 } / tests as f64;
     let constant = constant_share(features.len());
     let others = features.iter().map(|one| ((1.0 - constant) / features.len() as f64, one.conditions()));
     let directions = [(constant, 1)].into_iter().chain(others);
     let alternatives = options.horizons.iter().flat_map(|&horizon| {
-        let alternative =
-            move |(share, places): (f64, usize)| Alternative::new(lanes, share / tests as f64, places, horizon);
+        let alternative = move |(share, places): (f64, usize)| Alternative::new(lanes, share * weight, places, horizon);
         let test = directions.clone();
         options.quantiles.iter().flat_map(move |_| test.clone().map(alternative))
     });
     Detector::new(lanes, run_length, alternatives.collect())
+}
+
+/// Settles the runs of a tile, and plays the detector with their wealth added. An alarm resets both.
+pub(super) fn detect_with_runs<L: Lanes>(
+    audit: &Audit,
+    tile: &Tile<L>,
+    detector: &mut Detector<L, EXPERTS>,
+    runs: &mut SeriesRuns<L>,
+    totals: &mut [L::Double],
+) {
+    for step in 0..tile.steps {
+        let by_runs = runs.detect(audit, step, tile.times_at(step), totals);
+        for lane in detector.play(tile, step, by_runs) {
+            detector.alarm(tile, step, lane, runs.reset_detector(audit, lane).unwrap_or_default());
+        }
+    }
 }
 
 /// Gives one test's alternatives their turns for a strand that has been settled into the score.

@@ -5,8 +5,7 @@ use super::lagged::Lagged;
 use super::levels::Levels;
 use super::scale::{Scale, usable};
 use super::tally::Hits;
-use crate::engine::{Persist, Strand, Track, Visitor, visit_bundle};
-use crate::ledger::Horizon;
+use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single, visit_bundle};
 use crate::simd::{Ahead, Bundle, Lanes, Packed, Real, Singles, each_index, kernel};
 
 /// The vector starts with a constant and each standardised number. This says what follows.
@@ -68,11 +67,11 @@ pub(super) struct Dictionary<L: Lanes> {
 }
 
 impl<L: Lanes> Dictionary<L> {
-    pub fn new(lanes: L, features: &[Feature], terms: Terms, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, features: &[Feature], terms: Terms, delay: Delay) -> Self {
         let (mut position, mut end) = (0, 1 + numbers(features));
         let entry = |&feature: &Feature| {
             let encoding = match feature.levels() {
-                Some(levels) => Encoding::Category(Levels::new(lanes, levels, horizon)),
+                Some(levels) => Encoding::Category(Levels::new(lanes, levels, delay)),
                 None => {
                     position += 1;
                     Encoding::Number(position)
@@ -80,11 +79,11 @@ impl<L: Lanes> Dictionary<L> {
             };
             let extra = end..end + terms.extra(&feature);
             end = extra.end;
-            Entry { feature, lagged: feature.lag().map(|lag| Lagged::new(lanes, lag, horizon)), encoding, extra }
+            Entry { feature, lagged: feature.lag().map(|lag| Lagged::new(lanes, lag, delay)), encoding, extra }
         };
         let entries = features.iter().map(entry).collect();
         let scales = Bundle::all::<L>(numbers(features)).map(|bundle| (bundle, Scale::new(lanes.full()))).collect();
-        Self { entries, scales, vectors: Track::new::<L>(lanes.single(0.0), terms.width(features), horizon.0) }
+        Self { entries, scales, vectors: Track::new::<L>(lanes.single(0.0), terms.width(features), delay) }
     }
 
     pub fn encodings(&self) -> impl Iterator<Item = &Encoding<L>> {
@@ -150,8 +149,7 @@ impl<L: Lanes> Dictionary<L> {
                 standardise(lanes, scale, *bundle, (&bundled[..values.len()], work), &ahead, live, (vectors, width));
             }
         }
-        let slots = strand.slots();
-        kernel!(lanes, self.vectors.delay(slots));
+        kernel!(lanes, self.vectors.delay(strand, choose_single));
     }
 }
 
@@ -251,7 +249,7 @@ impl<L: Lanes> Own<'_, L> {
 
 impl<L: Lanes> Persist<L> for Dictionary<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.vectors.past.in_order_mut(visitor.elapsed()).for_each(|term| visitor.single(term));
+        self.vectors.visit(visitor, |visitor, term| visitor.single(term));
         for entry in &mut self.entries {
             entry.lagged.as_mut_slice().visit(visitor);
             if let Encoding::Category(levels) = &mut entry.encoding {

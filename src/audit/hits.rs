@@ -94,7 +94,7 @@ pub(super) fn settle<L: Lanes>(
     hits: &mut [Hits<L::Single>],
     score: &mut Score<L>,
 ) {
-    let (lanes, steps, slots, shape) = (strand.lanes, strand.len, strand.slots(), score.shape);
+    let (lanes, steps, shape) = (strand.lanes, strand.len, score.shape);
     kernel!(lanes, {
         let (values, forecasts, hits) = (&outcomes.values[..steps], &forecasts[..steps], &mut hits[..steps]);
         let settled = score.steps.now_mut(steps);
@@ -112,7 +112,7 @@ pub(super) fn settle<L: Lanes>(
             hits[step] = Hits::new(live, below, live - above);
             settled[step] = Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
         }
-        score.steps.delay(slots);
+        score.steps.delay(strand, Settled::choose);
     })
 }
 

@@ -9,8 +9,8 @@ use super::hits::Rounding;
 use super::score::{Score, Settled, Shape};
 use super::scratch::Scratch;
 use super::single::{Constant, Reserve};
-use crate::engine::{Persist, Place, Strand, Visitor};
-use crate::ledger::{Account, Book, Horizon, Wealth};
+use crate::engine::{Delay, Persist, Place, Strand, Visitor};
+use crate::ledger::{Account, Book, Wealth};
 use crate::simd::{Lanes, Real, kernel};
 
 /// Signs for each joint score that these quantiles allow: all alike, and by side of the median.
@@ -37,7 +37,7 @@ pub(super) struct Joint<L: Lanes> {
 }
 
 impl<L: Lanes> Joint<L> {
-    pub fn new(lanes: L, options: &Options, signs: &[f64], horizon: Horizon) -> Self {
+    pub fn new(lanes: L, options: &Options, signs: &[f64], delay: Delay) -> Self {
         let terms = || options.quantiles.iter().map(|quantile| quantile.level).zip(signs.iter().copied());
         let sum = |term: &dyn Fn(f64, f64) -> f64| terms().map(|(level, sign)| term(level, sign)).sum::<f64>();
         let slack = sum(&|_, sign| sign.abs() * options.tolerance);
@@ -55,12 +55,12 @@ impl<L: Lanes> Joint<L> {
             signs: signs.to_vec(),
             full_loss: (if_above + if_below + slack) as f32,
             may_look: !options.sampled || !signs.contains(&-1.0),
-            score: Score::new(lanes, shape, horizon),
+            score: Score::new(lanes, shape, delay),
             reserve: Reserve::new(lanes),
-            damping: Damping::if_needed(lanes, options, horizon),
+            damping: Damping::if_needed(lanes, options, delay.horizon),
             bettor: Constant::new(lanes),
-            account: Account::new(lanes, horizon),
-            book: Book::new(lanes, horizon),
+            account: Account::new(lanes, delay),
+            book: Book::new(lanes, delay),
         }
     }
 
@@ -77,7 +77,7 @@ impl<L: Lanes> Joint<L> {
         quantiles: impl Iterator<Item = (&'a Score<L>, &'a [L::Double])> + Clone,
         live: &[L::Single],
     ) {
-        let (lanes, steps, slots, loss) = (strand.lanes, strand.len, strand.slots(), self.score.shape.loss_up);
+        let (lanes, steps, loss) = (strand.lanes, strand.len, self.score.shape.loss_up);
         kernel!(lanes, {
             let zero = lanes.single(0.0);
             for (step, out) in self.score.steps.now_mut(steps).iter_mut().enumerate() {
@@ -98,7 +98,7 @@ impl<L: Lanes> Joint<L> {
                 let scale = lanes.single(1.0).where_else(apart, lanes.single(loss / self.full_loss));
                 *out = Settled { up: (up * scale).max(zero - loss), down: down * scale, live: live[step] };
             }
-            self.score.steps.delay(slots);
+            self.score.steps.delay(strand, Settled::choose);
         })
     }
 

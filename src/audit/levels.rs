@@ -3,8 +3,7 @@
 //! So nothing depends on which levels other series have, or on levels yet to come.
 
 use super::report::BLANK;
-use crate::engine::{Persist, Strand, Track, Visitor};
-use crate::ledger::Horizon;
+use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single};
 use crate::simd::{Lanes, Mask, Real, kernel};
 
 /// The code of a free place, and the place of a step with no bet.
@@ -34,9 +33,9 @@ impl Iterator for Bits {
 }
 
 impl<L: Lanes> Levels<L> {
-    pub fn new(lanes: L, levels: usize, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, levels: usize, delay: Delay) -> Self {
         let none = lanes.single(NONE);
-        Self { codes: vec![none; levels], places: Track::new::<L>(none, 1, horizon.0), present: vec![[0; 2]; L::STEPS] }
+        Self { codes: vec![none; levels], places: Track::new::<L>(none, 1, delay), present: vec![[0; 2]; L::STEPS] }
     }
 
     pub fn len(&self) -> usize {
@@ -53,7 +52,7 @@ impl<L: Lanes> Levels<L> {
             for ((code, live), out) in codes.iter().zip(live).zip(self.places.now_mut(steps)) {
                 *out = place_of(&mut self.codes, code_or_blank(lanes, *code), *live);
             }
-            self.places.delay(slots);
+            self.places.delay(strand, choose_single);
             for (step, present) in self.present[..steps].iter_mut().enumerate() {
                 let now = places_in::<L>(&self.places.now(steps)[step]);
                 *present = [now, if slots.is_empty() { now } else { places_in::<L>(&self.places.due(steps)[step]) }];
@@ -94,6 +93,6 @@ fn places_in<L: Lanes>(places: &L::Single) -> u64 {
 impl<L: Lanes> Persist<L> for Levels<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         visitor.singles(&mut self.codes);
-        self.places.past.in_order_mut(visitor.elapsed()).for_each(|place| visitor.single(place));
+        self.places.visit(visitor, |visitor, place| visitor.single(place));
     }
 }

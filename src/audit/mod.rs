@@ -28,7 +28,7 @@ pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Outlook};
 pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;
-pub use report::{BLANK, ConditionReport, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
+pub use report::{BLANK, ConditionReport, Fault, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
 use runs::Claim;
 pub use skeptic::Skeptic;
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Skeptic;
 use crate::Horizon;
-use crate::engine::check_footprint;
+use crate::engine::{Delay, check_footprint};
 use crate::error::{Error, require};
 use crate::ledger::{check_alpha, check_run_length};
 
@@ -201,6 +201,11 @@ impl Options {
         self.quantiles.len() / self.quantiles_per_dictionary()
     }
 
+    /// How the rows of each stream wait for their outcomes.
+    pub(super) fn delays(&self) -> impl Iterator<Item = Delay> {
+        self.horizons.iter().map(|&horizon| Delay::among(horizon, self.horizons.len()))
+    }
+
     /// Whether a series bets on whole runs. With one horizon, a run is just a row.
     pub(super) fn bets_on_runs(&self) -> bool {
         self.horizons.len() > 1 && self.skeptic.is_portfolio()
@@ -226,8 +231,8 @@ impl Options {
         let per_step = 16 * (features + 4) + 4 * width;
         let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
         let per_test = per_test + self.run_length.map_or(0, |_| 2700 * (features + 1) + 64 * levels);
-        let per_stream = |horizon: &Horizon| (horizon.0 + 128) * per_step + per_test;
-        self.horizons.iter().map(per_stream).sum::<usize>() * self.quantiles.len()
+        let per_stream = |delay: Delay| (delay.slots() + 128) * per_step + per_test;
+        self.delays().map(per_stream).sum::<usize>() * self.quantiles.len()
     }
 }
 

@@ -10,6 +10,19 @@ use crate::{Changes, Evidence, Span};
 /// The condition of the rows in which a feature has no value. No level has this code.
 pub const BLANK: f32 = (1 << 24) as f32;
 
+/// How forecasts are wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Outcomes fall below them too often.
+    TooHigh,
+    /// Outcomes fall above them too often.
+    TooLow,
+    /// Outcomes fall outside their intervals too often.
+    TooNarrow,
+    /// Outcomes fall inside their intervals too often.
+    TooWide,
+}
+
 /// A series as a whole: the weighted average of its tests.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -137,6 +150,11 @@ impl Layout {
     pub fn words(self) -> usize {
         let per_test = words::<TestReport>() + self.conditions * words::<ConditionReport>();
         words::<SeriesReport>() + self.tests * per_test + self.feature_words()
+    }
+
+    /// The [`Changes::cause`] of a run bet in this direction. Those of the tests come before.
+    pub fn run_cause(self, direction: usize) -> usize {
+        self.tests * self.directions + direction
     }
 
     fn feature_words(self) -> usize {

@@ -1,7 +1,7 @@
 //! What a bet is settled on. With `hits.rs` and the ledger, this is all that validity rests on.
 
-use crate::engine::{Persist, Strand, Track, Visitor};
-use crate::ledger::{Account, Book, Horizon};
+use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single};
+use crate::ledger::{Account, Book};
 use crate::simd::{Lanes, Real, Singles};
 
 /// No bet risks more than this share of its account.
@@ -73,6 +73,16 @@ impl<F: Real<f32>> Settled<F> {
         Settled { up: lanes.every(self.up), down: lanes.every(self.down), live: lanes.every(self.live) }
     }
 
+    /// See [`Choose`](crate::engine::Choose).
+    #[inline(always)]
+    pub fn choose(self, flag: F, other: Self) -> Self {
+        Self {
+            up: choose_single(self.up, flag, other.up),
+            down: choose_single(self.down, flag, other.down),
+            live: choose_single(self.live, flag, other.live),
+        }
+    }
+
     /// The centred hit `1{y ≤ q} - τ` of a quantile, or 0 on a tie.
     #[inline(always)]
     pub fn centred_hit(self, shape: Shape) -> F {
@@ -88,9 +98,9 @@ pub(super) struct Score<L: Lanes> {
 }
 
 impl<L: Lanes> Score<L> {
-    pub fn new(lanes: L, shape: Shape, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, shape: Shape, delay: Delay) -> Self {
         let zero = lanes.single(0.0);
-        Self { shape, steps: Track::new::<L>(Settled { up: zero, down: zero, live: zero }, 1, horizon.0) }
+        Self { shape, steps: Track::new::<L>(Settled { up: zero, down: zero, live: zero }, 1, delay) }
     }
 
     /// Settles bets on a strand into an account, which has this weight in the book.
@@ -115,8 +125,8 @@ impl<L: Lanes> Score<L> {
 
 impl<L: Lanes> Persist<L> for Score<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        for Settled { up, down, live } in self.steps.past.in_order_mut(visitor.elapsed()) {
+        self.steps.visit(visitor, |visitor, Settled { up, down, live }| {
             [up, down, live].into_iter().for_each(|field| visitor.single(field));
-        }
+        });
     }
 }

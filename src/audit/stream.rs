@@ -15,8 +15,8 @@ use super::scratch::{Scratch, Sheet, Workspace};
 use super::skeptic::Shares;
 use super::test::{Common, Test};
 use super::{Audit, Options};
-use crate::engine::{Persist, Place, Strand, Tile, Visitor};
-use crate::ledger::{Allowance, Alternative, Horizon, Standing, Wealth};
+use crate::engine::{Delay, Persist, Place, Queue, Strand, Tile, Visitor};
+use crate::ledger::{Allowance, Alternative, Standing, Wealth};
 use crate::panel::{Calendar, Purpose};
 use crate::simd::{Lanes, clear};
 
@@ -62,30 +62,31 @@ pub(super) struct Stream<L: Lanes> {
 }
 
 impl<L: Lanes> Stream<L> {
-    pub fn new(lanes: L, options: &Options, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, options: &Options, delay: Delay) -> Self {
         let Options { features, skeptic, quantiles, .. } = options;
         let size = options.quantiles_per_dictionary();
         let group = |first: usize| Group {
             quantiles: first..first + size,
-            dictionary: Dictionary::new(lanes, features, skeptic.terms(), horizon),
+            dictionary: Dictionary::new(lanes, features, skeptic.terms(), delay),
             bettors: skeptic.bettors(lanes, features, size),
         };
         let groups: Vec<_> = (0..quantiles.len()).step_by(size).map(group).collect();
         let test = |index: usize| {
             let Group { dictionary, bettors, .. } = &groups[index / size];
-            Test::new(lanes, options, quantiles[index].level, horizon, dictionary, bettors)
+            Test::new(lanes, options, quantiles[index].level, delay, dictionary, bettors)
         };
         let tests: Vec<_> = (0..quantiles.len()).map(test).collect();
         let patterns = if skeptic.is_portfolio() { patterns(options) } else { Vec::new() };
-        let joints: Vec<_> = patterns.iter().map(|signs| Joint::new(lanes, options, signs, horizon)).collect();
+        let joints: Vec<_> = patterns.iter().map(|signs| Joint::new(lanes, options, signs, delay)).collect();
         let joint_share = if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
         let weight = 1.0 / options.horizons.len() as f64;
+        let safe_share = delay.horizon.safe_share();
         Self {
             intake: Intake::new(lanes),
-            allowance: Allowance::new(lanes, horizon),
-            standing: (options.horizons.len() > 1).then(|| Standing::new(lanes, weight * horizon.safe_share())),
+            allowance: Allowance::new(lanes, delay),
+            standing: (options.horizons.len() > 1).then(|| Standing::new(lanes, weight * safe_share)),
             test_weight: weight * (1.0 - joint_share) / tests.len() as f64,
-            joint_weight: weight * joint_share * horizon.safe_share() / joints.len().max(1) as f64,
+            joint_weight: weight * joint_share * safe_share / joints.len().max(1) as f64,
             groups,
             tests,
             joints,
@@ -98,7 +99,7 @@ impl<L: Lanes> Stream<L> {
     pub fn advance(
         &mut self,
         (audit, stream): (&Audit, usize),
-        tile: &mut Tile<L>,
+        (tile, queue): (&mut Tile<L>, Option<&mut Queue<L>>),
         work: &mut Workspace<L>,
         total: &mut Vec<L::Double>,
         alternatives: &mut [Alternative<L, EXPERTS>],
@@ -106,7 +107,15 @@ impl<L: Lanes> Stream<L> {
     ) {
         let options = &audit.options;
         let (lanes, steps, calendar) = (tile.lanes, tile.steps, tile.calendar());
-        let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
+        let steps_due = queue.as_ref().map(|queue| queue.steps_due());
+        let is_waiting = |step: usize, slot: usize| match steps_due {
+            Some(bits) => bits >> step & 1 == 1,
+            None => self.allowance.is_open(lanes, slot),
+        };
+        let mut strand = tile.strand(stream, options.horizons[stream].0, is_waiting);
+        if let Some(queue) = queue {
+            strand.exchanges = queue.plan(&strand, steps);
+        }
         if strand.len > 0 {
             self.intake.read(options, &mut strand, &mut work.sheet, &mut work.scratch.values);
         }

@@ -12,8 +12,8 @@ use super::single::{Category, Constant, Numbers, Reserve};
 use super::skeptic::Shares;
 use super::tally::Counter;
 use super::tally::Hits;
-use crate::engine::{Persist, Place, Strand, Visitor, visit_bundle};
-use crate::ledger::{Account, Book, Horizon, Watch, Wealth};
+use crate::engine::{Delay, Persist, Place, Strand, Visitor, visit_bundle};
+use crate::ledger::{Account, Book, Watch, Wealth};
 use crate::simd::{Bundle, Lanes, Real, kernel};
 
 /// The share of a test that follows its fleet, if asked to.
@@ -61,7 +61,7 @@ impl<L: Lanes> Test<L> {
         lanes: L,
         options: &Options,
         level: f64,
-        horizon: Horizon,
+        delay: Delay,
         dictionary: &Dictionary<L>,
         bettors: &Shares<L>,
     ) -> Self {
@@ -75,23 +75,23 @@ impl<L: Lanes> Test<L> {
             shares.iter_mut().chain([&mut each]).for_each(|share| *share *= 1.0 - POOLED_SHARE);
             shares.push(POOLED_SHARE);
         }
-        let safe_share = horizon.safe_share();
+        let safe_share = delay.horizon.safe_share();
         Self {
             level,
             safe_share,
-            score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), horizon),
+            score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), delay),
             counter: Counter::new(lanes),
             missing: lanes.double(0.0),
             reserve: Reserve::new(lanes),
-            damping: Damping::if_needed(lanes, options, horizon),
+            damping: Damping::if_needed(lanes, options, delay.horizon),
             constant: Constant::new(lanes),
             numbers: Bundle::all::<L>(features - categories.len())
-                .map(|bundle| Numbers::new(lanes.full(), bundle, horizon))
+                .map(|bundle| Numbers::new(lanes.full(), bundle, delay))
                 .collect(),
             categories,
             feature_weight: each * safe_share,
-            accounts: shares.iter().map(|share| (share * safe_share, Account::new(lanes, horizon))).collect(),
-            book: Book::new(lanes, horizon),
+            accounts: shares.iter().map(|share| (share * safe_share, Account::new(lanes, delay))).collect(),
+            book: Book::new(lanes, delay),
             watch: Watch::new(lanes, options.alpha),
         }
     }

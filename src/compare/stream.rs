@@ -67,7 +67,7 @@ impl<L: Lanes> Stream<L> {
         let (zero, blank) = (lanes.double(0.0), || vec![lanes.double(0.0); L::STEPS]);
         Self {
             horizon,
-            allowance: Allowance::new(lanes, Self::window(horizon)),
+            allowance: Allowance::new(lanes, Self::window(horizon).into()),
             losses: vec![[zero; 3]; options.pairs.len()],
             counts: [zero; 6],
             steps: Vec::new(),
@@ -95,7 +95,8 @@ impl<L: Lanes> Stream<L> {
         scratch: &mut Scratch<L>,
     ) -> Result<Strand<'t, 'a, L>, Error> {
         let (lanes, steps) = (tile.lanes, tile.steps);
-        let mut strand = tile.strand(stream, Self::window(self.horizon).0, |slot| self.allowance.is_open(lanes, slot));
+        let mut strand =
+            tile.strand(stream, Self::window(self.horizon).0, |_, slot| self.allowance.is_open(lanes, slot));
         strand.steps().clone_into(&mut self.steps);
         strand.count_rows(&mut self.counts[0]);
         load_finite(&mut strand, options.outcome, &mut scratch.outcomes)?;

@@ -108,7 +108,7 @@ impl<L: Lanes> Block<Confirmation, L> for Series<L> {
             log_e_at_confirmation,
             largest_step,
             span,
-            changes: self.detector.as_ref().map_or(Changes::NONE, |detector| detector.report(place.lane)),
+            changes: self.detector.as_ref().map_or(Changes::NONE, |detector| detector.report(place.lane, 0.0)),
             counts: add_counts(self.streams.iter().map(|stream| stream.counts(place.lane))),
         };
     }

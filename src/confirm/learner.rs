@@ -106,7 +106,7 @@ impl<L: Lanes> Learner<L> {
         let needs_units = prior.is_none() || bound.is_none();
         let width = DIRECTIONS + along.len() + usize::from(needs_units);
         let reaches = if prior.is_none() { vec![Reach { squares: zero, rows: zero }; along.len()] } else { Vec::new() };
-        Self { along: along.to_vec(), bound, rows: Track::new::<L>(zero, width, horizon.0), reaches, fit }
+        Self { along: along.to_vec(), bound, rows: Track::new::<L>(zero, width, horizon.into()), reaches, fit }
     }
 
     /// Writes the shift for each row of the sheet to `work[0]`, and learns from the rows that fall due.
@@ -162,7 +162,7 @@ impl<L: Lanes> Learner<L> {
     fn play(&mut self, lanes: L, slots: &[usize], out: &mut [L::Double]) {
         let (steps, width, bound) = (out.len(), self.rows.width(), self.bound);
         kernel!(lanes, {
-            self.rows.delay(slots);
+            self.rows.delay_in_ring(slots);
             let rows = self.rows.now(steps).chunks_exact(width).zip(self.rows.due(steps).chunks_exact(width));
             let reaches = &mut self.reaches[..];
             match &mut self.fit {
@@ -252,7 +252,7 @@ fn predict<L: Lanes>(
 
 impl<L: Lanes> Persist<L> for Learner<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.rows.past.in_order_mut(visitor.elapsed()).for_each(|value| visitor.double(value));
+        self.rows.visit(visitor, |visitor, value| visitor.double(value));
         match &mut self.fit {
             Fit::PlugIn(sums) => visitor.doubles(sums),
             Fit::Newton(newton, _) => newton.visit(visitor),

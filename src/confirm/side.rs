@@ -36,7 +36,7 @@ impl<L: Lanes> Side<L> {
     pub fn new(lanes: L, sign: f64, weight: f64, horizon: Horizon) -> Self {
         let purse = match horizon {
             Horizon(1) => Purse::Exact(LogAccount::new(lanes)),
-            _ => Purse::Shared(Box::new((Account::new(lanes, horizon), Book::new(lanes, horizon)))),
+            _ => Purse::Shared(Box::new((Account::new(lanes, horizon.into()), Book::new(lanes, horizon.into())))),
         };
         let safe_share = horizon.safe_share();
         Self { sign, weight, safe_share, purse, standing: Standing::new(lanes, weight * safe_share) }

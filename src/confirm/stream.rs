@@ -75,7 +75,7 @@ impl<L: Lanes> Stream<L> {
         let bets = rule.options.components.iter().map(bets).collect();
         let ranks = rule.options.reference.map(|_| Ranks::new(lanes));
         Self {
-            allowance: Allowance::new(lanes, horizon),
+            allowance: Allowance::new(lanes, horizon.into()),
             ranks,
             bets,
             counts: [lanes.double(0.0); 4],
@@ -94,7 +94,7 @@ impl<L: Lanes> Stream<L> {
         alternatives: &mut [Alternative<L, 1>],
     ) -> Result<(), Error> {
         let (lanes, steps, options) = (tile.lanes, tile.steps, &rule.options);
-        let mut strand = tile.strand(stream, options.horizons[stream].0, |slot| self.allowance.is_open(lanes, slot));
+        let mut strand = tile.strand(stream, options.horizons[stream].0, |_, slot| self.allowance.is_open(lanes, slot));
         self.read(rule, &mut strand, scratch)?;
         self.allowance.plan(&strand, &scratch.live, steps);
 

@@ -2,6 +2,7 @@
 
 mod fleet_dates;
 mod player;
+mod queue;
 mod span;
 mod state;
 mod stepper;
@@ -17,13 +18,14 @@ use fearless_simd::{Level, Simd, dispatch};
 
 pub(crate) use fleet_dates::FleetDates;
 use player::{Job, Player};
+pub(crate) use queue::{Delay, Exchange, Queue};
 pub use span::{Span, settled};
 pub use state::STATE_FORMAT;
 pub(crate) use state::{Persist, Place, Visitor, visit_bundle};
 pub use stepper::Stepper;
 use tile::Cursor;
 pub(crate) use tile::{Strand, Tile};
-pub(crate) use track::{Ring, Track};
+pub(crate) use track::{Choose, Ring, Track, choose_double, choose_single};
 pub(crate) use upgrade::upgrade;
 
 use crate::error::{Error, require};

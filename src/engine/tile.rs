@@ -1,5 +1,6 @@
 //! The next few steps of a few series, laid out one series per lane.
 
+use super::Exchange;
 use crate::panel::{Calendar, NO_ROW, Panel, Rows, SeriesRows};
 use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 
@@ -127,6 +128,13 @@ impl<'a, L: Lanes> Tile<'a, L> {
             .then(|| self.panel.time.get(self.only.as_ref().map_or_else(listed, |only| only[lane].get(step))))
     }
 
+    /// The time of a step in every lane, or 0 where there is no series.
+    pub fn times_at(&self, step: usize) -> L::Double {
+        let mut times = self.lanes.double(0.0);
+        (0..L::WIDTH).for_each(|lane| times.set_lane(lane, self.time(lane, step).unwrap_or(0) as f64));
+        times
+    }
+
     /// Appends the time of each step of a lane that has a series.
     pub fn times_of(&self, lane: usize, out: &mut Vec<i64>) {
         let rows = self.only.as_ref().map_or(Rows::Listed(&self.buffers.times[lane * L::STEPS..]), |only| only[lane]);
@@ -143,9 +151,14 @@ impl<'a, L: Lanes> Tile<'a, L> {
 
     /// The steps at which a stream has a row in some lane, or an earlier row falls due.
     ///
-    /// `waiting` says whether a slot of the stream's rings holds a row. Skipping all other steps keeps the
+    /// `waiting` says whether an earlier row falls due at a step, given also its slot. Skipping all other steps keeps the
     /// cost in proportion to the rows when each time has only a few of the horizons.
-    pub fn strand(&mut self, stream: usize, horizon: usize, waiting: impl Fn(usize) -> bool) -> Strand<'_, 'a, L> {
+    pub fn strand(
+        &mut self,
+        stream: usize,
+        horizon: usize,
+        waiting: impl Fn(usize, usize) -> bool,
+    ) -> Strand<'_, 'a, L> {
         let Buffers { entries, rows, steps, slots, .. } = self.buffers;
         let (open, mut len) = (horizon - 1, self.steps);
         let first_slot = self.elapsed.checked_rem(open).unwrap_or(0);
@@ -159,7 +172,11 @@ impl<'a, L: Lanes> Tile<'a, L> {
             steps.clear();
             for (step, position) in position[..self.steps].iter_mut().enumerate() {
                 let slot = ring.next();
-                let due = if step >= open { has_row >> (step - open) & 1 == 1 } else { slot.is_some_and(&waiting) };
+                let due = if step >= open {
+                    has_row >> (step - open) & 1 == 1
+                } else {
+                    slot.is_some_and(|slot| waiting(step, slot))
+                };
                 if due || has_row >> step & 1 == 1 {
                     *position = steps.len();
                     steps.push(step);
@@ -172,14 +189,16 @@ impl<'a, L: Lanes> Tile<'a, L> {
                 rows[usize::from(lane) * L::STEPS + position[usize::from(step)]] = row;
             }
         }
-        Strand { lanes: self.lanes, len, tile: self }
+        Strand { lanes: self.lanes, len, exchanges: &[], tile: self }
     }
 }
 
 /// The steps of a tile that matter to one stream.
-pub(crate) struct Strand<'t, 'a, L> {
+pub(crate) struct Strand<'t, 'a, L: Lanes> {
     pub lanes: L,
     pub len: usize,
+    /// What the stream's queue does at each step. There are none if it has no queue.
+    pub exchanges: &'t [Exchange<L::Single>],
     tile: &'t mut Tile<'a, L>,
 }
 
@@ -248,6 +267,14 @@ impl<'a, L: Lanes> Strand<'_, 'a, L> {
     #[inline]
     pub fn has_row(&self, lane: usize, index: usize) -> bool {
         self.tile.only.is_some() || self.tile.buffers.rows[lane * L::STEPS + index] != NO_ROW
+    }
+
+    /// 1 in the lanes that have a row at one of these steps, and 0 in the others.
+    #[inline]
+    pub fn rows_present(&self, index: usize) -> L::Single {
+        let mut present = self.lanes.single(0.0);
+        (0..self.tile.active).filter(|&lane| self.has_row(lane, index)).for_each(|lane| present.set_lane(lane, 1.0));
+        present
     }
 
     /// Which row of the panel a lane has at one of these steps.

@@ -1,7 +1,7 @@
 //! One bettor's wealth.
 
-use super::{Book, Horizon, UNIT, UNIT_EXPONENT, Wealth, power_of_two};
-use crate::engine::{Persist, Place, Ring, Strand, Visitor};
+use super::{Book, UNIT, UNIT_EXPONENT, Wealth, power_of_two};
+use crate::engine::{Choose, Delay, Persist, Place, Ring, Strand, Visitor, choose_double};
 use crate::simd::{Bundle, Lanes, Mask, Real, kernel};
 
 /// Cash is rescaled this often. A step multiplies it by between 2⁻⁴ and 2²¹, so it stays in range between.
@@ -26,8 +26,8 @@ pub(crate) struct Account<L: Lanes> {
 }
 
 impl<L: Lanes> Account<L> {
-    pub fn new(lanes: L, horizon: Horizon) -> Self {
-        let owed = Ring::new(lanes.double(0.0), 1, horizon.0);
+    pub fn new(lanes: L, delay: Delay) -> Self {
+        let owed = Ring::new(lanes.double(0.0), 1, delay);
         Self { cash: lanes.double(UNIT), shifts: lanes.single(0.0), owed }
     }
 
@@ -39,6 +39,7 @@ impl<L: Lanes> Account<L> {
             weight,
             book,
             wager,
+            choose_double(strand.lanes),
             #[inline(always)]
             |total, amount, weight| total.add_product(amount, weight),
         );
@@ -54,11 +55,14 @@ impl<L: Lanes> Account<L> {
         book: &mut Book<B>,
         wager: impl Wager<L::Single>,
     ) {
+        let lanes = strand.lanes;
         self.run(
-            (strand.lanes.full(), strand),
+            (lanes.full(), strand),
             weight,
             book,
             wager,
+            #[inline(always)]
+            move |first, flag, other| choose_double(lanes.full())(first, lanes.every(flag), other),
             #[inline(always)]
             move |mut total: B::Double, mut amounts, mut weights| {
                 for index in 0..if B::PACKED > 1 { bundle.len } else { 1 } {
@@ -77,9 +81,10 @@ impl<L: Lanes> Account<L> {
         weight: f64,
         book: &mut Book<B>,
         wager: impl Wager<L::Single>,
+        choose: impl Choose<L::Double, B::Single>,
         enter: impl Fn(B::Double, L::Double, L::Double) -> B::Double,
     ) {
-        let (steps, slots) = (strand.len, strand.slots());
+        let (steps, slots, exchanges) = (strand.len, strand.slots(), strand.exchanges);
         kernel!(lanes, {
             let (total, total_paid) = (&mut book.cash[..steps], &mut book.paid[..steps]);
             for start in (0..steps).step_by(STEPS_PER_RESCALE) {
@@ -99,7 +104,11 @@ impl<L: Lanes> Account<L> {
                             (cash * lanes.widen(risk + gain), cash * (lanes.double(1.0) - lanes.widen(risk)));
                         (total[step], total_paid[step]) =
                             (enter(total[step], kept, weight), enter(total_paid[step], paid, weight));
-                        cash = kept + std::mem::replace(&mut self.owed.slots[slots[step]], paid);
+                        let released = match exchanges.get(step) {
+                            Some(exchange) => self.owed.exchange(exchange, 0, paid, &choose),
+                            None => std::mem::replace(&mut self.owed.slots[slots[step]], paid),
+                        };
+                        cash = kept + released;
                     }
                 }
                 self.cash = cash;
@@ -138,6 +147,6 @@ impl<L: Lanes> Persist<L> for Account<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         visitor.double(&mut self.cash);
         visitor.integer(&mut self.shifts);
-        self.owed.in_order_mut(visitor.elapsed()).for_each(|owed| visitor.double(owed));
+        self.owed.visit(visitor, |visitor, owed| visitor.double(owed), |total, owed| total + owed);
     }
 }

@@ -1,7 +1,7 @@
 //! Totals of several accounts after each step, for the boundary to be checked against.
 
-use super::{Horizon, UNIT};
-use crate::engine::{Persist, Ring, Strand, Visitor};
+use super::UNIT;
+use crate::engine::{Delay, Persist, Ring, Strand, Visitor, choose_double};
 use crate::simd::{Lanes, Real, clear, kernel};
 
 /// The weighted total of some accounts of one stream, over a strand.
@@ -14,9 +14,9 @@ pub(crate) struct Book<L: Lanes> {
 }
 
 impl<L: Lanes> Book<L> {
-    pub fn new(lanes: L, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, delay: Delay) -> Self {
         let blank = vec![lanes.double(0.0); L::STEPS];
-        Self { cash: blank.clone(), paid: blank, owed: Ring::new(lanes.double(0.0), 1, horizon.0) }
+        Self { cash: blank.clone(), paid: blank, owed: Ring::new(lanes.double(0.0), 1, delay) }
     }
 
     pub fn open(&mut self, strand: &Strand<L>) {
@@ -35,18 +35,23 @@ impl<L: Lanes> Book<L> {
         weight: f64,
         sum: &mut [L::Double],
     ) -> &[L::Double] {
-        let (lanes, slots) = (strand.lanes, strand.slots());
+        let (lanes, slots, exchanges) = (strand.lanes, strand.slots(), strand.exchanges);
         let (total, paid, owed) = (&mut self.cash[..strand.len], &self.paid, &mut self.owed);
         kernel!(lanes, {
             for (step, &slot) in slots.iter().enumerate() {
                 // A sliding sum would keep the rounding errors of richer days.
                 let mut settled = total[step] + paid[step];
-                for part in [&owed.slots[slot..], &owed.slots[..slot]] {
+                let oldest = if exchanges.is_empty() { slot } else { 0 };
+                for part in [&owed.slots[oldest..], &owed.slots[..oldest]] {
                     for owed in part {
                         settled = settled + *owed;
                     }
                 }
-                (total[step], owed.slots[slot]) = (settled * lanes.widen(live[step]), paid[step]);
+                total[step] = settled * lanes.widen(live[step]);
+                match exchanges.get(step) {
+                    Some(exchange) => _ = owed.exchange(exchange, 0, paid[step], &choose_double(lanes)),
+                    None => owed.slots[slot] = paid[step],
+                }
             }
             for (sum, total) in sum.iter_mut().zip(&*total) {
                 *sum = *sum + *total * weight;
@@ -58,7 +63,7 @@ impl<L: Lanes> Book<L> {
 
 impl<L: Lanes> Persist<L> for Book<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.owed.in_order_mut(visitor.elapsed()).for_each(|owed| visitor.double(owed));
+        self.owed.visit(visitor, |visitor, owed| visitor.double(owed), |total, owed| total + owed);
     }
 }
 

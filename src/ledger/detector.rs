@@ -6,6 +6,7 @@
 use std::slice::ChunksMut;
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
 use super::Horizon;
 use crate::engine::{Persist, Tile, Visitor};
@@ -18,7 +19,7 @@ const NEVER: i64 = i64::MIN;
 pub(crate) const NOWHERE: f32 = -1.0;
 
 /// What the change detector has found in a series.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Changes {
     /// The statistic now, as a share of the run length. It alarms at 1.
@@ -32,11 +33,11 @@ pub struct Changes {
     /// How many alarms there have been.
     pub alarms: u32,
     /// The bet that had won most at the latest. An audit numbers them like [`Report::features`](crate::audit::Report),
-    /// and a confirmation by horizon and then component.
+    /// with one more test at the end for its run bets. A confirmation numbers them by horizon and then component.
     pub cause: u32,
     /// In an audit, the side or level that it was on, as in [`FeatureReport`](crate::audit::FeatureReport).
     pub condition: f32,
-    /// In an audit, even if it bet that the forecast is too high and odd if too low.
+    /// In an audit, the [`Fault`](crate::audit::Fault) that it bet on.
     pub expert: u32,
 }
 
@@ -60,6 +61,17 @@ pub(crate) fn check_run_length(run_length: Option<f64>) -> Result<(), Error> {
         require!((2.0..=1e12).contains(&steps), "run_length must be 2 to 1e12 steps, got {steps}");
     }
     Ok(())
+}
+
+/// A bet that may be behind an alarm.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cause {
+    pub wealth: f32,
+    pub alternative: usize,
+    pub place: usize,
+    pub expert: usize,
+    /// The time of its richest start.
+    pub began: i64,
 }
 
 /// One fixed bet, restarted at every step.
@@ -166,48 +178,60 @@ impl<L: Lanes, const N: usize> Detector<L, N> {
 
     /// Plays the turns that the alternatives were given. An alarm resets them all, so this goes step by step.
     pub fn advance(&mut self, tile: &Tile<L>) {
-        let lanes = tile.lanes;
         for step in 0..tile.steps {
-            let (mut time, alternatives, limit) = (lanes.double(0.0), &mut self.alternatives, self.run_length);
-            (0..L::WIDTH).for_each(|lane| time.set_lane(lane, tile.time(lane, step).unwrap_or(0) as f64));
-            let (total, any_alarm) = kernel!(lanes, {
-                let mut total = lanes.single(0.0);
-                for alternative in alternatives {
-                    total = total + alternative.turn(lanes, step, time);
-                }
-                (total, lanes.single(limit).le(total).any())
-            });
-            for lane in (0..L::WIDTH).filter(|&lane| any_alarm && total.lane(lane) >= limit) {
-                self.alarm(lane, tile.time(lane, step).unwrap_or(NEVER));
+            for lane in self.play(tile, step, tile.lanes.single(0.0)) {
+                self.alarm(tile, step, lane, Cause::default());
             }
         }
     }
 
-    fn alarm(&mut self, lane: usize, time: i64) {
-        let (mut most, [first, last, began]) = (0.0, &mut self.times);
-        for (number, alternative) in self.alternatives.iter_mut().enumerate() {
-            for (place, experts) in alternative.places.iter_mut().enumerate() {
-                for (index, expert) in experts.iter_mut().enumerate() {
-                    if expert.sum.lane(lane) > most {
-                        (most, began[lane]) = (expert.sum.lane(lane), expert.start.lane(lane) as i64);
-                        let found = self.cause.iter_mut().zip([number, place, index]);
-                        found.for_each(|(cause, value)| cause.set_lane(lane, value as f64));
+    /// Plays one step, and returns the lanes that must alarm. `others` is the wealth of any bets that are kept elsewhere.
+    pub fn play(&mut self, tile: &Tile<L>, step: usize, others: L::Single) -> impl Iterator<Item = usize> + use<L, N> {
+        let (lanes, time) = (tile.lanes, tile.times_at(step));
+        let (alternatives, limit) = (&mut self.alternatives, self.run_length);
+        let (total, any_alarm) = kernel!(lanes, {
+            let mut total = others;
+            for alternative in alternatives {
+                total = total + alternative.turn(lanes, step, time);
+            }
+            (total, lanes.single(limit).le(total).any())
+        });
+        (0..L::WIDTH).filter(move |&lane| any_alarm && total.lane(lane) >= limit)
+    }
+
+    /// Notes an alarm, and starts the lane again. `rival` is the richest of the bets that are kept elsewhere.
+    pub fn alarm(&mut self, tile: &Tile<L>, step: usize, lane: usize, rival: Cause) {
+        let mut richest = rival;
+        for (alternative, own) in self.alternatives.iter_mut().enumerate() {
+            for (place, experts) in own.places.iter_mut().enumerate() {
+                for (expert, Expert { sum, best, start }) in experts.iter_mut().enumerate() {
+                    if sum.lane(lane) > richest.wealth {
+                        let began = start.lane(lane) as i64;
+                        richest = Cause { wealth: sum.lane(lane), alternative, place, expert, began };
                     }
-                    expert.sum.set_lane(lane, 0.0);
-                    expert.best.set_lane(lane, 0.0);
+                    sum.set_lane(lane, 0.0);
+                    best.set_lane(lane, 0.0);
                 }
             }
         }
-        (first[lane], last[lane]) = (if first[lane] == NEVER { time } else { first[lane] }, time);
+        for (cause, value) in self.cause.iter_mut().zip([richest.alternative, richest.place, richest.expert]) {
+            cause.set_lane(lane, value as f64);
+        }
+        let [first, last, began] = &mut self.times;
+        last[lane] = tile.time(lane, step).unwrap_or(NEVER);
+        if first[lane] == NEVER {
+            first[lane] = last[lane];
+        }
+        began[lane] = richest.began;
         self.alarms.set_lane(lane, self.alarms.lane(lane) + 1.0);
     }
 
-    /// The `condition` is the number of the place.
-    pub fn report(&self, lane: usize) -> Changes {
+    /// The `condition` is the number of the place. `others` is as in [`play`](Self::play).
+    pub fn report(&self, lane: usize, others: f32) -> Changes {
         let experts = self.alternatives.iter().flat_map(|alternative| alternative.places.iter().flatten());
         let [first_alarm, last_alarm, began] = self.times.map(|times| times[lane]);
         let [cause, place, expert] = self.cause.each_ref().map(|cause| cause.lane(lane) as u32);
-        let total: f64 = experts.map(|expert| f64::from(expert.sum.lane(lane))).sum();
+        let total = f64::from(others) + experts.map(|expert| f64::from(expert.sum.lane(lane))).sum::<f64>();
         let (level, alarms) = (total / f64::from(self.run_length), self.alarms.lane(lane) as u32);
         Changes { level, first_alarm, last_alarm, began, alarms, cause, condition: place as f32, expert }
     }

@@ -11,7 +11,7 @@ mod wealth;
 pub(crate) use account::Account;
 pub(crate) use book::{Book, Standing};
 pub use detector::Changes;
-pub(crate) use detector::{Alternative, Detector, NOWHERE, Turn, check_run_length};
+pub(crate) use detector::{Alternative, Cause, Detector, NOWHERE, Turn, check_run_length};
 pub(crate) use overlap::Allowance;
 pub(crate) use ratios::{Leap, LogAccount, log_mean};
 pub use watch::Evidence;

@@ -5,7 +5,7 @@
 //! cash is then at least `(m / h)^m` of the settled wealth. The proof is in `docs/guarantees.md`.
 
 use super::Horizon;
-use crate::engine::{Persist, Ring, Strand, Visitor};
+use crate::engine::{Delay, Persist, Ring, Strand, Visitor, choose_single};
 use crate::simd::{Lanes, Mask, Real, kernel};
 
 impl Horizon {
@@ -21,6 +21,8 @@ const NONE: f32 = -1.0;
 
 /// Hands out units by the schedule alone: a row gets one for each step since the row before it.
 pub(crate) struct Allowance<L: Lanes> {
+    /// The units that may be open at once.
+    budget: f32,
     units: Ring<L::Single>,
     /// The units in the ring.
     spent: L::Single,
@@ -33,9 +35,16 @@ pub(crate) struct Allowance<L: Lanes> {
 }
 
 impl<L: Lanes> Allowance<L> {
-    pub fn new(lanes: L, horizon: Horizon) -> Self {
+    pub fn new(lanes: L, delay: Delay) -> Self {
         let (none, risk) = (lanes.single(NONE), vec![lanes.single(1.0); L::STEPS]);
-        Self { units: Ring::new(none, 1, horizon.0), spent: lanes.single(0.0), gap: none, given: risk.clone(), risk }
+        Self {
+            budget: delay.steps() as f32,
+            units: Ring::new(none, 1, delay),
+            spent: lanes.single(0.0),
+            gap: none,
+            given: risk.clone(),
+            risk,
+        }
     }
 
     /// Whether any lane has an open bet in this slot.
@@ -45,19 +54,27 @@ impl<L: Lanes> Allowance<L> {
 
     /// Plans a strand of a tile of `tile_steps`, given 1 at each of its steps that has a row and 0 at the others.
     pub fn plan(&mut self, strand: &Strand<L>, live: &[L::Single], tile_steps: usize) {
-        let (lanes, steps, slots) = (strand.lanes, strand.steps(), strand.slots());
+        let (lanes, steps, slots, exchanges) = (strand.lanes, strand.steps(), strand.slots(), strand.exchanges);
         if self.units.slots.is_empty() {
             return;
         }
         kernel!(lanes, {
             let (zero, one, none) = (lanes.single(0.0), lanes.single(1.0), lanes.single(NONE));
-            let budget = lanes.single(self.units.slots.len() as f32);
+            let budget = lanes.single(self.budget);
             let (mut gap, mut spent, mut last) = (self.gap, self.spent, 0);
             for (index, ((&step, &slot), live)) in steps.iter().zip(slots).zip(live).enumerate() {
                 (gap, last) = (widened(gap, step - last, budget), step);
-                spent = spent - self.units.slots[slot].max(zero);
-                let (given, has_row) = (gap.max(one).min(budget - spent) * *live, zero.lt(*live));
-                self.units.slots[slot] = given.where_else(has_row, none);
+                let (released, live) = match exchanges.get(index) {
+                    Some(exchange) => (self.units.due(exchange, 0, &choose_single), *live * exchange.admitted()),
+                    None => (self.units.slots[slot], *live),
+                };
+                spent = spent - released.max(zero);
+                let (given, has_row) = (gap.max(one).min(budget - spent) * live, zero.lt(live));
+                let held = given.where_else(has_row, none);
+                match exchanges.get(index) {
+                    Some(exchange) => _ = self.units.exchange(exchange, 0, held, &choose_single),
+                    None => self.units.slots[slot] = held,
+                }
                 (spent, gap) = (spent + given, zero.where_else(has_row, gap));
                 (self.given[index], self.risk[index]) = (given, given / (given + budget));
             }
@@ -73,7 +90,8 @@ fn widened<F: Real<f32>>(gap: F, steps: usize, most: F) -> F {
 
 impl<L: Lanes> Persist<L> for Allowance<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
-        self.units.in_order_mut(visitor.elapsed()).for_each(|units| visitor.single(units));
+        let added = |total: L::Single, units: L::Single| total.max(total.splat(0.0)) + units.max(units.splat(0.0));
+        self.units.visit(visitor, |visitor, units| visitor.single(units), added);
         visitor.single(&mut self.spent);
         visitor.single(&mut self.gap);
     }

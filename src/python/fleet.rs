@@ -137,6 +137,10 @@ impl Fleet {
         Ok(pythonize(py, &self.fleet.cells(self.audit()?, fleets))?)
     }
 
+    fn changes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.fleet.changes())?)
+    }
+
     fn coverage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.fleet.coverage(self.audit()?))?)
     }

@@ -1,5 +1,7 @@
 """A whole audit of one series."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import sidebet as sb
@@ -28,11 +30,13 @@ def audit_series(frame, *, outcome, time, quantiles, horizon, features, skeptic=
         share = 0.5 * (1 - 1 / len(quantiles)) if joint else 0
         total += ((1 - share) * np.mean(wealths, 0) + share * np.mean(joint or [0], 0)) / len(streams)
     if is_portfolio and len(played) > 1:
-        total = (1 - runs.SHARE) * total + runs.SHARE * run_wealth(played, features)
+        total = (1 - runs.SHARE) * total + runs.SHARE * runs.wealth(*run_rows(played, features))
     return total, tests, singles
 
 
-def run_wealth(streams, wanted):
+def run_rows(streams, wanted):
+    """The arguments of `runs.played`."""
+
     def stacked(of_stream):
         return {level: np.array([[of_stream(stream, level) for stream in streams]]) for level in streams[0].q}
 
@@ -55,7 +59,7 @@ def run_wealth(streams, wanted):
         labels = np.array([stream.rows[name].to_list() for stream in streams], object)
         places = features.places(labels.T.ravel(), is_taken.T.ravel(), levels).reshape(labels.T.shape).T
         cells.append([dict.fromkeys(live, places == place) for place in range(levels)])
-    return runs.wealth(paid, cells, sees_run, horizons)
+    return paid, cells, sees_run, horizons
 
 
 class Stream:
@@ -71,6 +75,7 @@ class Stream:
         missing="tie",
         exclude=None,
         censored=None,
+        is_queued=False,
     ):
         self.rows, self.horizon, self.resolution = rows, horizon, resolution
         self.is_damped, self.tolerance = is_damped, tolerance
@@ -83,7 +88,8 @@ class Stream:
             for level, q in self.q.items()
         }
         self.live = np.any([score.live for score in self.scores.values()], 0)
-        self.allowed = ledger.allowance(self.live, horizon)
+        self.admitted = ledger.admitted(rows["is_present"].fill_null(False).to_numpy(), horizon) if is_queued else True
+        self.allowed = ledger.allowance(self.live & self.admitted, horizon)
 
     def column(self, name):
         return self.rows[name].cast(pl.Float64).to_numpy()
@@ -118,7 +124,7 @@ class Stream:
                 numbers[one.name] = self.q[level]
             else:
                 past = error if one.kind == "previous_error" else np.where(np.isnan(error), np.nan, score.hit)
-                numbers[one.name] = features.lagged(past, one.lag, self.horizon)
+                numbers[one.name] = features.lagged(np.where(self.admitted, past, np.nan), one.lag, self.horizon)
         return live, numbers, categories
 
     def cells(self, level, wanted):
@@ -133,7 +139,10 @@ class Stream:
 
     def test(self, level, wanted, skeptic):
         score, (live, numbers, categories) = self.scores[level], self.read(level, wanted)
-        scaled = {name: features.standardised(values, live) for name, values in numbers.items()}
+        # A row that is not admitted still counts in the standardisation, but teaches the bettors nothing.
+        scaled = {name: features.standardised(values, live) * self.admitted for name, values in numbers.items()}
+        live = live & self.admitted
+        score = replace(score, **{name: getattr(score, name) * self.admitted for name in ("up", "down", "live")})
         singles = {
             name: self.wealth(bettors.number(score, values, ~np.isfinite(numbers[name])), score)
             for name, values in scaled.items()

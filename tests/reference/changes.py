@@ -7,18 +7,21 @@ from . import features
 SIZES = 0.2, -0.2, 0.5, -0.5
 
 
-def alarms(weights, payoffs, horizons, run_length):
+def alarms(weights, payoffs, horizons, run_length, by_runs=None):
     """The step of each alarm, the bet that had won most and the step at which its richest start began.
 
     `weights` and `payoffs` have shape (steps, bets). A bet that is not placed has weight 0 and payoff 1.
+    `by_runs` is a `runs.Detector`, whose bets are all named None.
     """
     wealth, found = np.zeros_like(weights), []
     for step in range(len(weights)):
         wealth[step] = weights[step] * np.where(horizons > 1, 0.5, 1)
         wealth *= payoffs[step] ** (1 / horizons)
-        if wealth.sum() >= run_length:
+        if wealth.sum() + (by_runs.wealth_after(step) if by_runs else 0) >= run_length:
             cause = wealth.sum(0).argmax()
-            found.append((step, cause, wealth[:, cause].argmax()))
+            rival, began = by_runs.reset() if by_runs else (0, None)
+            is_own = wealth[:, cause].sum() > rival
+            found.append((step, cause, wealth[:, cause].argmax()) if is_own else (step, None, began))
             wealth[:] = 0
     return found
 

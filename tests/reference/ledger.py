@@ -3,6 +3,15 @@
 import numpy as np
 
 
+def admitted(is_present, horizon):
+    """The rows that a queue takes: those that are at least an eighth of the horizon after the last."""
+    taken, opens_at = np.zeros(len(is_present), bool), 0
+    for step in np.flatnonzero(is_present):
+        if step >= opens_at:
+            taken[step], opens_at = True, step + np.ceil((horizon - 1) / 8)
+    return taken
+
+
 def allowance(live, horizon):
     """The share of cash that each step may risk."""
     if horizon == 1:

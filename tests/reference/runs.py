@@ -62,8 +62,8 @@ def gain(paid, in_run, in_cell):
     return (means * is_live.sum(0))[in_run].sum()
 
 
-def wealth(paid, cells, sees_run, horizons):
-    """The evidence after each step.
+def played(paid, cells, sees_run, horizons):
+    """Each claim's share; by step, the origin and gains of a run that ends there, or None; and where a bet may be open.
 
     Arrays have the shape (series, horizon, step). `cells` has a list for each feature, of masks by level.
     """
@@ -76,19 +76,54 @@ def wealth(paid, cells, sees_run, horizons):
         for place, masks in places
         for share, events in claims(levels, masks is everything)
     ]
-    shares = np.array([share for share, _, _ in accounts])[:, None] / len(STAKES)
-    cash = np.ones((len(accounts), len(STAKES)))
     taken = runs_taken(sees_run, horizons)
     steps = np.arange(len(sees_run))
-    path = []
-    for step in steps:
-        ended = [origin for origin, end in taken if end == step]
-        for origin in ended:
-            in_run = rows_of(origin, step, horizons, steps)
-            size = len(next(iter(paid.values()))) * in_run.sum()
-            for own, (_, masks, events) in zip(cash, accounts, strict=True):
-                gains = [gain(paid[event], in_run, masks[event[0]]) / size for event in events]
-                own *= 1 + STAKES * np.mean(gains)
-        may_be_open = any(origin < step < end for origin, end in taken) or (min(horizons) > 1 and not ended)
-        path.append((shares * cash * (1 - STAKES * may_be_open)).sum())
+    ended = [None] * len(steps)
+    for origin, end in (run for run in taken if run[1] < len(steps)):
+        in_run = rows_of(origin, end, horizons, steps)
+        size = len(next(iter(paid.values()))) * in_run.sum()
+        gains = [
+            np.mean([gain(paid[event], in_run, masks[event[0]]) / size for event in events])
+            for _, masks, events in accounts
+        ]
+        ended[end] = origin, np.array(gains)[:, None]
+    may_be_open = [
+        any(origin < step < end for origin, end in taken) or (min(horizons) > 1 and not ended[step]) for step in steps
+    ]
+    return np.array([share for share, _, _ in accounts])[:, None] / len(STAKES), ended, may_be_open
+
+
+def wealth(*arguments):
+    """The evidence after each step, given the arguments of `played`."""
+    shares, ended, may_be_open = played(*arguments)
+    cash, path = 1.0, []
+    for run, is_open in zip(ended, may_be_open, strict=True):
+        if run:
+            cash = cash * (1 + STAKES * run[1])
+        path.append((shares * cash * (1 - STAKES * is_open)).sum())
     return np.array(path)
+
+
+class Detector:
+    """The same bets, started afresh with each run. It keeps every start apart."""
+
+    def __init__(self, paid, cells, sees_run, horizons, share=1.0):
+        self.shares, self.ended, self.may_be_open = played(paid, cells, sees_run, horizons)
+        self.shares, self.shortest = share * self.shares, min(horizons)
+        self.starts = {}
+
+    def wealth_after(self, step):
+        if self.ended[step]:
+            origin, gains = self.ended[step]
+            first = origin + self.shortest
+            self.starts[first] = self.shares * (step - first + 1)
+            self.starts = {began: own * (1 + STAKES * gains) for began, own in self.starts.items()}
+        return sum((own * (1 - STAKES * self.may_be_open[step])).sum() for own in self.starts.values())
+
+    def reset(self):
+        """The wealth of the richest bet, and the step at which its richest start began."""
+        starts, self.starts = self.starts, {}
+        if not starts:
+            return 0, None
+        totals = sum(starts.values())
+        return totals.max(), max(reversed(starts), key=lambda began: starts[began].flat[totals.argmax()])

@@ -21,7 +21,7 @@ from .._read.files import files_behind
 
 _KINDS = ".json", ".csv", ".parquet"
 #: Tables that a result may lack: it may have no change detector, or fleets too large for a verdict.
-_IF_THERE_ARE_ANY = "changes", "fleet"
+_IF_THERE_ARE_ANY = "changes", "fleet", "fleet_changes"
 #: Seconds of work before progress is shown.
 _PATIENCE = 1.0
 

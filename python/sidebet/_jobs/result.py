@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
@@ -85,9 +85,12 @@ class Result(ABC, Generic[J, R]):
 
         Its false alarms are limited by `run_length`, not by `alpha`.
         """
+        return self._of_detector("changes", partial(changes_table, causes=self._causes))
+
+    def _of_detector(self, name: str, build: Callable[[ModelResult[J, R]], pl.DataFrame]) -> pl.DataFrame:
         if self._data.plan.job.options.run_length is None:
             raise InputError("there is no change detector; pass run_length=, the mean steps between its false alarms")
-        return self._data.stacked("changes", partial(changes_table, causes=self._causes))
+        return self._data.stacked(name, build)
 
     def paths(self, ids: Any = None, *, of: str = "series") -> pl.DataFrame:
         """`log_e` after each time, for chosen series, by replaying their rows.

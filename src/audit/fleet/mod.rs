@@ -3,6 +3,7 @@
 //! A survey adds up the rows of each date. The fleet groups dates into periods, and bets on each period's mean hits:
 //! by runs, and at each horizon apart.
 
+mod changes;
 mod format_2;
 mod horizon;
 mod interval;
@@ -32,7 +33,7 @@ use super::Audit;
 use super::runs::RUN_SHARE;
 use crate::error::{Error, require};
 use crate::panel::Cohorts;
-use crate::{Calendar, DateSums, Engine, Evidence, Panel, Purpose};
+use crate::{Calendar, Changes, DateSums, Engine, Evidence, Panel, Purpose};
 
 /// How each horizon's wealth is split between the rows that keep pace with the periods, and those up to twice as slow.
 const PACE_SHARES: [f64; 2] = [0.9, 0.1];
@@ -140,7 +141,7 @@ impl Fleet {
     fn settle_period(&mut self, audit: &Audit, shares: &[f64], date: i64) {
         let periods = &self.periods;
         let Some(period) = periods.complete() else { return };
-        self.runs.advance(audit, periods, period);
+        self.runs.advance(audit, periods, period, date);
         let cohorts: Vec<_> = period.iter().collect();
         for of_stream in cohorts.chunk_by(|one, other| one.0.0 == other.0.0) {
             let stream = of_stream[0].0.0;
@@ -184,6 +185,14 @@ impl Fleet {
     /// Where its evidence stands, as of the last period that ended.
     pub fn evidence(&self) -> Evidence {
         Evidence::new(self.log_e, self.log_peak, self.crossed_at)
+    }
+
+    /// What its change detector has found, if it has one.
+    ///
+    /// The `cause` is 0 for all rows, and otherwise one more than a feature's position. The `condition` is the side of a
+    /// number, or the code of a level up to the last place.
+    pub fn changes(&self) -> Option<Changes> {
+        self.runs.detector.as_ref().map(|detector| detector.changes)
     }
 
     /// The natural log of the most evidence that it has had.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::FleetDetector;
 use super::layout::{Counts, Extent};
 use super::periods::{Period, Periods};
 use crate::audit::Audit;
-use crate::audit::runs::{RunAccounts, Schedule};
+use crate::audit::runs::{RunAccounts, Schedule, gains};
 use crate::panel::SparseSums;
 
 /// Up to this many runs are remembered, to say what they show if there is no verdict yet.
@@ -49,6 +50,7 @@ pub(super) struct FleetRuns {
     pub accounts: RunAccounts<f64>,
     /// The log of the evidence that the accounts began with.
     pub log_start: f64,
+    pub detector: Option<FleetDetector>,
     present: Run,
     /// The runs that have ended with rows in them, while they are few and the fleet has no evidence from before them.
     pub early: Option<Vec<Run>>,
@@ -59,6 +61,7 @@ impl FleetRuns {
         Self {
             schedule: Schedule::new(0.0, &audit.options.horizons),
             accounts: RunAccounts::new(0.0, &audit.claims, 0.0),
+            detector: FleetDetector::if_needed(audit),
             present: Run::default(),
             log_start: 0.0,
             early: Some(Vec::new()),
@@ -70,26 +73,41 @@ impl FleetRuns {
         self.schedule.begin_now();
     }
 
-    /// Takes a period that is complete, and settles the run if it ends there.
-    pub fn advance(&mut self, audit: &Audit, periods: &Periods, period: &Period) {
+    /// Takes a period that is complete on this date, and settles the run if it ends there.
+    pub fn advance(&mut self, audit: &Audit, periods: &Periods, period: &Period, date: i64) {
         let horizons = &audit.options.horizons;
-        // The origin of a run is the end of a period.
+        // A run begins at the end of a period, and may have any row that was issued no earlier.
         let cohorts_at = |steps: usize| {
             let is_of_run =
-                move |&(stream, origin): &(usize, i64)| horizons[stream].0 == steps && periods.end(steps) == origin;
+                move |&(stream, origin): &(usize, i64)| horizons[stream].0 == steps && periods.end(steps) <= origin;
             period.iter().filter(move |(key, _)| is_of_run(key)).map(|(_, sums)| sums)
         };
         let sees_run = cohorts_at(self.schedule.shortest()).next().is_some();
         let (steps, ends) = self.schedule.step(sees_run);
         cohorts_at(steps as usize).for_each(|sums| self.present.add(audit, sums));
-        if !ends {
-            return;
+        if let Some(detector) = &mut self.detector {
+            detector.bets.note(steps as usize == self.schedule.shortest(), date as f64);
         }
+        if ends {
+            self.end_run(audit, steps);
+        }
+        if let Some(detector) = &mut self.detector {
+            detector.check(audit, self.schedule.may_be_open(), date);
+        }
+    }
+
+    /// Settles the present run, which has reached this horizon.
+    fn end_run(&mut self, audit: &Audit, horizon: f32) {
         let mut run = std::mem::take(&mut self.present);
         if run.tallies.is_empty() {
             return;
         }
-        self.accounts.settle(&audit.claims, true, run.size, |tally| run.tally(tally));
+        let mut gained = vec![0.0; audit.claims.len()];
+        gains(&audit.claims, run.size, |tally| run.tally(tally), &mut gained);
+        self.accounts.settle(&audit.claims, true, &gained);
+        if let Some(detector) = &mut self.detector {
+            detector.bets.settle(&audit.claims, true, self.schedule.steps_up_to(horizon).into(), &gained);
+        }
         self.early.take_if(|early| early.len() == EARLY_RUNS);
         if let Some(early) = &mut self.early {
             // An outlook sees no feature.

@@ -45,12 +45,11 @@ impl<D: Real<f64>> RunAccounts<D> {
         accounts
     }
 
-    /// Settles a run of some `size` in the lanes where one `ends`. `tally` gives its rows, those below, and those at most equal.
+    /// Settles a run in the lanes where one `ends`, given the gain of each claim.
     #[inline(always)]
-    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, size: D, tally: impl Fn(usize) -> [D; 3]) {
+    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, gains: &[D]) {
         let zero = self.shifts.splat(0.0);
-        for (claim, accounts) in claims.iter().zip(&mut self.cash) {
-            let gain = claim.payoff(&tally, size) - 1.0;
+        for (&gain, accounts) in gains.iter().zip(&mut self.cash) {
             for (cash, stake) in accounts.iter_mut().zip(STAKES) {
                 let after = *cash * (gain * stake + 1.0);
                 *cash = zero.where_else(after.lt(zero.splat(RUIN)), after).where_else(ends, *cash);

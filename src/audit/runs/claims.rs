@@ -1,5 +1,6 @@
 //! What a run bet can claim: that the forecasts are too narrow, too wide, too high or too low, in some cell.
 
+use crate::audit::Fault;
 use crate::audit::cells::Grid;
 use crate::simd::Real;
 
@@ -52,6 +53,7 @@ impl Event {
 #[derive(Clone, Debug)]
 pub(in crate::audit) struct Claim {
     pub cell: usize,
+    pub fault: Fault,
     /// Its share of the run bets.
     pub share: f64,
     pub events: Vec<Event>,
@@ -69,6 +71,16 @@ impl Claim {
     }
 }
 
+/// Fills `out` with what a unit staked on each claim gains in a run of some `size`.
+///
+/// `tally` gives the run's rows, those below, and those at most equal.
+#[inline(always)]
+pub(in crate::audit) fn gains<D: Real<f64>>(claims: &[Claim], size: D, tally: impl Fn(usize) -> [D; 3], out: &mut [D]) {
+    for (claim, gain) in claims.iter().zip(out) {
+        *gain = claim.payoff(&tally, size) - 1.0;
+    }
+}
+
 /// Every claim, cell by cell.
 pub(in crate::audit) fn claims(grid: &Grid) -> Vec<Claim> {
     (0..grid.cells()).flat_map(|cell| claims_in(grid, cell)).collect()
@@ -81,15 +93,17 @@ fn claims_in(grid: &Grid, cell: usize) -> Vec<Claim> {
     };
     let too_high = events(Side::Below, |_| true);
     let too_low = events(Side::Above, |_| true);
-    let mut weighted = vec![(3.0, too_high), (3.0, too_low)];
+    let mut weighted = vec![(3.0, Fault::TooHigh, too_high), (3.0, Fault::TooLow, too_low)];
     if let Some(inside) = Event::of_interval(grid, Side::Below) {
         let lower_tail = events(Side::Below, |level| level < 0.5);
         let upper_tail = events(Side::Above, |level| level > 0.5);
-        weighted.push((6.0, [&lower_tail[..], &upper_tail[..]].concat()));
+        weighted.push((6.0, Fault::TooNarrow, [&lower_tail[..], &upper_tail[..]].concat()));
         if cell == 0 {
-            weighted.extend([(4.0, vec![inside]), (2.0, lower_tail), (2.0, upper_tail)]);
+            weighted.push((4.0, Fault::TooWide, vec![inside]));
+            weighted.push((2.0, Fault::TooHigh, lower_tail));
+            weighted.push((2.0, Fault::TooLow, upper_tail));
         }
     }
-    let unit = grid.share(cell, MARGINAL_SHARE) / weighted.iter().map(|(weight, _)| weight).sum::<f64>();
-    weighted.into_iter().map(|(weight, events)| Claim { cell, share: weight * unit, events }).collect()
+    let unit = grid.share(cell, MARGINAL_SHARE) / weighted.iter().map(|(weight, ..)| weight).sum::<f64>();
+    weighted.into_iter().map(|(weight, fault, events)| Claim { cell, fault, share: weight * unit, events }).collect()
 }

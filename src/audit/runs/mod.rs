@@ -5,11 +5,13 @@
 
 mod accounts;
 mod claims;
+mod detector;
 mod schedule;
 mod series;
 
 pub(super) use accounts::{RunAccounts, STAKES};
-pub(super) use claims::{Claim, Event, Side, claims};
+pub(super) use claims::{Claim, Event, Side, claims, gains};
+pub(super) use detector::RunDetector;
 pub(super) use schedule::Schedule;
 pub(super) use series::SeriesRuns;
 

@@ -46,6 +46,12 @@ impl<F: Real<f32>> Schedule<F> {
         self.shortest as usize
     }
 
+    /// The steps from a run's first row to its row at this horizon, counting both.
+    #[inline(always)]
+    pub fn steps_up_to(&self, horizon: F) -> F {
+        horizon - (self.shortest - 1.0)
+    }
+
     /// Moves on a step. Returns the horizon whose rows belong to the run, or 0, and whether the run ends with them.
     #[inline(always)]
     pub fn step(&mut self, sees_run: F::Mask) -> (F, F::Mask) {

@@ -1,15 +1,16 @@
 //! The run bets of a series. For each tile they are planned, then take their rows from the streams, and then settle.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::{Claim, RUN_SHARE, RunAccounts, Schedule};
+use super::{Claim, RUN_SHARE, RunAccounts, RunDetector, Schedule, gains};
 use crate::Horizon;
 use crate::audit::Audit;
 use crate::audit::cells::{Grid, RowCells};
 use crate::audit::levels::{NONE, place_of};
 use crate::audit::tally::Hits;
 use crate::engine::{Persist, Strand, Tile, Visitor};
-use crate::ledger::{UNIT, Wealth};
+use crate::ledger::{Cause, UNIT, Wealth};
 use crate::simd::{Lanes, Mask, Real, kernel};
 
 /// What the schedule says of one step. The last two are 1 or 0.
@@ -26,6 +27,9 @@ pub(in crate::audit) struct SeriesRuns<L: Lanes> {
     /// The distinct horizons. A run has a place for each that it reaches.
     horizons: Vec<f32>,
     accounts: RunAccounts<L::Double>,
+    detector: Option<RunDetector<L::Double>>,
+    /// Working space: what each claim gains in a run.
+    gains: Vec<L::Double>,
     /// By tally: the present run's rows so far, those below, and those at most equal.
     tallies: Vec<[L::Single; 3]>,
     /// For each category: its direction, and the code that holds each of its cells.
@@ -51,6 +55,8 @@ impl<L: Lanes> SeriesRuns<L> {
             horizons: horizons.into_iter().map(|horizon| horizon as f32).collect(),
             schedule: Schedule::new(zero, &options.horizons),
             accounts: RunAccounts::new(lanes.double(0.0), claims, 0.0),
+            detector: options.run_length.map(|_| RunDetector::new(lanes.double(0.0), claims)),
+            gains: vec![lanes.double(0.0); claims.len()],
             tallies: vec![[zero; 3]; grid.interval_tally() + 1],
             categories: levels.map(|(direction, count)| (direction, vec![zero.splat(NONE); count])).collect(),
             sees_run: vec![zero; L::STEPS],
@@ -125,39 +131,103 @@ impl<L: Lanes> SeriesRuns<L> {
         })
     }
 
-    /// Settles the runs that end in the tile. `total` holds the streams' wealth after each step, and gets the series'.
-    pub fn settle(&mut self, Audit { grid, claims, .. }: &Audit, total: &mut [L::Double]) {
+    /// Settles the runs that end at some steps of the tile.
+    ///
+    /// `totals` holds the streams' wealth after each step of the tile, and gets the series'.
+    pub fn settle(&mut self, Audit { grid, claims, .. }: &Audit, steps: Range<usize>, totals: &mut [L::Double]) {
         let lanes = self.lanes;
         kernel!(lanes, {
-            let zero = lanes.single(0.0);
-            for (step, total) in total.iter_mut().enumerate() {
+            for step in steps {
                 let Step { horizon, ends, may_be_open } = self.steps[step];
                 self.place_labels(grid, step);
                 self.count(grid, step);
-                if zero.lt(ends).any() {
-                    let mut size = zero + 1.0;
-                    for &later in &self.horizons[1..] {
-                        size = (size + 1.0).where_else((zero + later).le(horizon), size);
-                    }
-                    let tallies = &self.tallies;
-                    self.accounts.settle(
-                        claims,
-                        lanes.double(0.0).lt(lanes.widen(ends)),
-                        lanes.widen(size),
-                        #[inline(always)]
-                        |tally| {
-                            let [rows, below, at_most] = tallies[tally];
-                            [lanes.widen(rows), lanes.widen(below), lanes.widen(at_most)]
-                        },
-                    );
-                    for count in self.tallies.as_flattened_mut() {
-                        *count = zero.where_else(zero.lt(ends), *count);
-                    }
+                if lanes.single(0.0).lt(ends).any() {
+                    self.end_runs(claims, horizon, ends);
                 }
                 let safe = self.accounts.safe(lanes.double(0.0).lt(lanes.widen(may_be_open)));
-                *total = *total * (1.0 - RUN_SHARE) + safe * (RUN_SHARE * UNIT);
+                totals[step] = totals[step] * (1.0 - RUN_SHARE) + safe * (RUN_SHARE * UNIT);
             }
         })
+    }
+
+    /// Settles the runs of the lanes where `ends` is 1, which have reached this horizon.
+    #[inline(always)]
+    fn end_runs(&mut self, claims: &[Claim], horizon: L::Single, ends: L::Single) {
+        let lanes = self.lanes;
+        let zero = lanes.single(0.0);
+        let mut size = zero + 1.0;
+        for &later in &self.horizons[1..] {
+            size = (size + 1.0).where_else((zero + later).le(horizon), size);
+        }
+        let tallies = &self.tallies;
+        gains(
+            claims,
+            lanes.widen(size),
+            #[inline(always)]
+            |tally| {
+                let [rows, below, at_most] = tallies[tally];
+                [lanes.widen(rows), lanes.widen(below), lanes.widen(at_most)]
+            },
+            &mut self.gains,
+        );
+        let has_ended = lanes.double(0.0).lt(lanes.widen(ends));
+        self.accounts.settle(claims, has_ended, &self.gains);
+        if let Some(detector) = &mut self.detector {
+            detector.settle(claims, has_ended, lanes.widen(self.schedule.steps_up_to(horizon)), &self.gains);
+        }
+        for count in self.tallies.as_flattened_mut() {
+            *count = zero.where_else(zero.lt(ends), *count);
+        }
+    }
+
+    /// Settles one step at this time, and returns what the runs then add to the change detector's wealth.
+    pub fn detect(&mut self, audit: &Audit, step: usize, time: L::Double, totals: &mut [L::Double]) -> L::Single {
+        let lanes = self.lanes;
+        let Step { horizon, may_be_open, .. } = self.steps[step];
+        let begins = lanes.widen(horizon).eq(lanes.double(self.schedule.shortest() as f64));
+        self.detector.iter_mut().for_each(|detector| detector.note(begins, time));
+        self.settle(audit, step..step + 1, totals);
+        self.detected(may_be_open)
+    }
+
+    /// What the runs add to the change detector's wealth now.
+    pub fn detected_now(&self) -> L::Single {
+        self.detected(self.may_be_open())
+    }
+
+    fn detected(&self, may_be_open: L::Single) -> L::Single {
+        let lanes = self.lanes;
+        let may_be_open = lanes.double(0.0).lt(lanes.widen(may_be_open));
+        self.detector
+            .as_ref()
+            .map_or(lanes.single(0.0), |detector| lanes.narrow(detector.safe(may_be_open) * RUN_SHARE))
+    }
+
+    /// Starts a lane's change detector again, and returns the run bet that had won most.
+    pub fn reset_detector(&mut self, audit: &Audit, lane: usize) -> Option<Cause> {
+        let richest = self.detector.as_mut()?.reset(lane);
+        let claim = &audit.claims[richest.claim];
+        let direction = audit.grid.direction_of(claim.cell);
+        Some(Cause {
+            wealth: (richest.wealth * RUN_SHARE) as f32,
+            alternative: audit.layout.run_cause(direction),
+            place: claim.cell - audit.grid.directions[direction].start,
+            expert: claim.fault as usize,
+            began: richest.began,
+        })
+    }
+
+    /// The condition of a direction's place in one lane, as a report gives it.
+    pub fn condition(&self, direction: usize, place: usize, lane: usize) -> f32 {
+        match self.categories.iter().find(|(own, _)| *own == direction) {
+            Some((_, codes)) => codes[place].lane(lane),
+            None if direction == 0 => f32::NAN,
+            None => place as f32,
+        }
+    }
+
+    fn may_be_open(&self) -> L::Single {
+        self.lanes.single(1.0).where_else(self.schedule.may_be_open(), self.lanes.single(0.0))
     }
 
     /// Turns the codes of a step's row into cells, in the order in which this series' runs meet them.
@@ -205,8 +275,7 @@ impl<L: Lanes> SeriesRuns<L> {
 
     /// A lane's evidence from its run bets.
     pub fn wealth(&self, lane: usize) -> Wealth {
-        let may_be_open = self.lanes.single(1.0).where_else(self.schedule.may_be_open(), self.lanes.single(0.0));
-        self.accounts.safe_wealth(lane, may_be_open.lane(lane) > 0.0)
+        self.accounts.safe_wealth(lane, self.may_be_open().lane(lane) > 0.0)
     }
 
     /// Adds `weight` times the mean wealth behind the constant and each feature to `directions`.
@@ -233,6 +302,7 @@ impl<L: Lanes> Persist<L> for SeriesRuns<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.schedule.visit(visitor);
         self.accounts.visit(visitor);
+        self.detector.as_mut_slice().visit(visitor);
         self.categories.iter_mut().for_each(|(_, holders)| visitor.singles(holders));
         self.tallies.as_flattened_mut().iter_mut().for_each(|count| visitor.integer(count));
     }

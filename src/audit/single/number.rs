@@ -3,11 +3,10 @@
 //! The rows in which a feature is blank are a third side. Their standardised value is exactly 0, which no other is.
 
 use super::experts::{Blend, Edge, Experts, Reserve};
-use crate::Horizon;
 use crate::audit::report::Tally;
 use crate::audit::score::Score;
 use crate::audit::tally::{Counter, Hits};
-use crate::engine::{Persist, Place, Strand, Track, Visitor};
+use crate::engine::{Delay, Persist, Place, Strand, Track, Visitor};
 use crate::ledger::{Account, Book, Wealth};
 use crate::simd::{Bundle, Lanes, Mask, Real, Singles, kernel};
 
@@ -23,8 +22,8 @@ pub(in crate::audit) struct Numbers<F: Lanes> {
 }
 
 impl<F: Lanes> Numbers<F> {
-    pub fn new(full: F, bundle: Bundle, horizon: Horizon) -> Self {
-        let (zero, account) = (full.single(0.0), Account::new(full, horizon));
+    pub fn new(full: F, bundle: Bundle, delay: Delay) -> Self {
+        let (zero, account) = (full.single(0.0), Account::new(full, delay));
         Self {
             bundle,
             edges: [Edge::new(zero); 2],

@@ -109,7 +109,7 @@ def fleet_cells(model: AuditModel, number: int, fleets: FleetResults) -> pl.Data
         n="rows",
         fleet=pl.lit(number, pl.UInt32),
         feature_index=feature_indices,
-        code=_codes(model)[cell],
+        code=cell_codes(model)[cell],
         effect=sizes,
         sign=np.sign(sizes),
         excess=np.abs(sizes) * settled["n"],
@@ -131,7 +131,7 @@ def fleet_cells(model: AuditModel, number: int, fleets: FleetResults) -> pl.Data
     )
 
 
-def _codes(model: AuditModel) -> Array:
+def cell_codes(model: AuditModel) -> Array:
     """The code of each cell's condition. The last place of a category with too many labels is shared."""
     codes = [math.nan]
     for breadth, labels in zip(model.rule.breadths[1:], model.plan.labels.values(), strict=True):

@@ -16,6 +16,7 @@ from ..._render.sections import (
 from ..._results.fleets import FleetResults
 from .findings import findings_of, findings_of_series
 from .fleet import fleet_verdict
+from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
 from .rule import AuditRule
@@ -70,6 +71,7 @@ def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
     text = [] if is_alone else [f"{model.flagged.sum():,} of {len(model):,} series are flagged."]
     text += other_causes(leads)
     text += fleet_verdict(model)
+    text += fleet_change_lines(model)
     legend = "The dot is the share seen, the bar its interval, and the black line what it should be."
     if more := findings_of(model).height - len(leads):
         legend += f" {more:,} more findings are smaller or alike."

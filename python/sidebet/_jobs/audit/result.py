@@ -12,6 +12,7 @@ from ..._schema.gather import Earlier, Tables, gather
 from ..repair.repair import Repair
 from ..result import Result
 from .findings import findings_of
+from .fleet_changes import fleet_changes_table
 from .job import AuditJob
 from .page import audit_page
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 class AuditResult(Result[AuditJob, AuditRule]):
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
 
-    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet")
+    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet", "fleet_changes")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -53,6 +54,11 @@ class AuditResult(Result[AuditJob, AuditRule]):
     def fleet(self) -> pl.DataFrame:
         """One row per model and group: the verdict on all its series together, however they depend on each other."""
         return self._data.stacked("fleet", lambda model: FleetResults(model).table())
+
+    @property
+    def fleet_changes(self) -> pl.DataFrame:
+        """Like `changes`, for the fleets in which the detector has alarmed. `run_length` counts a fleet's periods."""
+        return self._of_detector("fleet_changes", fleet_changes_table)
 
     def summary(self) -> str:
         return audit_summary(self._data)

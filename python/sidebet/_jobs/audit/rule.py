@@ -14,6 +14,8 @@ from ...skeptics import Portfolio, Skeptic
 
 #: What results call the test that sees no feature.
 MARGINAL = "marginal"
+#: The variants of `Fault` in the crate.
+FAULTS = "too high", "too low", "too narrow", "too wide"
 
 
 @dataclass(frozen=True, kw_only=True)

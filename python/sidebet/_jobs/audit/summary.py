@@ -11,6 +11,7 @@ from ..._core import BLANK
 from ..._results.model import FEW_ROWS
 from ..._results.sentences import headline, on_a_median_of, staleness, summary_of
 from .fleet import fleet_verdict
+from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
 from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words
 
@@ -43,6 +44,7 @@ def _verdict(model: AuditModel) -> Iterator[str]:
         yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead)}, {extent_in_words(lead, model)}"
     yield from other_causes(leads)
     yield from fleet_verdict(model)
+    yield from fleet_change_lines(model)
     yield from the_rest(model)
 
 

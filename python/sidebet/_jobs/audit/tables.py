@@ -10,7 +10,7 @@ from ..._core import BLANK
 from ..._panel.columns import BLANK_LABEL
 from ..._results.model import ColumnValues
 from .job import AuditModel
-from .rule import effect
+from .rule import FAULTS, effect
 
 
 def series_table(model: AuditModel) -> pl.DataFrame:
@@ -54,13 +54,20 @@ def features_table(model: AuditModel) -> pl.DataFrame:
 
 
 def causes_of_changes(model: AuditModel, series: Array) -> ColumnValues:
-    """The horizon, quantile, feature, condition and direction of the bet behind the latest alarm in these reports."""
-    axes = model.axes["features"]
-    positions = np.unravel_index(series["cause"], [len(axis) for axis in axes.values()])
+    """The horizon, quantile, feature, condition and direction of the bet behind the latest alarm in these reports.
+
+    A run bet comes after those of the last test, and has no horizon or quantile.
+    """
+    rule = model.rule
+    test, feature = np.divmod(series["cause"], len(rule.feature_names))
+    horizon, level = np.divmod(test, len(rule.levels))
+    is_run = horizon == len(rule.steps)
     return {
-        **{name: pl.Series(axis)[own] for (name, axis), own in zip(axes.items(), positions, strict=True)},
-        "condition": condition_labels(model, positions[-1], series["condition"]),
-        "direction": pl.Series(["too high", "too low"])[series["expert"] % 2],
+        "horizon": pl.Series([*model.plan.horizons, None])[horizon],
+        "quantile": pl.Series([*rule.levels, None])[np.where(is_run, len(rule.levels), level)],
+        "feature": pl.Series(rule.feature_names)[feature],
+        "condition": condition_labels(model, feature, series["condition"]),
+        "direction": pl.Series(FAULTS)[series["expert"]],
     }
 
 
