@@ -32,7 +32,8 @@ class Fleet:
         self.state, self.file, self.days = folder / "state", folder / "day.parquet", 0
         self.ids = pl.select(pl.format("sku-{}", pl.int_range(SERIES))).to_series()
         monitor = sb.AuditMonitor(horizon=1, features=FEATURES)
-        for _ in range(2):
+        # These fill the window.
+        for _ in range(9):
             self.next_day()
             monitor.update(self.file)
         monitor.save(self.state)
@@ -78,6 +79,9 @@ def test_an_update_in_memory(race):
     def work():
         monitor.update(day.with_columns(t=next(days)))
 
+    for _ in range(9):
+        work()
+
     race("Monitor", "a day of 100,000 series", data.rows, work, {"Polars, Numba ONS": peer}, reading(day))
 
 
@@ -111,6 +115,7 @@ def test_one_observation(race, name):
             monitor = sb.AuditMonitor(quantiles={0.5: "q"}, horizon=1, features=list(row))
         for t, y in enumerate(outcomes):
             monitor.observe(t=t, y=y, q=0.0, **row)
+        monitor.result()
 
     row = dict.fromkeys(FEATURES * ("8" in name), 0.5)
     race("Monitor", name, STEPS, work, {"ville": peer}, lambda: [dict(t=t, y=y, **row) for t, y in enumerate(outcomes)])

@@ -185,12 +185,11 @@ def test_one_observation_at_a_time():
     assert path == sb.compare(frame, **ONE, horizon=1).paths([0])["log_e"].to_list()
 
 
-def test_late_rows_forfeit_the_fleets_winnings():
+def test_a_late_row_joins_the_fleet():
     frame, monitor = long(y=np.zeros((3, 60)), old=-3.0, new=-1.0), sb.CompareMonitor(**ONE, horizon=1)
     monitor.update(frame.filter((t < 59) | (pl.col("id") > 0)))
-    assert monitor.result().fleet["log_e"].item() > 10
     monitor.update(frame)
-    assert monitor.result().fleet["log_e"].item() == pytest.approx(0, abs=1e-9)
+    assert monitor.result().fleet.equals(sb.compare(frame, **ONE, horizon=1).fleet)
 
 
 @pytest.mark.parametrize("layout", ["Nixtla", "a column of models", "a dict", "long"])

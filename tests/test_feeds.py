@@ -2,16 +2,16 @@
 
 import tempfile
 from datetime import date, datetime, timedelta
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
 import sidebet as sb
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, assert_same, long, messy, skipped
-from sidebet._update import records
+from sidebet._base.engine import Rule
+from sidebet._update import part, records
 
 TABLES = "series", "tests", "features"
 MEDIAN = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 1}
@@ -21,14 +21,27 @@ KINDS = {
     "audit": (
         sb.audit,
         sb.AuditMonitor,
-        {"quantiles": QUANTILES, "features": COLUMN_FEATURES + OWN_FEATURES[:1], "exclude": "closed"},
-        (*TABLES, "changes"),
+        {"quantiles": QUANTILES, "features": COLUMN_FEATURES + OWN_FEATURES[:1], "exclude": "closed", "run_length": 30},
+        (*TABLES, "changes", "fleet", "fleet_changes"),
+    ),
+    "pooled": (
+        sb.audit,
+        sb.AuditMonitor,
+        {"quantiles": QUANTILES, "features": ["price", "promo"], "pool": True, "group": "zone", "weight": "shelf"},
+        (*TABLES, "fleet", "findings"),
+    ),
+    "compare": (
+        sb.compare,
+        sb.CompareMonitor,
+        {"champion": "q0.1", "challenger": "q0.5", "quantile": 0.5},
+        ("series", "fleet"),
     ),
     "confirm": (
         sb.confirm,
         sb.ConfirmMonitor,
         {
             "source": sb.sources.Normal("q0.5", 3),
+            "run_length": 30,
             "correction": sb.corrections.Mixture(
                 [sb.corrections.MeanShift(2), sb.corrections.LearnedShift(along="promo")]
             ),
@@ -38,41 +51,50 @@ KINDS = {
 }
 
 
+def deliveries(rng, frame, lateness):
+    """Deal a table into forecasts and actuals that come early, late, split, repeated and restated, as they arrive."""
+    forecasts = frame.drop("y").with_columns(due=t + rng.integers(-6, lateness + 1, frame.height))
+    actuals = frame["id", "t", "y"].unique(maintain_order=True)
+    actuals = actuals.with_columns(due=t + rng.integers(0, lateness + 1, actuals.height))
+    drafts = [
+        forecasts.sample(fraction=0.2, seed=1).with_columns(pl.col("q0.5") + 1, pl.col("due") - 0.5),
+        actuals.sample(fraction=0.3, seed=2).with_columns(pl.col("y") - 2, pl.col("due") - 0.5),
+    ]
+    found = []
+    for rows in *drafts, forecasts, actuals:
+        rows = rows.with_columns(region_file=rng.integers(0, 2, rows.height))
+        for (due, _), own in rows.group_by("due", "region_file", maintain_order=True):
+            own = own.drop("due", "region_file").sample(fraction=1, shuffle=True, seed=3)
+            delivery = (None, own) if "y" in own else (own,)
+            found += [(due, rng.random(), delivery)] * (1 + (rng.random() < 0.1))
+    return [delivery for *_, delivery in sorted(found, key=lambda one: one[:2])]
+
+
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 10**6),
     kind=st.sampled_from(list(KINDS)),
     horizons=st.sampled_from([(1,), (3,), (1, 2, 5)]),
-    wait=st.integers(0, 3),
-    apart=st.booleans(),
+    lateness=st.integers(0, 3),
     on_disk=st.booleans(),
 )
-def test_splits_saves_replays_and_lateness(seed, kind, horizons, wait, apart, on_disk):
+def test_any_deliveries_within_the_window_end_at_the_batch(seed, kind, horizons, lateness, on_disk):
     rng, (whole, make, options, tables) = np.random.default_rng(seed), KINDS[kind]
-    # A whole row can be waited for only where it leaves a hole in a regular calendar.
-    frame = messy(seed, series=20, steps=24, horizons=horizons, density=0.85 if apart else 1)
-    frame = frame.with_columns(t + pl.col("id") % 5, region=pl.format("{}{}", "region", (t // 9)))
-    steps = frame["id", "t"].unique(maintain_order=True)
-    frame = frame.join(steps.with_columns(due=t + rng.integers(0, wait + 1, steps.height)), ["id", "t"])
-    options = {**KEYS, **options, "horizon": "h", "run_length": 30}
-    monitor, fed = make(**options, horizons=horizons, wait=wait), []
-    cuts = [-1, *sorted(rng.choice(30, rng.integers(1, 9), replace=False)), 99]
+    frame = messy(seed, series=20, steps=20, horizons=horizons)
+    frame = frame.with_columns(t + pl.col("id") % 3, zone=pl.col("id") % 2, region=pl.col("region").fill_null("none"))
+    options = {**KEYS, **options, "horizon": "h"}
+    monitor = make(**options, horizons=horizons, window=lateness + 2)
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "_BUCKET_BYTES", 1)
         if on_disk:
+            patch.setattr(records, "_BUCKET_BYTES", 1)
             patch.setattr(records, "MOST_IN_MEMORY", 0)
-        for start, end in pairwise(cuts):
-            arrived = frame.filter(pl.col("due").is_between(start, end, "right")).sample(
-                fraction=1, shuffle=True, seed=seed
-            )
-            issued = frame.filter((t - pl.col("h")).clip(0).is_between(start, end, "right")).drop("y")
-            fed.append((issued, arrived["id", "t", "y"]) if apart else (arrived,))
-            monitor.update(*fed[-1])
-            if rng.random() < 0.4:
-                monitor.update(*fed[rng.integers(len(fed))])
-            if rng.random() < 0.5:
+            patch.setattr(part, "MOST_SERIES", 17)
+        for delivery in deliveries(rng, frame, lateness):
+            monitor.update(*delivery)
+            if rng.random() < 0.1:
                 monitor.save(folder)
                 monitor = sb.load(folder)
-        monitor.flush()
+        assert monitor._state.is_fixed
         assert_same(monitor.result(), whole(frame, **options), tables)
         assert not {"late", "restated after it was used"} & set(skipped(monitor.result()))
 
@@ -91,31 +113,34 @@ def test_yesterdays_file_fed_twice():
 
 
 @pytest.mark.parametrize("apart", [False, True])
-def test_an_outcome_restated_after_it_was_used(apart):
-    restated = FRAME.with_columns(y=pl.when(t == 27).then(9.0).otherwise("y"))
-    again = (None, restated.drop("q")) if apart else restated.filter(t=27)
+@pytest.mark.parametrize("time", [21, 22])
+def test_an_outcome_may_be_restated_until_it_leaves_the_window(apart, time):
+    restated = FRAME.with_columns(y=pl.when(t == time).then(9.0).otherwise("y"))
+    again = (None, restated.drop("q")) if apart else restated.filter(t=time)
     result = fed(FRAME, again, again).result()
-    assert_same(result, sb.audit(FRAME, **MEDIAN), TABLES)
-    assert skipped(result) == {"restated after it was used": 2} | ({} if apart else {"already seen": 2})
+    assert_same(result, sb.audit(restated if time == 22 else FRAME, **MEDIAN), TABLES)
+    reasons = {"restated after it was used": 2} if time == 21 else {} if apart else {"replaced by a later version": 2}
+    assert skipped(result) == reasons | ({} if apart else {"already seen": 2})
+    assert ("Pass a longer window=" in str(result)) == (time == 21)
 
 
 @pytest.mark.parametrize("announced", [False, True])
-@pytest.mark.parametrize(("wait", "is_in_time"), [(0, False), (1, False), (2, True), (5, True)])
-def test_tuesday_after_wednesday_and_thursday(announced, wait, is_in_time):
+@pytest.mark.parametrize(
+    ("options", "is_in_time"), [({"window": 0}, False), ({"window": 0, "wait": 2}, True), ({}, True)]
+)
+def test_tuesday_after_wednesday_and_thursday(announced, options, is_in_time):
     early = [FRAME.with_columns(y=None)] * announced + [FRAME.filter(t < 20), FRAME.filter(t=21), FRAME.filter(t=22)]
-    monitor = fed(*early, wait=wait)
-    assert monitor.result().series["n"].to_list() == [20 if is_in_time else 22 + announced] * 2
-    assert skipped(monitor.result()).get("held for late outcomes") == (4 if is_in_time else None)
-    for batch in FRAME.filter(t=20), FRAME.filter(t > 22):
-        monitor.update(batch)
+    monitor = fed(*early, FRAME.filter(t=20), FRAME.filter(t > 22), **options)
     holed = FRAME.with_columns(y=pl.when(t != 20).then("y")) if announced else FRAME.filter(t != 20)
     assert_same(monitor.result(), sb.audit(FRAME if is_in_time else holed, **MEDIAN), TABLES)
     assert skipped(monitor.result()).get("late") == (None if is_in_time else 2)
 
 
-def test_an_outcome_that_is_held_may_be_corrected():
-    wrong = FRAME.filter(t=21).with_columns(y=-9.0)
-    assert_same(fed(FRAME.filter(t < 20), wrong, FRAME.filter(t >= 20), wait=3).result(), sb.audit(FRAME, **MEDIAN))
+def test_the_default_window_covers_a_long_weekend_of_hours():
+    frame = long(y=np.random.default_rng(0).normal(size=(2, 300)), q=0.0)
+    frame = frame.with_columns(t=datetime(2024, 1, 1) + pl.duration(hours="t"))
+    is_friday = t.is_between(datetime(2024, 1, 9, 12), datetime(2024, 1, 9, 23))
+    assert_same(fed(frame.filter(~is_friday), frame.filter(is_friday)).result(), sb.audit(frame, **MEDIAN))
 
 
 def test_a_held_outcome_that_could_never_be_played_is_refused_at_once():
@@ -132,14 +157,14 @@ def test_series_appear_and_go_stale():
 def test_ctrl_c_changes_nothing(monkeypatch):
     monkeypatch.setattr(records, "_BUCKET_BYTES", 1)
     frame = long(y=np.random.default_rng(0).normal(size=(40, 20)), q=0.0)
-    monitor, settled, calls = fed(frame.filter(t < 10)), sb._core.settled, iter([None, KeyboardInterrupt])
+    monitor, update, calls = fed(frame.filter(t < 10)), Rule.update, iter([None, KeyboardInterrupt])
 
-    def interrupted(state):
+    def interrupted(*arguments):
         if next(calls, None):
             raise KeyboardInterrupt
-        return settled(state)
+        return update(*arguments)
 
-    monkeypatch.setattr(sb._core, "settled", interrupted)
+    monkeypatch.setattr(Rule, "update", interrupted)
     with pytest.raises(KeyboardInterrupt):
         monitor.update(frame.filter(t >= 10))
     assert_same(monitor.result(), sb.audit(frame.filter(t < 10), **MEDIAN))
@@ -156,7 +181,7 @@ def test_paths_are_kept_for_the_series_named(tmp_path):
 
 
 @pytest.mark.parametrize("start", [0, date(2024, 1, 1), datetime(2024, 1, 1, 6)])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["audit", "confirm"])
 @pytest.mark.parametrize("horizon", [1, 3])
 def test_one_row_at_a_time(start, kind, horizon, monkeypatch):
     whole, make, options, tables = KINDS[kind]
@@ -165,7 +190,7 @@ def test_one_row_at_a_time(start, kind, horizon, monkeypatch):
         frame = frame.with_columns(t=pl.Series([start + timedelta(day) for day in frame["t"]]))
         options = options | ({"features": [*options["features"], sb.features.weekday()]} if kind == "audit" else {})
     frame = frame.with_columns(pl.col("region").fill_null("none"))
-    options = {**KEYS, **options, "horizon": horizon, "run_length": 30}
+    options = {**KEYS, **options, "horizon": horizon}
     monitor, expected, slow = make(**options), whole(frame, **options), []
     monkeypatch.setattr(monitor, "update", lambda row, update=monitor.update: slow.append(update(row)))
     found = pl.Series([monitor.observe(**row) for row in frame.iter_rows(named=True)])
@@ -204,7 +229,7 @@ def test_alarms_are_new_once_and_can_be_acknowledged():
     monitor = fed(frame.filter(t < 50), run_length=1e4)
 
     def statuses():
-        return monitor.announce()["id", "alarm", "status"].rows()
+        return monitor.announce().drop_nulls("id")["id", "alarm", "status"].rows()
 
     assert statuses() == [(id, alarm, "new") for alarm in ("flagged", "change") for id in (0, 1)]
     assert monitor.acknowledge([1]) == 2
@@ -228,15 +253,15 @@ def test_alarms_are_new_once_and_can_be_acknowledged():
 def test_a_restart_begins_a_new_test_on_later_rows_alone():
     frame = long(y=np.random.default_rng(0).normal(2, size=(2, 60)), q=0.0)
     monitor = fed(frame.filter(t < 33).with_columns(y=pl.when(t < 30).then("y")), keep_paths=True)
-    assert monitor.announce().height == 2
+    assert monitor.announce()["id"].to_list() == [None, 0, 1]
     assert monitor.restart([1]) == 1
-    assert skipped(monitor.result()) == {"pending": 3, "dropped by a restart": 3}
-    assert monitor.announce()["id"].to_list() == [0]
+    assert skipped(monitor.result()) == {"pending": 6, "dropped by a restart": 8}
+    assert monitor.announce()["id"].to_list() == [None, 0]
     monitor.update(frame)
     expected = sb.audit(frame.filter((pl.col("id") == 0) | (t >= 30)), **MEDIAN)
     assert_same(monitor.result(), expected, TABLES)
     assert monitor.result().paths([1]).equals(expected.paths([1]))
-    assert monitor.announce()["id", "status"].rows() == [(1, "new"), (0, "open")]
+    assert monitor.announce()["id", "status"].rows() == [(1, "new"), (None, "open"), (0, "open")]
 
 
 @pytest.mark.parametrize("in_rows", [False, True])

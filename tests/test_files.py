@@ -182,7 +182,7 @@ def test_partitions_keep_their_ids(tmp_path):
     [
         ("absent.csv", None, "there is no file at"),
         ("~$absent.xlsx", None, "there is no file at"),
-        ("s3://bucket/table.parquet", None, "there is no file at"),
+        ("ftp://host/table.parquet", None, "there is no file at"),
         ("table.parquet", b"PAR1 cut short", "cannot read"),
         ("table.arrow", TEXT, "cannot read"),
         ("table.xlsx", TEXT, "as a workbook"),

@@ -225,8 +225,8 @@ def test_json_leaves_out_a_fleet_that_is_too_large(monkeypatch, tmp_path):
 
 
 def test_restarting_every_series_restarts_the_fleet_and_can_undo_a_mistyped_date():
-    frame, options = long(y=np.ones((3, 30)), q=0), {"quantiles": {0.5: "q"}, "horizon": 1}
-    (monitor := sb.AuditMonitor(**options)).update(frame.with_columns(t=pl.when(t == 29).then(2900).otherwise(t)))
+    frame, options = long(y=np.full((3, 30), 1.5), q=0), {"quantiles": {0.5: "q"}, "horizon": 1}
+    (monitor := sb.AuditMonitor(**options)).update(frame.with_columns(t=pl.when(t == 29).then(290).otherwise(t)))
     monitor.restart([0])
     assert monitor.result().fleet["flagged"].item()
     monitor.restart(forget=True)
@@ -244,7 +244,7 @@ def test_high_outcomes_that_come_late_raise_no_alarm(ahead):
         monitor.update(day.filter(y <= 1))
         monitor.update(day.filter(y > 1))
     assert monitor.result().fleet["rejected_at"].to_list() == [None]
-    assert ("evidence was set back" in str(monitor.result())) != ahead
+    assert monitor.result().fleet.equals(sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=[]).fleet)
 
 
 def test_the_summary_says_when_few_rows_count_towards_the_fleet():

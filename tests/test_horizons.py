@@ -81,11 +81,11 @@ def test_origins_in_batches(calendar, horizons):
     assert_same(monitor.result(), sb.audit(frame, **OPTIONS, origin="cutoff"))
 
 
-def test_overlap_that_only_a_later_batch_reveals_is_refused():
+def test_overlap_that_only_a_later_batch_reveals_is_allowed_for():
     frame, monitor = forecasts(DAYS, [7]), sb.AuditMonitor(**OPTIONS, origin="cutoff")
-    monitor.update(frame[0])
-    with pytest.raises(sb.InputError, match="earlier updates fixed the horizons"):
-        monitor.update(frame[1])
+    for rows in frame[0], frame[1], frame[2:]:
+        monitor.update(rows)
+    assert monitor.result().tests.equals(sb.audit(frame, **OPTIONS, origin="cutoff").tests)
 
 
 @pytest.mark.parametrize("all_at_once", [False, True])

@@ -395,8 +395,8 @@ def test_a_monitor_keeps_the_mapping_of_its_first_batch():
     for _, month in table.group_by(pl.col("t").dt.month(), maintain_order=True):
         monitor.update(month)
     assert_same(monitor.result(), sb.audit(table, horizon=1))
-    with pytest.raises(sb.InputError, match=r"level 0\.7 is new"):
-        monitor.update(table.tail(1).with_columns(quantile_level=0.7))
+    monitor.update(table.tail(1).with_columns(quantile_level=0.7))
+    assert "Not tested, since they are new since the test began: q0.7." in str(monitor.result())
 
 
 def test_features_that_are_recorded_with_the_outcome_are_refused():

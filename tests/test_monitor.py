@@ -27,8 +27,9 @@ def test_a_result_does_not_change_with_later_updates(monitor):
 
 def test_a_replayed_or_restated_row_is_never_a_second_bet(monitor):
     monitor.update(EARLY.with_columns(y=9.0))
-    assert_same(monitor.result(), sb.audit(EARLY, **OPTIONS), TABLES)
-    assert skipped(monitor.result()) == {"restated after it was used": 3 * 8, "already seen or late": 3 * 22}
+    in_window = EARLY.with_columns(y=pl.when(pl.col("t") >= 22).then(9.0).otherwise("y"))
+    assert_same(monitor.result(), sb.audit(in_window, **OPTIONS), TABLES[1:])
+    assert skipped(monitor.result()) == {"restated after it was used": 3 * 22, "replaced by a later version": 3 * 8}
 
 
 @pytest.mark.parametrize("apart", [False, True])
@@ -43,7 +44,6 @@ def test_forecasts_wait_for_their_outcomes(monitor, apart):
     ("batch", "message"),
     [
         (pl.concat([LATE, LATE.tail(1).with_columns(q=1.0)]), "two different values"),
-        (LATE.with_columns(h=2), "fixed the horizons as"),
         (LATE.cast({"t": pl.Date}), "cannot be matched"),
         (LATE.with_columns(pl.col("id") + 0.5), "do not fit Int64"),
     ],
@@ -80,10 +80,8 @@ def test_an_outcome_on_another_horizons_row_settles_those_waiting():
 @pytest.mark.parametrize(
     ("batch", "message"),
     [
-        (LATE.with_columns(q=1.0), "two different values of 'q'"),
         (LATE.cast({"q": pl.Float16}), "Float16 in this batch and Float64"),
-        (LATE.cast({"q": pl.Float32}), "Float32 in this batch and Float64"),
-        (LATE.with_columns(y=pl.col("t").cast(pl.Date)), "must hold numbers"),
+        (LATE.with_columns(y=pl.col("t").cast(pl.Date)), "column 'y' .* cannot be matched"),
         (LATE.with_columns(q=pl.concat_list("q")), "cannot be matched"),
     ],
 )

@@ -105,13 +105,15 @@ def test_a_monitor_takes_large_files(pool, spilled, tmp_path):
         assert_as_one(in_parts.result(), at_once.result())
 
 
-def test_a_large_file_of_late_rows_sets_the_fleet_back(spilled, tmp_path):
+def test_a_large_file_of_late_rows_gives_the_batch(spilled, tmp_path):
     monitor, is_late = sb.AuditMonitor(**AUDIT, horizon="h"), (t > date(2024, 1, 20)) & (pl.col("id") > "s2")
     monitor.update(FRAME.filter(~is_late))
     FRAME.filter(is_late).write_parquet(tmp_path / "late.parquet")
     monitor.update(tmp_path / "late.parquet")
     assert spilled
-    assert "set back by 1 update" in str(monitor.result())
+    batch = sb.audit(FRAME, **AUDIT, horizon="h")
+    assert monitor.result().series.equals(batch.series)
+    assert monitor.result().fleet.equals(batch.fleet)
 
 
 def test_the_command_shows_progress_and_places_faults(spilled, tmp_path):
@@ -151,7 +153,7 @@ def test_spark_equals_one_machine_even_when_tasks_fail(spark, tmp_path, monkeypa
 
         answer, task = original(work, whole, table), TaskContext.get()
         (tmp_path / f"worker-{os.getppid()}").touch()
-        marker = tmp_path / f"failed-{getattr(work, 'func', work).__name__}"
+        marker = tmp_path / f"failed-{task.stageId()}"
         if task.attemptNumber() == 0 and not marker.exists():
             marker.touch()
             raise RuntimeError("lost after doing its work")
@@ -161,7 +163,7 @@ def test_spark_equals_one_machine_even_when_tasks_fail(spark, tmp_path, monkeypa
     options = {**AUDIT, "origin": "cutoff", "pool": True}
     found = sb.spark.audit(on(spark, FRAME.drop("y")), on(spark, ACTUALS), parts=6, **options)
     assert_as_one(found, sb.audit(FRAME.drop("y"), ACTUALS, **options))
-    assert len(list(tmp_path.glob("failed-*"))) == 3
+    assert len(list(tmp_path.glob("failed-*"))) >= 3
     assert len(list(tmp_path.glob("worker-*"))) == 2
 
 

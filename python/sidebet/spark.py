@@ -28,8 +28,8 @@ from ._results.data import AnyData, ResultData
 from ._schema.gather import TABLE_ROLES, Tables
 from ._schema.outline import Outline
 from ._update.job import AnyJob
-from ._update.partitions.partitioned import Partitions
-from ._update.partitions.task import PartitionTables
+from ._update.part import Part
+from ._update.partitions.divided import Partitions, PartitionTables
 from ._update.run import RemoteTables, run_once
 from ._update.state import State
 
@@ -141,10 +141,10 @@ class _SparkPartitions:
         return np.asarray(parts.sort("(row)")["part"])
 
     def run(
-        self, stage: str, work: Callable[[PartitionTables, State | None], T], state_of: Callable[[int], State] | None
+        self, stage: str, work: Callable[[PartitionTables, Part | None], T], part_of: Callable[[int], Part] | None
     ) -> Iterator[T]:
         report_progress(stage)
-        states = [(number, pickle.dumps(state_of(number))) for number in range(self._count)] if state_of else []
+        states = [(number, pickle.dumps(part_of(number))) for number in range(self._count)] if part_of else []
         frames = [self._session.createDataFrame(states, "part long, state binary"), *self._rows]
         rows = reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), frames)
         task = partial(_on_executor, work, self._whole)
@@ -159,7 +159,7 @@ class _SparkPartitions:
 
 
 def _on_executor(
-    work: Callable[[PartitionTables, State | None], Any], whole: list[pl.DataFrame | None], table: Any
+    work: Callable[[PartitionTables, Part | None], Any], whole: list[pl.DataFrame | None], table: Any
 ) -> Any:
     rows = pl.DataFrame(table)
     tables = [

@@ -49,6 +49,11 @@ impl Grid {
         self.cells() * self.levels.len()
     }
 
+    /// How often outcomes should fall within the central interval.
+    pub fn interval_level(&self) -> Option<f64> {
+        self.interval.map(|(low, high)| self.levels[high] - self.levels[low])
+    }
+
     pub fn direction_of(&self, cell: usize) -> usize {
         self.directions.partition_point(|cells| cells.end <= cell)
     }

@@ -24,7 +24,7 @@ mod tally;
 mod test;
 
 use cells::Grid;
-pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Outlook};
+pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Latest, Outlook};
 pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
 use report::Layout;

@@ -121,9 +121,12 @@ impl Fleet {
         Ok(py.detach(|| fleet.update(audit, (sums, number), dates, closing)).into_pyarray(py))
     }
 
-    fn forfeit(&mut self) -> PyResult<()> {
-        self.fleet.forfeit(self.rule.get().downcast()?);
-        Ok(())
+    fn is_off_on_average(&self) -> PyResult<bool> {
+        Ok(self.fleet.is_off_on_average(self.audit()?))
+    }
+
+    fn latest<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.fleet.latest(self.audit()?))?)
     }
 
     /// The log of its evidence now and at its highest, the date on which it crossed, and the rows bet on.

@@ -10,14 +10,14 @@ mod text;
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
 use arrays::{PanelArrays, TimeArray};
 
-use crate::{Engine, Error, InstructionSet, Span, StepsAhead};
+use crate::{Engine, Error, InstructionSet, StepsAhead};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -88,20 +88,6 @@ fn offsets_of<'py>(py: Python<'py>, ids: PyReadonlyArray1<i64>) -> PyResult<Vect
     Ok(py.detach(|| crate::offsets_of(ids)).into_pyarray(py))
 }
 
-/// How many times each series has settled, given their states.
-#[pyfunction]
-fn steps_settled<'py>(py: Python<'py>, state: PyReadonlyArray2<u32>) -> PyResult<Vector<'py, u64>> {
-    let records = state.as_slice()?.chunks(state.shape()[1].max(1));
-    Ok(PyArray1::from_iter(py, records.map(|record| Span::of(record).steps)))
-}
-
-/// The last time that each series has settled, or the least integer if none.
-#[pyfunction]
-fn settled<'py>(py: Python<'py>, state: PyReadonlyArray2<u32>) -> PyResult<Vector<'py, i64>> {
-    let records = state.as_slice()?.chunks(state.shape()[1].max(1));
-    Ok(PyArray1::from_iter(py, records.map(|record| crate::settled(record).unwrap_or(i64::MIN))))
-}
-
 #[pyfunction]
 fn e_bh<'py>(py: Python<'py>, log_e: PyReadonlyArray1<f64>, alpha: f64) -> PyResult<Vector<'py, bool>> {
     Ok(crate::e_bh(log_e.as_slice()?, alpha).into_pyarray(py))
@@ -136,10 +122,7 @@ mod _core {
     #[pymodule_export]
     use super::text::decode;
     #[pymodule_export]
-    use super::{
-        BadRow, Conflict, InputError, Steps, e_bh, instruction_sets, offsets_of, settled, steps_ahead, steps_settled,
-        with_peak,
-    };
+    use super::{BadRow, Conflict, InputError, Steps, e_bh, instruction_sets, offsets_of, steps_ahead, with_peak};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

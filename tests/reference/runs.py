@@ -54,12 +54,18 @@ def payoffs(below, above, live, tolerance=0.0):
     return paid
 
 
-def gain(paid, in_run, in_cell):
-    """Summed over a run's rows, if at each horizon the mean of the cell stands for all series."""
+def gain(paid, in_run, in_cell, usual):
+    """Summed over a run's rows, if at each horizon a cell with its `usual` share or more stands for all series.
+
+    Also return the share that is usual afterwards.
+    """
     is_live = ~np.isnan(paid)
     counted = is_live & in_cell
-    means = np.where(counted, paid - 1, 0).sum(0) / np.maximum(counted.sum(0), 1)
-    return (means * is_live.sum(0))[in_run].sum()
+    shares = (counted.sum(0) / np.maximum(is_live.sum(0), 1))[in_run]
+    sums = np.where(counted, paid - 1, 0).sum(0)[in_run]
+    return (sums / np.maximum(shares, max(usual, 1e-9))).sum(), max(
+        shares.max(), 0.98 * usual
+    ) if shares.any() else usual
 
 
 def played(paid, cells, sees_run, horizons):
@@ -78,14 +84,17 @@ def played(paid, cells, sees_run, horizons):
     ]
     taken = runs_taken(sees_run, horizons)
     steps = np.arange(len(sees_run))
-    ended = [None] * len(steps)
+    ended, usual = [None] * len(steps), {}
     for origin, end in (run for run in taken if run[1] < len(steps)):
         in_run = rows_of(origin, end, horizons, steps)
         size = len(next(iter(paid.values()))) * in_run.sum()
-        gains = [
-            np.mean([gain(paid[event], in_run, masks[event[0]]) / size for event in events])
-            for _, masks, events in accounts
-        ]
+        gains = []
+        for number, (_, masks, events) in enumerate(accounts):
+            found = {
+                event: gain(paid[event], in_run, masks[event[0]], usual.get((number, event), 0)) for event in events
+            }
+            usual |= {(number, event): share for event, (_, share) in found.items()}
+            gains.append(np.mean([total / size for total, _ in found.values()]))
         ended[end] = origin, np.array(gains)[:, None]
     may_be_open = [
         any(origin < step < end for origin, end in taken) or (min(horizons) > 1 and not ended[step]) for step in steps

@@ -15,13 +15,13 @@ from .._update.job import AnyJob, Options
 from .registry import JOBS
 
 #: Options that have no bearing on the evidence, and so may differ from one run to the next.
-_FREE = "threads", "encoding", "date_format", "decimal", "wait"
+_FREE = "threads", "encoding", "date_format", "decimal", "window", "wait"
 
 
 def load(path: str | os.PathLike[str], **options: Any) -> AnyMonitor:
     """Open a monitor that was saved in a folder, after checking every file.
 
-    Any `options` must be those that it was made with, apart from `threads`, `wait` and those for reading files.
+    Any `options` must be as it was made, apart from `threads`, `window`, `wait` and those for reading files.
 
     Raises:
         InputError: If the state is damaged, too new or made with other options. The files are left alone.

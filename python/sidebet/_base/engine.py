@@ -100,6 +100,16 @@ class Rule(ABC):
         """What the table `skipped` calls each count of rows in a report."""
 
     @cached_property
+    def state_words(self) -> int:
+        """The size of one series' record."""
+        return self.core.state_words()
+
+    @cached_property
+    def small_words(self) -> int:
+        """How many of those words are counts."""
+        return self.core.small_words()
+
+    @cached_property
     def report(self) -> np.dtype[np.void]:
         """The layout of one series' report."""
         parts = []

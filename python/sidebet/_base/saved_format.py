@@ -27,7 +27,7 @@ REPAIR_HEAD = {"format": "sidebet repair", "version": 1}
 
 _OPTIONS = (
     "outcome time series model horizon origin runs lag horizons encoding date_format decimal "
-    "alpha missing run_length threads wait keep_paths"
+    "alpha missing run_length threads window wait keep_paths"
 )
 _QUANTILE_OPTIONS = f"{_OPTIONS} censored exclude group"
 
@@ -83,25 +83,33 @@ VALUES: Mapping[str, Fields] = {
 ROW_COUNTS = _fields("left_out joins notes")
 #: Under `gaps`, since version 3.
 GAPS = _fields("is_ruled_out ones twos foreseen absent")
-#: Each entry of `records`, beside its `model` and its `buckets`.
+#: Under `clock`, since version 3.
+CLOCK = _fields("step first last cutoffs revisions outcomes")
+#: Each entry of a part's `records`, beside its `model` and its `buckets`.
 RECORDS = _fields("words small capacity")
 #: Each entry of `tables` and of `buckets`, beside the name of its `file`.
 FILE = _fields("size checksum")
 
-# The Arrow tables. Those called `series`, `waiting`, `history`, `origins` and `fleets` have the user's own columns.
+# The Arrow tables. Those of the whole state are `blank`, `fleets`, `alarms` and `ledgers`. A monitor that has had only
+# actuals has those instead, by number.
 
-RECENT = _fields("steps times outcomes")
-#: A column that would say nothing is left out.
-TRAITS = _fields("members sums")
+#: The tables of each entry of `parts`. Most have the user's own columns, and one with no row may be left out.
+PART = _fields("series standing early history origins", marks="rings", window="rows")
+#: The window has this column in place of the keys of its series.
+POSITION = "(position)"
+#: The one column of `marks`, which has the ring of each series in turn.
+MARKS = "marks"
+#: The `group` is there only if there are groups.
+STANDING = _fields("settled since late late_for_fleet is_retired weights weighted_rows group")
 ALARMS = _fields("position alarm count status", slot="rule_name")
 #: The table `ledgers` has a row for each `model` and fleet, and a list of numbers in each of these columns.
-_LEDGER = _fields("times standing crossed_at open_times record counts", lapses="setbacks")
+_LEDGER = _fields("times standing crossed_at open_times record counts")
 LEDGERS: Mapping[str, Fields] = {
     "audit": _LEDGER,
     "compare": {**_LEDGER, **_fields("forfeits", open_census="open_sums")},
 }
-#: By version: what an audit's ledger had in place of its `record`.
-FORMER_LEDGERS: Mapping[int, Fields] = {2: _fields("edges moments dates log_e", open_census="open_sums")}
+#: By version: what else its ledgers had. `_store/format_2.py` names the rest of that version.
+FORMER_LEDGERS: Mapping[int, Fields] = {2: _fields("edges moments dates log_e lapses", open_census="open_sums")}
 
 
 def saved(value: object, names: Fields) -> dict[str, Any]:

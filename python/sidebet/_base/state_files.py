@@ -70,9 +70,12 @@ class StateFile:
             with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as stream:
                 os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
+    def is_in(self, folder: Path) -> bool:
+        return self.path.parent == folder and self.path.exists()
+
     def within(self, folder: Path) -> "StateFile":
         """This file, or a copy if it is elsewhere."""
-        if self.path.parent == folder and self.path.exists():
+        if self.is_in(folder):
             return self
         if (copy := StateFile.write(folder, self.path.suffix, [self.read()])).checksum != self.checksum:
             raise damaged(self.path, "its checksum is wrong")
@@ -86,12 +89,13 @@ class StateFile:
 
 def _delete(path: Path, owner: int) -> None:
     if os.getpid() == owner:  # A forked child has copies of its parent's leases.
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
 
 
 def flush_folder(folder: Path) -> None:
-    """Wait until the names in a folder would survive a loss of power."""
-    if os.name != "nt":  # Windows cannot open a folder, and journals its names.
+    """Wait until the names in a folder would survive a loss of power. Windows and some network shares cannot."""
+    with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

@@ -1,19 +1,18 @@
 """How a function becomes a command: its flags, errors and exit code."""
 
 import inspect as introspection
-import os
-import sys
+import signal
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from .._core import VERSION, InputError
 from . import flags
 from .flags import Flag
-from .output import Output, progress, show
+from .output import Output, print_result, progress, show
 
 
 class Exit(IntEnum):
@@ -25,8 +24,16 @@ class Exit(IntEnum):
     STALE = 4
 
 
+class Outcome(NamedTuple):
+    """What a command has to say."""
+
+    text: str
+    code: Exit
+    once_printed: Callable[[], object] = lambda: None
+
+
 Settings = dict[str, Any]
-Command = Callable[[Settings, Output], tuple[str, Exit]]
+Command = Callable[[Settings, Output], tuple[str, Exit] | Outcome]
 
 app = typer.Typer(
     help="Watch forecasts as outcomes arrive and learn where they are wrong, however often you look.",
@@ -76,15 +83,13 @@ def command(panels: Panels, *, reads: bool = True) -> Callable[[Command], Comman
                 settings = flags.settings(own, given)
                 output = Output(**{one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings})
                 with progress(always=output.progress):
-                    text, code = function(settings, output)
+                    outcome = Outcome(*function(settings, output))
+                if print_result(outcome.text, output):
+                    outcome.once_printed()
             except InputError as error:
                 show(f"error: {flags.in_terms_of_flags(str(error))}", error=True)
                 raise typer.Exit(Exit.BAD_INPUT) from None
-            try:
-                show(text, is_data=output.format != "text")
-            except BrokenPipeError:  # Such as `| head`. The exit code still tells the result.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(code)
+            raise typer.Exit(outcome.code)
 
         vars(run)["__signature__"] = introspection.Signature(parameters)
         run.__annotations__ = {one.name: one.annotation for one in parameters}
@@ -109,5 +114,12 @@ def _version(version: Annotated[bool, typer.Option("--version", help="Show the v
         raise typer.Exit
 
 
+def _leave(number: int, frame: object) -> None:
+    """Unwind, so that temporary files are deleted."""
+    raise SystemExit(128 + number)
+
+
 def main() -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, _leave)
     app(prog_name="sidebet")

@@ -30,7 +30,7 @@ def _add_command(job: Registered) -> None:
             proposal = _write_repair(result, tables, output.propose)
             if output.format == "text":
                 text += f"\n\n{proposal}"
-        return text, Exit.ALARM if result.flagged_count else Exit.QUIET
+        return text, Exit.ALARM if result.flagged_count or result.fleet_alarm_count else Exit.QUIET
 
     run.__name__ = job.monitor.JOB.NAME
     run.__doc__ = (job.run.__doc__ or "").partition("\n")[0]

@@ -13,6 +13,7 @@ from .._base.files import at_home
 from .._core import InputError
 from .._jobs.repair.repair import Repair
 from .._read.files import blaming
+from .._read.remote import is_url
 from .calls import build, is_call
 
 
@@ -201,20 +202,24 @@ PRINTING = (
 WRITING = (
     Flag("report", "Write an HTML report.", "PATH", is_path=True),
     Flag("output", "Write results to a .json, .csv or .parquet file.", "PATH", also=["-o"], is_path=True),
+    Flag("metrics", "Write gauges in the text format of Prometheus.", "PATH", is_path=True),
     Flag("table", "The table for CSV and Parquet. The default is series.", "NAME"),
 )
 MONITORING = (
-    Flag("wait", "Hold rows until this many later outcomes have passed a missing one.", "STEPS", int),
-    Flag("flush", "Stop waiting, and play every row that is held.", "", bool),
+    Flag("window", "How far back rows may still arrive or change. The default is 7, or four days.", "STEPS", int),
+    Flag("wait", "Make the window at least this long.", "STEPS", int),
+    Flag("flush", "Take every outcome so far as final.", "", bool),
     Flag(
         "horizons",
-        "Every horizon, if the first update may lack some.",
+        "Every horizon, if some may come only after the first week.",
         "STEPS",
         MANY,
         lambda values: [*map(_horizon, _items(values))],
     ),
     Flag("keep_paths", "Series whose rows are kept, for plots of their evidence.", "IDS", MANY, _items),
-    Flag("stale_after", "The feed is stale if its latest outcome is older, not if it brings no new one.", "36h|3d"),
+    Flag(
+        "stale_after", "The feed is stale if its outcomes are older than this, not if it brings nothing new.", "36h|3d"
+    ),
 )
 PROPOSE = Flag("propose", "Write a repair of what was found, for compare --repair.", "PATH", is_path=True)
 STATE = Flag("state", "Where the monitor is kept.", "FOLDER", is_path=True)
@@ -277,7 +282,7 @@ def _from_file(path: str, known: Mapping[str, Flag], ignored: Sequence[str]) -> 
             paths = value if isinstance(value, list) and known[name] is DATA else [value]
             if not all(isinstance(one, str) for one in paths):
                 raise InputError(f"{key} in {path} must be a path or a glob, got {value!r}")
-            paths = [str(Path(path).parent / at_home(one)) for one in paths]
+            paths = [one if is_url(one) else str(Path(path).parent / at_home(one)) for one in paths]
             value = paths if known[name] is DATA else paths[0]
         values[name] = value
     return values

@@ -1,8 +1,10 @@
 """The commands that work on a saved monitor."""
 
 import re
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -10,16 +12,21 @@ import polars as pl
 from .._api.load import load
 from .._api.registry import JOBS
 from .._base.files import at_home
-from .._base.words import plural
+from .._base.words import percent, plainly, plural
 from .._core import InputError
+from .._jobs.audit.result import AuditResult
 from .._jobs.monitor import AnyMonitor
+from .._jobs.result import AnyResult
 from .._results.alarms import ACKNOWLEDGED, NEW, OPEN
+from .._results.feed import Feed
 from .._store.folder import locked, manifest
+from .._update.state import FLAGGED, FLEET, FLEET_CHANGE
 from . import flags
-from .app import OUTPUT, Exit, Settings, command, panels_for, tables_in
+from .app import OUTPUT, Exit, Outcome, Settings, command, panels_for, tables_in
 from .output import Output
 
 _MOST_LISTED = 20
+_MOST_FLEETS = 5
 _STATE = {"State": (flags.STATE,)}
 _CHOICE = {"State": (flags.STATE, flags.IDS, flags.ALL, flags.ONE_MODEL)}
 _EVERY_OPTION = {name for job in JOBS for name in job.keywords}
@@ -33,7 +40,7 @@ def _folder(settings: Settings) -> Path:
 
 
 @command({"State": (flags.STATE, *flags.MONITORING), **panels_for(_EVERY_OPTION), **OUTPUT})
-def update(settings: Settings, output: Output) -> tuple[str, Exit]:
+def update(settings: Settings, output: Output) -> Outcome:
     """Add a day's files to a saved monitor, or start one, and report the alarms that are new."""
     folder = _folder(settings)
     is_final = settings.pop("flush", False)
@@ -42,32 +49,69 @@ def update(settings: Settings, output: Output) -> tuple[str, Exit]:
     with locked(folder):
         monitor = load(folder, **settings) if manifest(folder) else _new(settings)
         output.check((*monitor.RESULT.TABLES, "alarms"), tables, folder)
-        before = monitor.feed
         if any(tables):
             monitor.update(*tables)
         if is_final:
             monitor.flush()
         if (feed := monitor.feed) is None:
-            return "Stale feed: there has been no row yet.", Exit.STALE
+            if tables[1] is None:
+                return Outcome("Stale feed: there has been no forecast yet.", Exit.STALE)
+            monitor.save(folder)
+            return Outcome("The outcomes are kept until their forecasts come.", Exit.QUIET)
 
-        standing = monitor.announce()
-        news = _listed(standing)
-        if patience is not None:
-            staleness = _too_old(feed.latest, patience)
-        elif not is_final and feed.outcomes == (before.outcomes if before else 0):
-            staleness = "this update brought no new outcome"
-        else:
-            staleness = None
-        if staleness is not None:
-            news.append(f"Stale feed: {staleness}.")
-        new_alarms = standing.filter(status=NEW).height
-        facts = {"new_alarms": new_alarms, "stale_feed": staleness is not None, "alarms": standing}
-        # If writing fails, nothing is saved and the same alarms are new next time.
-        text = output.write(monitor.result(), facts, news)
+        alarms = monitor.alarms()
+        result = monitor.result()
+        staleness = _staleness(feed, patience, is_final=is_final, has_actuals=tables[1] is not None)
+        news = [*_listed(alarms), *([] if staleness is None else [f"Stale feed: {staleness}."]), *_latest(result)]
+        new_alarms = alarms.filter(status=NEW).height
+        facts = {"new_alarms": new_alarms, "stale_feed": staleness is not None, "alarms": alarms}
+        text = output.write(result, facts, news)
         monitor.save(folder)
     if new_alarms:
-        return text, Exit.ALARM
-    return text, Exit.QUIET if staleness is None else Exit.STALE
+        return Outcome(text, Exit.ALARM, partial(_mark_announced, monitor, folder))
+    return Outcome(text, Exit.QUIET if staleness is None else Exit.STALE)
+
+
+def _mark_announced(monitor: AnyMonitor, folder: Path) -> None:
+    """The rows are safe by now. If this fails too, the same alarms are new next time."""
+    monitor.announce()
+    with suppress(InputError):
+        monitor.save(folder)
+
+
+def _staleness(feed: Feed, patience: timedelta | None, *, is_final: bool, has_actuals: bool) -> str | None:
+    """Why a feed is stale, if it is."""
+    if 2 * feed.stale > feed.expected:
+        return f"{feed.stale:,} of {feed.expected:,} series have fallen behind"
+    if patience is not None:
+        return _too_old(feed.latest, patience)
+    if feed.has_new_outcomes or is_final:
+        return None
+    if has_actuals:
+        return "this update brought no new outcome"
+    return None if feed.has_new_forecasts else "this update brought nothing new"
+
+
+def _latest(result: AnyResult) -> list[str]:
+    """For each of the fleets that have changed most: the forecast whose latest coverage is furthest from its usual."""
+    if not isinstance(result, AuditResult):
+        return []
+    latest = result.latest.drop_nulls("usual")
+    owners = latest.columns[: latest.columns.index("forecast")]
+    expected = pl.col("expected")
+    change = (pl.col("observed") - pl.col("usual")).abs() / (expected * (1 - expected)).sqrt()
+    rows = latest.sort(change, descending=True, maintain_order=True)
+    lines = []
+    for row in (
+        (rows.unique(owners, keep="first", maintain_order=True) if owners else rows.head(1))
+        .head(_MOST_FLEETS)
+        .to_dicts()
+    ):
+        owner = "".join(f", {name} {row[name]}" for name in owners)
+        now, usual = (percent(row[name], row["expected"]) for name in ("observed", "usual"))
+        covered = f"{row['forecast']} covered {now} of {plural(row['n'], 'outcome')}"
+        lines.append(f"Latest period ({plainly(row['period'])}{owner}): {covered}, against {usual} usually.")
+    return lines
 
 
 def _new(settings: Settings) -> AnyMonitor:
@@ -86,14 +130,18 @@ def _duration(text: object) -> timedelta:
 
 
 def _too_old(latest: pl.Series, patience: timedelta) -> str | None:
-    """Why a feed whose latest outcome is of this time is stale by the clock, if it is."""
+    """Why a feed whose outcomes have reached this time is stale by the clock, if it is."""
     if latest.dtype not in (pl.Date, pl.Datetime):
         raise InputError("--stale-after needs times that are dates")
-    time = latest.item()
-    if time is None:
+    if latest.is_empty():
         return "there has been no outcome"
+    time = latest.item()
     moment = time if isinstance(time, datetime) else datetime.combine(time, datetime.min.time())
-    return f"the latest outcome is of {time}" if datetime.now(UTC) - moment.astimezone() > patience else None
+    return (
+        f"the latest outcome of most series is of {time}"
+        if datetime.now(UTC) - moment.astimezone() > patience
+        else None
+    )
 
 
 def _listed(standing: pl.DataFrame) -> list[str]:
@@ -101,9 +149,10 @@ def _listed(standing: pl.DataFrame) -> list[str]:
     lines = [f"{plural(new, 'new alarm')}; {still_open:,} still open and {acknowledged:,} acknowledged."]
     for row in standing.head(min(new, _MOST_LISTED)).iter_rows(named=True):
         alarm, _, when = (row.pop(name) for name in ("alarm", "status", "alarm_at"))
-        series = ", ".join(f"{name} {value}" for name, value in row.items()) or "the series"
-        event = f"flagged, first rejected at {when}" if alarm == "flagged" else f"change at {when}"
-        lines.append(f"  {series}: {event}")
+        names = [f"{name} {value}" for name, value in row.items() if value is not None]
+        subject = ", ".join(["the fleet", *names] if alarm in (FLEET, FLEET_CHANGE) else names or ["the series"])
+        event = f"flagged, first rejected at {when}" if alarm in (FLAGGED, FLEET) else f"change at {when}"
+        lines.append(f"  {subject}: {event}")
     if new > _MOST_LISTED:
         lines.append(f"  and {new - _MOST_LISTED:,} more")
     return lines
@@ -114,8 +163,9 @@ def status(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Show where a saved monitor stands, and change nothing."""
     monitor = load(folder := _folder(settings))
     output.check((*monitor.RESULT.TABLES, "alarms"), [], folder)
-    standing = monitor.announce()
-    return output.write(monitor.result(), {"alarms": standing}, _listed(standing)), Exit.QUIET
+    alarms = monitor.alarms()
+    result = monitor.result()
+    return output.write(result, {"alarms": alarms}, [*_listed(alarms), *_latest(result)]), Exit.QUIET
 
 
 def _changed(settings: Settings, method: str, **more: bool) -> int:
@@ -124,8 +174,7 @@ def _changed(settings: Settings, method: str, **more: bool) -> int:
     if (texts is None) != settings.get("all", False):
         raise InputError("name the series with --id, or pass --all")
     monitor = load(folder)
-    feed = monitor.feed
-    is_composite = feed is not None and len(feed.mapping.series) > 1
+    is_composite = len(monitor.mapping.series) > 1
     ids = texts and [tuple(text.split(",")) if is_composite else text for text in texts]
     count: int = getattr(monitor, method)(ids, model=settings.get("model"), **more)
     monitor.save(folder)
@@ -143,3 +192,9 @@ def restart(settings: Settings, output: Output) -> tuple[str, Exit]:
     """Begin a new test of some series after their model has changed. Their evidence is dropped."""
     count = _changed(settings, "restart", forget=settings.get("forget", False))
     return f"Restarted {count:,} series.", Exit.QUIET
+
+
+@command(_CHOICE, reads=False)
+def retire(settings: Settings, output: Output) -> tuple[str, Exit]:
+    """End some series. They keep their verdicts, and no more rows of them are expected."""
+    return f"Retired {_changed(settings, 'retire'):,} series.", Exit.QUIET

@@ -1,6 +1,7 @@
 """Where results and progress go."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,10 +19,14 @@ from .._base.words import join_lines, printable
 from .._core import InputError
 from .._jobs.result import AnyResult
 from .._read.files import files_behind
+from .._results.tables import TOO_SHORT
+from .metrics import metrics_of
 
 _KINDS = ".json", ".csv", ".parquet"
 #: Tables that a result may lack: it may have no change detector, or fleets too large for a verdict.
 _IF_THERE_ARE_ANY = "changes", "fleet", "fleet_changes"
+#: All the series of a new monitor are unjudged. `--table unjudged` lists them all.
+_MOST_UNJUDGED = 1000
 #: Seconds of work before progress is shown.
 _PATIENCE = 1.0
 
@@ -34,6 +39,7 @@ class Output:
     output: str | None = None
     table: str | None = None
     propose: str | None = None
+    metrics: str | None = None
 
     def check(self, tables: Sequence[str], given: Sequence[Any], state: Path | None = None) -> None:
         """Refuse before the work what would fail after it, or destroy one of the `given` files or the state."""
@@ -51,7 +57,9 @@ class Output:
             raise InputError(f"--report must end in .html, got {self.report!r}")
         if self.propose is not None and Path(self.propose).suffix.lower() != ".json":
             raise InputError(f"--propose must end in .json, got {self.propose!r}")
-        for path in (at_home(name) for name in (self.output, self.report, self.propose) if name is not None):
+        for path in (
+            at_home(name) for name in (self.output, self.report, self.propose, self.metrics) if name is not None
+        ):
             if not path.parent.is_dir() or path.is_dir():
                 raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
             if state is not None and path.parent.resolve() == state.resolve():
@@ -74,6 +82,9 @@ class Output:
         if self.report is not None:
             report_progress(f"Writing {self.report}")
             result.report(self.report, news=news)
+        if self.metrics is not None:
+            with replacing(self.metrics) as path:
+                path.write_bytes(metrics_of(result, extra))
         if self.format == "csv":
             return _for_spreadsheets(self._table(result, extra)).write_csv().removesuffix("\n")
         if self.format == "json":
@@ -89,11 +100,15 @@ class Output:
         mapping = dict(result.mapping.roles())
         entries = {"flagged": result.flagged_count, **extra, "summary": result.summary(), "mapping": mapping}
         wanted = {"findings", "skipped", "joins", self.table}
-        if "alarms" not in extra:  # A daily job's output should not grow with the number of series.
-            wanted.add("series")
+        # A daily job's output should not grow with the number of series.
+        wanted |= {"latest"} if "alarms" in extra else {"series"}
         for name in result.TABLES:
             if name in wanted:
                 entries[name] = getattr(result, name)
+            elif name == "unjudged":
+                entries[name] = result.unjudged.sort(pl.col("status") == TOO_SHORT, maintain_order=True).head(
+                    _MOST_UNJUDGED
+                )
             elif name in _IF_THERE_ARE_ANY:
                 with suppress(InputError):
                     entries[name] = getattr(result, name)
@@ -132,6 +147,19 @@ def show(text: str, *, error: bool = False, is_data: bool = False) -> None:
     shown = text if is_raw else join_lines(text.split("\n"))
     stream.buffer.write(f"{shown}\n".encode("utf-8" if is_raw else stream.encoding, "backslashreplace"))
     stream.buffer.flush()
+
+
+def print_result(text: str, output: Output) -> bool:
+    """Print what a command found, and return whether all of it was taken."""
+    try:
+        show(text, is_data=output.format != "text")
+    except OSError as error:
+        # Python would try again to write the rest when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # Such as `| head`. The exit code still tells the result.
+            return False
+        raise InputError(f"cannot print the result: {error.strerror or error}") from None
+    return True
 
 
 @contextmanager

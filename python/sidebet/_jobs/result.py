@@ -13,6 +13,7 @@ from .._core import InputError
 from .._render.page import Page
 from .._render.sections import plot_of_paths
 from .._results.data import ResultData
+from .._results.fleets import FleetResults
 from .._results.model import ColumnValues, ModelResult
 from .._results.paths import Paths, named_series, paths_table
 from .._results.tables import changes_table, unjudged_table
@@ -60,9 +61,19 @@ class Result(ABC, Generic[J, R]):
         return self._data.mapping
 
     @property
+    def series_count(self) -> int:
+        """How many series there are, over all models."""
+        return sum(map(len, self._data.models))
+
+    @property
     def flagged_count(self) -> int:
         """How many series are flagged, over all models."""
         return sum(int(model.flagged.sum()) for model in self._data.models)
+
+    @property
+    def fleet_alarm_count(self) -> int:
+        """How many fleets are flagged, and not just for misses that come in waves."""
+        return sum(len(FleetResults(model).alarming()) for model in self._data.models)
 
     @property
     def joins(self) -> pl.DataFrame:
@@ -76,7 +87,7 @@ class Result(ABC, Generic[J, R]):
 
     @property
     def unjudged(self) -> pl.DataFrame:
-        """The series with too little data or whose outcomes have stopped: `status`, `n` and `last_outcome`."""
+        """The series that have too little data, are stale or have void evidence: `status`, `n` and `last_outcome`."""
         return self._data.stacked("unjudged", unjudged_table)
 
     @property

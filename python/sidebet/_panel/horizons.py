@@ -1,6 +1,6 @@
 """Which horizons an audit has, and how many steps ahead each looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,36 +17,47 @@ from .table import Table
 
 @dataclass(frozen=True)
 class Schedule:
-    """Fixed by the first update that settles a row, since the horizons set the weights of an average."""
+    """Fixed once a row has been bet on for good, since the horizons set the weights of an average."""
 
     #: The steps ahead of each horizon, by its name in results. They differ if an origin says what was known,
     #: and the name is a horizon that was given beside it or a lead time that is finer than a step.
     steps: dict[int, int]
     #: With origins: the latest settled times of each series, without which later steps could be undercounted.
     recent: pl.DataFrame | None = None
+    #: How many rows of the last table were left out because they were issued again.
+    reissued: int = field(default=0, compare=False)
 
     @classmethod
     def of(cls, table: Table, outcome: str, before: Self | None) -> tuple[Self, Table]:
         """The schedule, and the table with the position in it of each row's horizon, unless there is only one.
 
-        The table has lost any rows that were issued again before a new outcome.
+        The table has lost any rows that were issued again before a new outcome, or that `before` has no place for.
         """
         keys = table.keys
-        table, names, found = _horizons(table, outcome, before)
+        height = table.frame.height
+        table, names, found = _horizons(table, outcome, before) if height else (table, None, {})
+        reissued = height - table.frame.height
         for name, steps in sorted(found.items()):
             if not 1 <= steps <= MAX_HORIZON:
                 raise InputError(_out_of_range(table, names, name, steps))
-            if before is not None and steps > before.steps.get(name, 0):
-                raise InputError(
-                    f"{_first_of(table, names, name)} has horizon {name}, {steps} steps ahead, but earlier updates "
-                    f"fixed the horizons as {list(before.steps)}; declare them all with horizons="
-                )
         declared = {name: max(name + 1 - keys.first, found.get(name, 1)) for name in keys.declared}
-        schedule = before or cls(dict(sorted((found | declared).items())))
+        schedule = replace(before or cls(dict(sorted((found | declared).items()))), reissued=reissued)
+        if unplaced := [name for name, steps in found.items() if steps > schedule.steps.get(name, 0)]:
+            if names is None or any(name in schedule.steps for name in unplaced):
+                raise InputError(
+                    f"{_first_of(table, names, unplaced[0])} is {found[unplaced[0]]} steps ahead, but earlier updates "
+                    f"fixed horizon {unplaced[0]} as nearer; declare a longer one with horizons=, in a new monitor"
+                )
+            is_placed = ~names.is_in(pl.Series(unplaced).cast(names.dtype).implode())
+            table, names = table.filtered(is_placed.to_numpy()), names.filter(is_placed)
         if len(schedule.steps) == 1:
             return schedule, table.reading(None, table.columns)
         fixed = np.array(list(schedule.steps))
-        column = pl.repeat(keys.horizon, table.frame.height, eager=True) if names is None else names
+        column = (
+            pl.repeat(fixed[0] if keys.horizon is None or not height else keys.horizon, table.frame.height, eager=True)
+            if names is None
+            else names
+        )
         horizon = PanelColumn(column, lambda run: np.searchsorted(fixed, run.to_numpy()).astype(np.uint16))
         return schedule, table.reading(horizon, table.columns)
 

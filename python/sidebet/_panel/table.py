@@ -94,19 +94,22 @@ class Table:
         """A panel of some series."""
         return self._panel(*self._rows_of(series))
 
-    def regrouped(self, series: Array) -> Self:
-        """A table of these series in turn, with each one's rows together. It has no columns."""
-        offsets, rows = self._rows_of(series)
-        return type(self)(
-            self.frame[rows], self.keys, self.series[series] if self.series.width else self.series, offsets, None
-        )
-
     def filtered(self, is_kept: Array) -> Self:
-        """The same series in the same order, with only some of their rows. Each must keep one. It has no columns."""
+        """The same series in the same order, with only some of their rows. It has no columns."""
         grouped = is_kept if self.order is None else is_kept[self.order]
         offsets = np.concatenate([[0], grouped.cumsum()])[self.offsets].astype(np.uintp)
         order = None if self.order is None else (is_kept.cumsum() - 1)[self.order[grouped]].astype(np.uint32)
         return type(self)(self.frame.filter(is_kept), self.keys, self.series, offsets, order)
+
+    def reading_only(self, is_kept: Array) -> Self:
+        """The same, but with the columns that it has. Its frame has only the keys, which name a row in an error."""
+        mask = pl.Series(is_kept)
+
+        def kept(one: PanelColumn) -> PanelColumn:
+            return one._replace(column=one.column.filter(mask))
+
+        table = replace(self, frame=self.frame[self.keys.columns]).filtered(is_kept)
+        return table.reading(self.horizon and kept(self.horizon), list(map(kept, self.columns)))
 
     def _rows_of(self, series: Array) -> tuple[Array, Array]:
         """The offsets of some series among their own rows, and those rows."""

@@ -19,6 +19,7 @@ from .._core import InputError
 from .delimited import bytes_of, read_delimited
 from .pandas import index_in
 from .piece import FileOptions, Piece
+from .remote import checked_url, is_url, scan_url
 from .workbook import read_workbook
 
 _HUB_FORECASTS = "model-output"
@@ -102,6 +103,9 @@ def blaming(name: str, *, only_files: bool = False) -> Iterator[None]:
 
 
 def read(pattern: str, options: FileOptions) -> list[Piece]:
+    if is_url(pattern):
+        with blaming(checked_url(pattern)):
+            return [scan_url(pattern)]
     with blaming(pattern):
         if (sheet := _sheet_in(pattern)) is not None:
             return [replace(read_workbook(*sheet), is_file=True)]
@@ -124,6 +128,8 @@ def read(pattern: str, options: FileOptions) -> list[Piece]:
 
 def files_behind(pattern: str) -> list[Path]:
     """Every file that reading this may open."""
+    if is_url(pattern):
+        return []
     with blaming(pattern):
         if (sheet := _sheet_in(pattern)) is not None:
             return [sheet[0]]

@@ -11,7 +11,7 @@ from .._core import InputError
 from .._results.data import AnyData
 from .._results.model import FEW_ROWS, AnyModel
 from .._results.paths import PathsOf
-from .._results.sentences import change_lines
+from .._results.sentences import change_lines, cures
 from .._results.tables import Causes, changes_table
 from .page import Picture, Section
 
@@ -93,14 +93,18 @@ def unjudged_section(
     for model, _ in shown_models(data):
         prefix = "" if model.name is None else f"{model.name}: "
         lines += [prefix + line for line in the_rest(model)]
-        for status, is_chosen in ("stale", model.stale), (f"under {FEW_ROWS} rows", model.too_short):
+        for status, is_chosen in (
+            ("void", model.void),
+            ("stale", model.stale),
+            (f"under {FEW_ROWS} rows", model.too_short),
+        ):
             for series in np.flatnonzero(is_chosen)[: MOST_ROWS // 2].tolist():
                 report = model.reports["series"][series]
                 rows.append([prefix + model.label(series), status, f"{report['n']:,}", model.when(report["last"])])
     if (hidden := len(data.models) - _MOST_MODELS) > 0:
         lines.append(f"{plural(hidden, 'more model')} with fewer series flagged are not shown.")
     lines += [f"{plural(count, 'row')}: {reason}." for reason, count in data.skipped.items()]
-    lines += [*data.row_counts.lines(), *advice]
+    lines += [*cures(data), *data.row_counts.lines(), *advice]
     return Section(
         "What could not be judged",
         lines[:_MOST_LINES] or ["Nothing: every row was used."],

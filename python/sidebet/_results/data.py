@@ -23,6 +23,8 @@ class ResultData(Generic[J, R]):
         self.mapping = played.plan.mapping
         self.keys = played.keys
         self.history = played.history
+        #: By the name of each rule: a report on each series.
+        self.reports = played.reports
         self._played = played
 
     @cached_property
@@ -34,7 +36,7 @@ class ResultData(Generic[J, R]):
     @cached_property
     def models(self) -> list[ModelResult[J, R]]:
         model_result = partial(ModelResult, plan=self.plan, history=self.history)
-        reports = self._played.reports
+        reports = self.reports
         column = self.mapping.model
         if column is None:
             every = np.arange(max(self.keys.height, 1))
@@ -72,7 +74,7 @@ class ResultData(Generic[J, R]):
         """How many rows were left out or treated specially, by reason. Models that share rows count them once."""
         rule = next(iter(self.plan.rules.values()))
         counts = {
-            reason: max(int(reports["series"][name].sum()) for reports in self._played.reports.values())
+            reason: max(int(reports["series"][name].sum()) for reports in self.reports.values())
             for name, reason in rule.reasons.items()
         }
         return {reason: int(rows) for reason, rows in (counts | self.row_counts.left_out).items() if rows}

@@ -13,6 +13,7 @@ from .._core import InputError
 from .._update.fleet.calendar import TOO_LARGE
 from .._update.ledger import Ledger
 from .model import AnyModel
+from .sentences import CURE_FOR_LATENESS
 
 
 class FleetResults:
@@ -33,11 +34,11 @@ class FleetResults:
         return list(compress(self.ledgers, self._flags(side)))
 
     def _flags(self, side: int) -> Array:
-        """A fleet that has been set back may owe its peak to the rows that came first, so that does not count."""
-        standings = self._standings(side)
-        is_set_back = np.array([ledger.setbacks[0] > 0 for ledger in self.ledgers.values()], bool)
-        standings["p_value"][is_set_back] = 1.0
-        return np.asarray(self._model.rule.flagged(standings))
+        return np.asarray(self._model.rule.flagged(self._standings(side)))
+
+    def alarming(self) -> list[int]:
+        """The numbers of the flagged fleets that are worth an alarm."""
+        return [number for number in self.flagged() if self.ledgers[number].is_alarming(self._model.rule)]
 
     def _standings(self, side: int) -> dict[str, Array]:
         standings = np.array([ledger.standing.reshape(-1, 2)[side] for ledger in self.ledgers.values()])
@@ -84,16 +85,17 @@ class FleetResults:
             if len(self._model) > 1:
                 yield f"There is no fleet verdict: {TOO_LARGE.removesuffix(' for a verdict')}."
             return
-        setbacks = max(int(ledger.setbacks[0]) for ledger in ledgers)
+        void = sum(ledger.is_void for ledger in ledgers)
         rows = sum(ledger.rows for ledger in ledgers)
         total = int(self._model.reports["series"]["n"].sum())
-        if setbacks:
+        if void:
+            whose = "the fleet" if len(ledgers) == 1 else plural(void, "fleet")
             yield (
-                f"The fleet's evidence was set back by {plural(setbacks, 'update')} with rows for dates that had "
-                "closed. Send each date whole, or send its forecasts ahead."
+                f"The evidence about {whose} is void: it may be due to outcomes that came or changed too late. "
+                + CURE_FOR_LATENESS
             )
         elif 2 * rows < total:
             yield (
-                f"Only {rows:,} of {total:,} rows count towards the fleet. "
-                "Give series on different calendars different groups, and send each date whole."
+                f"Only {rows:,} of {total:,} rows count towards the fleet. Give series on different calendars "
+                "different groups, and send the rows of each date within the window."
             )

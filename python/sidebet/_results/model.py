@@ -19,6 +19,8 @@ from .._update.played import History
 FEW_ROWS = 30
 #: A series is stale when it is behind the latest outcome of any by more than this many of its usual steps.
 STALE_STEPS = 5
+#: Beyond this many, it is taken to have ended.
+_GONE_STEPS = 256
 
 #: The columns of a table by name, each a Polars column or an array of any shape.
 ColumnValues = Mapping[str, Any]
@@ -56,19 +58,39 @@ class ModelResult(Generic[J, R]):
         return self.rule.flagged(self.reports["series"])
 
     @cached_property
-    def stale(self) -> Array:
-        """Which series' outcomes have stopped."""
+    def retired(self) -> Array:
+        return np.asarray(self.history.traits.is_retired[self.positions])
+
+    @cached_property
+    def void(self) -> Array:
+        """Which series have had their evidence taken out, because outcomes came too late."""
+        is_void = self.history.traits.is_void.get(self.rule_name)
+        return np.zeros(len(self), bool) if is_void is None else np.asarray(is_void[self.positions])
+
+    @cached_property
+    def _steps_behind(self) -> Array:
+        """How many of its usual steps each series is behind the latest outcome, or NaN if it is not to report."""
         series = self.reports["series"]
         steps, first, last = (series[name].astype("f8") for name in ("steps", "first", "last"))
         usual = (last - first) / np.maximum(steps - 1, 1)
         usual[steps < 2] = np.median(usual[steps > 1]) if (steps > 1).any() else np.inf
-        return np.asarray((steps > 0) & (last.max() - last > STALE_STEPS * usual))
+        return np.where((steps > 0) & ~self.retired, (last.max() - last) / usual, np.nan)
+
+    @property
+    def stale(self) -> Array:
+        """Which series' outcomes have stopped."""
+        return self._steps_behind > STALE_STEPS
+
+    @property
+    def expected(self) -> Array:
+        """Which series have had outcomes, and have neither been retired nor been silent for very long."""
+        return self._steps_behind <= _GONE_STEPS
 
     @property
     def too_short(self) -> Array:
         """Which series have too few rows to judge. One that is stale counts as that instead."""
         series = self.reports["series"]
-        return np.asarray((series["n"] < FEW_ROWS) & (series["crossed_at"] == NEVER) & ~self.stale)
+        return np.asarray((series["n"] < FEW_ROWS) & (series["crossed_at"] == NEVER) & ~self.stale & ~self.void)
 
     @cached_property
     def order(self) -> Array | None:

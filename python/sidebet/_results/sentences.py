@@ -7,8 +7,12 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.words import join_lines, plural
+from .._schema.outcomes_later import UNKNOWN_OUTCOME
+from .._update.window.reasons import LATE, NEW_HORIZON, RESTATED
 from .data import AnyData
 from .model import STALE_STEPS, AnyModel
+
+CURE_FOR_LATENESS = "Pass a longer window=, or feed the final data to a new monitor."
 
 
 def summary_of(data: AnyData, title: str, verdict: Callable[[Any], Iterable[str]], advice: Iterable[str]) -> str:
@@ -20,7 +24,7 @@ def summary_of(data: AnyData, title: str, verdict: Callable[[Any], Iterable[str]
         lines += verdict(model)
         lines += change_lines(model)
     skipped = [f"{plural(rows, 'row')}: {reason}" for reason, rows in data.skipped.items()]
-    lines += _section("Notes", [*skipped, *data.row_counts.lines(), *advice])
+    lines += _section("Notes", [*skipped, *cures(data), *data.row_counts.lines(), *advice])
     if not data.mapping.is_named:
         lines += _section("Read as", str(data.mapping).splitlines())
     return join_lines(lines)
@@ -43,6 +47,19 @@ def on_a_median_of(rows: Array) -> str:
 def staleness(model: AnyModel) -> Iterator[str]:
     if count := model.stale.sum():
         yield f"{count:,} series went stale: outcomes stopped over {STALE_STEPS} steps before the latest."
+    if count := model.void.sum():
+        yield f"The evidence against {count:,} series is void: it may be due to outcomes that came or changed too late."
+
+
+def cures(data: AnyData) -> Iterator[str]:
+    """What to do about the rows that a monitor could not use."""
+    skipped = data.skipped
+    if LATE in skipped or RESTATED in skipped:
+        yield f"Some rows came or changed after they had left the window. {CURE_FOR_LATENESS}"
+    if NEW_HORIZON in skipped:
+        yield "To test the new horizons, restart every series."
+    if data.mapping.outcome == UNKNOWN_OUTCOME:
+        yield "There has been no outcome yet."
 
 
 def change_lines(model: AnyModel) -> Iterator[str]:

@@ -9,12 +9,14 @@ import polars as pl
 from .._base.arrays import Array
 from .model import AnyModel, ColumnValues
 
+TOO_SHORT = "too little data"
+
 
 def unjudged_table(model: AnyModel) -> pl.DataFrame:
     series = model.in_order(model.reports["series"])
-    status = model.in_order(np.select([model.stale, model.too_short], [0, 1], 2))
+    status = model.in_order(np.select([model.void, model.stale, model.too_short], [0, 1, 2], 3))
     columns = {
-        "status": pl.Series(["stale", "too little data", None])[status],
+        "status": pl.Series(["void", "stale", TOO_SHORT, None])[status],
         "n": series["n"].astype(np.int64),
         "last_outcome": model.plan.times(series["last"]),
     }

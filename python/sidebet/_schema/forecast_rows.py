@@ -37,6 +37,8 @@ class ForecastRows:
     others: Mapping[str, Kind]
     #: Whether an earlier table made the mapping.
     is_later: bool
+    #: Whether it is too late to add levels to a model.
+    is_fixed: bool
     row_counts: RowCounts
 
     def read(self) -> tuple[ColumnMap, pl.DataFrame]:
@@ -127,7 +129,9 @@ class ForecastRows:
             wide = wide._replace(models={None: next(iter(wide.models.values()))})
         elif mapping.model:
             raise InputError(f"models are named both by columns and by model={mapping.model!r}; put that in series=")
-        return conform(wide, mapping.models, mapping.slack) if self.is_later and mapping.models else wide
+        if not self.is_later or not mapping.models:
+            return wide
+        return conform(wide, mapping.models, mapping.slack, self.row_counts, is_fixed=self.is_fixed)
 
 
 def _with_origin(frame: pl.DataFrame, mapping: ColumnMap) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from .forecast_rows import ForecastRows
 from .join import Lookup
 from .layouts.forms import Form
 from .lookups import actuals_lookup, context_lookup
-from .mapper import first_mapping, later_form
+from .mapper import Waits, first_mapping, later_form
 from .mapping import ColumnMap
 from .refusals import refuse_points_between_thousands, refuse_telling_gaps
 from .request import ColumnRequest
@@ -54,6 +54,8 @@ class Earlier(NamedTuple):
     mapping: ColumnMap
     #: The keys of a monitor's series. If they are given, forecasts may come without any column of outcomes.
     series: pl.DataFrame | None = None
+    #: Whether it is too late to add levels to a model.
+    is_fixed: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,18 +81,24 @@ class Gathered:
 
 
 def gather(
-    request: ColumnRequest, tables: Tables, earlier: Earlier | None = None, *, needs_outcomes: bool = True
+    request: ColumnRequest,
+    tables: Tables,
+    earlier: Earlier | None = None,
+    *,
+    needs_outcomes: bool = True,
+    waits: Waits = Waits.NEVER,
 ) -> Gathered:
     """Find the role of each column, read the forecasts, and join the actuals and the context to them."""
     table, actuals, context = tables
     if earlier is None:
-        mapping, form = first_mapping(request, table, actuals)
+        mapping, form = first_mapping(request, table, actuals, waits)
     else:
         mapping = earlier.mapping
         _recall_date_formats(mapping, tables)
         form = later_form(request, table, mapping)
     series = None if earlier is None else earlier.series
-    places = _Places.of(request, mapping, tables, needs_outcomes=needs_outcomes, may_wait=series is not None)
+    may_wait = series is not None or waits is not Waits.NEVER
+    places = _Places.of(request, mapping, tables, needs_outcomes=needs_outcomes, may_wait=may_wait)
     places.check(mapping, form, tables)
 
     report_progress(f"Reading {table.name}")
@@ -102,6 +110,7 @@ def gather(
         form=form,
         others=places.in_table,
         is_later=earlier is not None,
+        is_fixed=earlier is not None and earlier.is_fixed,
         row_counts=row_counts,
     )
     mapping, frame = rows.read()
@@ -145,11 +154,7 @@ def gather_actuals(request: ColumnRequest, mapping: ColumnMap, series: pl.DataFr
     _recall_date_formats(mapping, tables)
     outcomes = actuals_lookup(request, mapping, tables.forecasts, tables.actuals, [series])
     return Gathered(
-        mapping=_with_date_formats(mapping, tables),
-        frame=pl.DataFrame(),
-        row_counts=RowCounts(),
-        outcomes=outcomes,
-        last_outcome=last_outcome_in(request, mapping, outcomes.frame),
+        mapping=_with_date_formats(mapping, tables), frame=pl.DataFrame(), row_counts=RowCounts(), outcomes=outcomes
     )
 
 

@@ -1,7 +1,7 @@
 """Adding the columns of another table to the forecasts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -44,23 +44,30 @@ class Lookup:
             rows = rows.with_columns(own).filter(cast_key(own, dtype) == common)
         return rows
 
+    def distinct(self, keys: Keys) -> pl.DataFrame:
+        """Its rows without copies. Two with the same keys must agree."""
+        on, rows = list(self.on), self.frame
+        if rows[on].n_unique() == rows.height:
+            return rows
+        rows = rows.fill_nan(None).unique(maintain_order=True).drop_nulls(on)
+        clash = rows.filter(rows[on].is_duplicated())
+        if clash.height:
+            pair = clash.join(clash[on].head(1), on=on, maintain_order="left").head(2)
+            column = next(column for column in pair.drop(on) if column.n_unique() > 1)
+            raise InputError(
+                f"{self.name} has two different values of {column.name!r} for {keys.place(pair, 0)} "
+                f"({show(column[0])} and {show(column[1])})"
+            )
+        return rows
+
     def attach(self, frame: pl.DataFrame, keys: Keys) -> Joined:
         """Add the values to a frame, null where there are none."""
         name, on, other = self.name, list(self.on), self.frame
         columns = other.drop(on).columns
         types = {key: common_type(frame[key], other[key], f"column {key!r} of the table and of {name}") for key in on}
         left = pl.DataFrame([cast_key(frame[key], types[key]) for key in on])
-        right = other.with_columns(*(cast_key(other[key], types[key]) for key in on), **{_MATCHED: True})
-        if right[on].n_unique() < right.height:
-            right = right.fill_nan(None).unique(maintain_order=True).drop_nulls(on)
-            clash = right.filter(right[on].is_duplicated())
-            if clash.height:
-                pair = clash.join(clash[on].head(1), on=on, maintain_order="left").head(2)
-                column = next(column for column in columns if pair[column].n_unique() > 1)
-                raise InputError(
-                    f"{name} has two different values of {column!r} for {keys.place(pair, 0)} "
-                    f"({show(pair[column][0])} and {show(pair[column][1])})"
-                )
+        typed = other.with_columns(cast_key(other[key], types[key]) for key in on)
+        right = replace(self, frame=typed).distinct(keys).with_columns(**{_MATCHED: True})
         joined = left.join(right, on=on, how="left", maintain_order="left")
         complaint = None
         if frame.height and joined[columns].null_count().row(0) == (frame.height,) * len(columns):

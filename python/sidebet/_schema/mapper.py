@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
 from .._core import InputError
 from .._read.input import Input
@@ -10,11 +11,22 @@ from .horizon_signs import lack_of_horizon, signs_of_horizons
 from .layouts.catalogue import Layout, layout_of
 from .layouts.forms import Form
 from .mapping import ColumnMap, Incomplete
+from .outcomes_later import UNKNOWN_OUTCOME, is_plainly_without_outcomes
 from .request import ColumnRequest
 from .roles import lack_of_time, recognise
 
 
-def first_mapping(request: ColumnRequest, table: Input, actuals: Input | None) -> tuple[ColumnMap, Form | None]:
+class Waits(Enum):
+    """Whether a first table may come without its outcomes."""
+
+    NEVER = auto()
+    IF_PLAINLY_WITHOUT = auto()
+    ALWAYS = auto()
+
+
+def first_mapping(
+    request: ColumnRequest, table: Input, actuals: Input | None, waits: Waits = Waits.NEVER
+) -> tuple[ColumnMap, Form | None]:
     """The roles of a table's columns, and the form of its forecasts.
 
     Raises:
@@ -55,6 +67,12 @@ def first_mapping(request: ColumnRequest, table: Input, actuals: Input | None) -
             mapping = replace(mapping, horizon=1)
         else:
             lacking.append(lack_of_horizon(table))
+    taken = [*(form.kinds if form else ()), *request.inputs]
+    if actuals is None and mapping.outcome not in table and waits is not Waits.NEVER:
+        if waits is Waits.ALWAYS or is_plainly_without_outcomes(mapping, table, taken):
+            mapping = replace(mapping, outcome=mapping.outcome or UNKNOWN_OUTCOME)
+        elif mapping.outcome:
+            table.pieces[0].need(mapping.outcome)
     if not mapping.outcome:
         cure = "pass outcome=, or the outcomes as actuals=" if actuals is None else "pass outcome="
         lacking.append(f"no column of {(actuals or table).name} was recognised as the outcome; {cure}")

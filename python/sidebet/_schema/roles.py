@@ -118,7 +118,7 @@ def recognise(
     elif outcome is None:
         variable = None
         usual = [catalogue.OUTCOME, layout.outcomes]
-        outcome = free.one("outcome", usual) if actuals is None else _outcome_in(actuals, usual, [*series, time])
+        outcome = free.one("outcome", usual) if actuals is None else outcome_in(actuals, usual, [*series, time])
     return ColumnMap(
         layout=layout.name or None,
         is_named=is_named,
@@ -153,7 +153,7 @@ def model_column(data: Input, taken: Sequence[str]) -> str | None:
     return Free(data, taken).one("model", catalogue.MODEL)
 
 
-def _outcome_in(actuals: Input, names: Sequence[Sequence[str]], keys: Sequence[str | None]) -> str | None:
+def outcome_in(actuals: Input, names: Sequence[Sequence[str]], keys: Sequence[str | None]) -> str | None:
     free = Free(actuals, keys)
     if (outcome := free.one("outcome", names)) is not None:
         return outcome

@@ -29,6 +29,14 @@ class RowCounts:
         """A copy with more rows left out."""
         return replace(self, left_out=self.left_out + Counter(left_out))
 
+    def __add__(self, other: Self) -> Self:
+        """The counts of two parts of a table together."""
+        joins = dict(self.joins)
+        for name, (matched, rows) in other.joins.items():
+            before = joins.get(name, (0, 0))
+            joins[name] = before[0] + matched, before[1] + rows
+        return type(self)(self.left_out + other.left_out, joins, list(dict.fromkeys([*self.notes, *other.notes])))
+
     def lines(self) -> list[str]:
         """The joins and notes in words."""
         joins = (

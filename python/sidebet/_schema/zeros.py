@@ -24,17 +24,15 @@ def last_outcome_in(request: ColumnRequest, mapping: ColumnMap, frame: pl.DataFr
 
 
 def with_zeros_filled_in(
-    frame: pl.DataFrame, mapping: ColumnMap, last: pl.Series, inputs: Iterable[str], wait: int = 0
+    frame: pl.DataFrame, mapping: ColumnMap, last: pl.Series, inputs: Iterable[str]
 ) -> tuple[pl.DataFrame, int]:
-    """The frame with its zeros, and how many they are. Its latest `wait` times up to `last` go on waiting."""
+    """The frame with its zeros, and how many they are."""
     if last.is_empty():
         return frame, 0
     checked_numbers(frame[mapping.outcome], "the outcome")
     dtype = common_type(frame[mapping.time], last, f"column {mapping.time!r} of the table and of the outcomes")
     times = cast_key(frame[mapping.time], dtype)
     is_due = times <= cast_key(last, dtype)
-    if wait:
-        is_due &= ~times.is_in(times.filter(is_due).unique().top_k(wait).implode())
 
     outcomes = frame[mapping.outcome]
     outcomes = outcomes.fill_nan(None) if outcomes.dtype.is_float() else outcomes.cast(pl.Float64)

@@ -1,1 +1,1 @@
-"""A monitor's state on disk. `_base.format` states what is written."""
+"""A monitor's state on disk. `_base.saved_format` states what is written."""

@@ -3,8 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +17,9 @@ from .._base.threads import in_parallel
 from .._core import VERSION, InputError
 from .._schema.mapping import ColumnMap
 from .._update.job import AnyJob, Options
-from .._update.state import State
-from .contents import Body, read_contents, write_contents
+from .._update.state import EarlyActuals, State
+from .contents import read_contents, write_contents
+from .entries import Body
 
 #: Seconds to wait for another writer.
 _PATIENCE = 10.0
@@ -30,7 +30,7 @@ class Saved(NamedTuple):
 
     job: AnyJob
     #: None until there has been a row.
-    state: State | None
+    state: State | EarlyActuals | None
     #: The commits that it descends from. Each save adds its own.
     lineage: set[str]
 
@@ -106,7 +106,7 @@ def _commit(folder: Path, body: Body, listed: Sequence[StateFile]) -> None:
     flush_folder(folder)
 
 
-def save_folder(folder: Path, saved: Saved, *, overwrite: bool) -> State | None:
+def save_folder(folder: Path, saved: Saved, *, overwrite: bool) -> State | EarlyActuals | None:
     """Write a monitor, and return its state with the files that now hold it."""
     job, state, lineage = saved
     with locked(folder):
@@ -124,17 +124,26 @@ def save_folder(folder: Path, saved: Saved, *, overwrite: bool) -> State | None:
         body = {"commit": commit, "options": encode(job.options)}
         listed: list[StateFile] = []
         if state is not None:
-            records = {name: own.within(folder, job.options.threads) for name, own in state.records.items()}
-            state = replace(state, records=records, home=folder)
-            description, listed = write_contents(state, folder)
+            state, description, listed = write_contents(state, folder)
             body |= description
         lineage.add(commit)
         _commit(folder, body, listed)
 
-        wanted = {file.path for file in listed}
-        unwanted = (path for path in folder.iterdir() if STATE_FILE_NAME.fullmatch(path.name) and path not in wanted)
-        in_parallel(lambda path: path.unlink(missing_ok=True), unwanted, job.options.threads, "Saving")
+        _tidy(folder, listed, job.options.threads)
     return state
+
+
+def _tidy(folder: Path, listed: Sequence[StateFile], threads: int | None) -> None:
+    """Delete the files that are not listed. The save has succeeded, so any that will not go are left for the next."""
+
+    def delete(path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()
+
+    wanted = {file.path for file in listed}
+    with suppress(OSError):
+        unwanted = [path for path in folder.iterdir() if STATE_FILE_NAME.fullmatch(path.name) and path not in wanted]
+        in_parallel(delete, unwanted, threads, "Saving")
 
 
 def load_folder(folder: Path, job_of: Callable[[Options, ColumnMap | None], AnyJob]) -> Saved:
@@ -146,7 +155,7 @@ def load_folder(folder: Path, job_of: Callable[[Options, ColumnMap | None], AnyJ
         try:
             mapping = decode(body.get("mapping"))
             job = job_of(decode(body["options"]), mapping)
-            state = None if mapping is None else read_contents(folder.resolve(), body, job, mapping)
+            state = read_contents(folder.resolve(), body, job, mapping)
             return Saved(job, state, {body["commit"]})
         except (InputError, FileNotFoundError) as error:
             if manifest(folder) != body:  # A writer has just finished.
@@ -156,5 +165,5 @@ def load_folder(folder: Path, job_of: Callable[[Options, ColumnMap | None], AnyJ
             raise damaged(Path(error.filename), "it is missing") from None
         except OSError as error:
             raise InputError(f"cannot read state in {folder}: {error.strerror or error}") from None
-        except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
             raise damaged(folder / saved_format.MANIFEST, f"it does not describe a state ({error!r})") from None

@@ -16,7 +16,7 @@ from .._schema.request import ColumnRequest, KeyOptions
 from ..features import Feature
 from .ledger import Ledger
 
-_MOST_WAIT = 1000
+_MOST_WINDOW = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,8 @@ class Options(KeyOptions, FileOptions):
     missing: str | None = None
     run_length: float | None = None
     threads: int | None = None
-    # These two are for monitors.
+    # These three are for monitors.
+    window: int | None = None
     wait: int = 0
     keep_paths: Any = None
 
@@ -35,7 +36,9 @@ class Options(KeyOptions, FileOptions):
         KeyOptions.__post_init__(self)
         FileOptions.__post_init__(self)
         Engine.using(self.threads)
-        whole("wait", self.wait, 0, _MOST_WAIT)
+        whole("wait", self.wait, 0, _MOST_WINDOW)
+        if self.window is not None:
+            whole("window", self.window, 0, _MOST_WINDOW)
 
 
 O = TypeVar("O", bound=Options)  # noqa: E741

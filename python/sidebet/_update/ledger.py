@@ -1,4 +1,4 @@
-"""What any fleet remembers: its latest dates, those still open, and where its evidence stands."""
+"""What any fleet remembers: its latest dates, and where its evidence stands."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Ledger(ABC):
-    """The evidence about one fleet, which has an e-process for each *side*. Every field is an array."""
+    """The evidence about one fleet, which has an e-process for each *side*. Every saved field is an array."""
 
     #: The last few dates that have closed, led by NEVER at first.
     times: Array
@@ -28,10 +28,10 @@ class Ledger(ABC):
     standing: Array
     #: The date on which each side crossed.
     crossed_at: Array
-    #: How many updates brought rows for dates that had closed without them.
-    setbacks: Array
-    #: The dates that are still open.
+    #: The dates that were still open in a state of format 2, which has some of their rows in its sums alone.
     open_times: Array
+    #: Whether a result has taken its evidence out, because outcomes came too late.
+    is_void: bool = False
 
     @classmethod
     @abstractmethod
@@ -47,9 +47,17 @@ class Ledger(ABC):
     def rows(self) -> int:
         """How many rows have taken part."""
 
-    @abstractmethod
-    def forfeited(self, rule: Any) -> Self:
-        """Give up the winnings so far, since the rows that came in time may have been picked by their outcomes."""
+    def is_alarming(self, rule: Any) -> bool:
+        """Whether it is worth an alarm, given that it is flagged."""
+        return True
+
+    def changes(self, rule: Any) -> Mapping[str, Any] | None:
+        """The fields of `Changes` in the crate, if it has a change detector."""
+        return None
+
+    def afresh(self, rule: Any) -> Self:
+        """A ledger for this rule with no evidence, whose dates go on from these."""
+        return replace(self.empty(rule), times=self.times, open_times=self.open_times)
 
     @abstractmethod
     def _bet(self, rule: Any, survey: Survey, times: Array, closing: int) -> tuple[Self, Array | None]:
@@ -61,12 +69,11 @@ class Ledger(ABC):
         """The flat arrays of a ledger in today's format, given those of an earlier one."""
 
     @classmethod
-    def _begun(cls, kept: int, starts: list[float], **own: Array) -> Self:
+    def _begun(cls, kept: int, starts: list[float], **own: Any) -> Self:
         return cls(
             times=np.full(kept, NEVER),
             standing=np.array([[start, 0.0] for start in starts]).ravel(),
             crossed_at=np.full(len(starts), NEVER),
-            setbacks=np.zeros(1, np.int64),
             open_times=np.empty(0, np.int64),
             **own,
         )

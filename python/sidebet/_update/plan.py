@@ -20,7 +20,7 @@ from .ledger import Ledger
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Generic[J, R]):
-    """All but the labels are fixed by the first update that settles a row."""
+    """Once a row has left the window, only labels and models may be added."""
 
     job: J
     mapping: ColumnMap
@@ -32,13 +32,13 @@ class Plan(Generic[J, R]):
 
     @classmethod
     def of(cls, job: J, mapping: ColumnMap, table: Table, before: Self | None) -> tuple[Self, Table]:
-        """The plan for a table, and the table as the core reads it, which may have lost some reissued rows."""
+        """The plan for a table, and the table as the core reads it, without any rows that have no place in it."""
         schedule, table = Schedule.of(table, mapping.outcome, before.schedule if before else None)
         frame = table.frame
         features = before.features if before else typed_features(job.request, frame, mapping)
         columns, labels = panel_columns(job, frame, mapping, features, before.labels if before else {})
         time_type = frame[mapping.time].dtype
-        if before is None:
+        if before is None or mapping.models != before.mapping.models:
             plan = cls.made(job, mapping, schedule, time_type, features, labels)
         else:
             plan = replace(before, job=job, mapping=mapping, schedule=schedule, time_type=time_type, labels=labels)

@@ -1,6 +1,6 @@
 """The core's state for many series, in buckets that stay on disk if they are too many for memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,10 @@ MOST_IN_MEMORY = 256 << 20
 _MOST_BUCKET_SERIES = 1 << 15
 #: A bucket has a multiple of this many series, so that it fills the lanes.
 _LANES = 16
+
+
+#: Is shown some consecutive series, and their records.
+Work = Callable[[slice, Array], None]
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,13 @@ class Records:
 
     @classmethod
     def of(cls, rule: Rule) -> Self:
-        words = rule.core.state_words()
+        words = rule.state_words
         series = min(_BUCKET_BYTES // (4 * words), _MOST_BUCKET_SERIES)
-        return cls(words, rule.core.small_words(), _LANES * max(1, series // _LANES))
+        return cls(words, rule.small_words, _LANES * max(1, series // _LANES))
 
     def read(self, bucket: Bucket, rows: int | None = None) -> Array:
         """A copy of a bucket's records, followed by fresh ones if more `rows` are wanted."""
-        array = np.empty((rows or bucket.rows, self.words), "u4")
+        array = np.empty((bucket.rows if rows is None else rows, self.words), "u4")
         wide = self.words - self.small
         array[bucket.rows :] = 0
         if bucket.array is not None:
@@ -75,20 +79,34 @@ class Records:
         )
         return StateFile.write(folder, ".bin", parts)
 
+    def blank(self) -> Self:
+        return replace(self, buckets=())
+
+    def _bucket(self, number: int) -> Bucket:
+        return self.buckets[number] if number < len(self.buckets) else Bucket(0)
+
     def take(self, positions: Array) -> Array:
-        """A copy of the records at these positions."""
+        """A copy of the records at these positions. A series that has none yet gets a fresh one."""
         taken = np.empty((len(positions), self.words), "u4")
-        numbers = positions // self.capacity
+        numbers, places = np.divmod(positions, self.capacity)
         for number in np.unique(numbers):
-            bucket = self.buckets[number]
-            array = self.read(bucket) if bucket.array is None else bucket.array
+            bucket = self._bucket(number)
             chosen = numbers == number
-            taken[chosen] = array[positions[chosen] % self.capacity]
+            rows = max(bucket.rows, int(places[chosen].max()) + 1)
+            array = bucket.array if bucket.array is not None and rows == bucket.rows else self.read(bucket, rows)
+            taken[chosen] = array[places[chosen]]
         return taken
 
-    def changed(
-        self, positions: Array, work: Callable[[slice, Array], None], spill: Path | None, threads: int | None
-    ) -> Self:
+    def appended(self, start: int, records: Array, spill: Path | None) -> Self:
+        """With these records from the position `start` on, where there are none yet."""
+
+        def put(series: slice, own: Array) -> None:
+            skipped = max(start - series.start, 0)
+            own[skipped:] = records[series.start + skipped - start : series.stop - start]
+
+        return self.changed(np.arange(start + len(records)) >= start, put, spill, threads=1)
+
+    def changed(self, is_wanted: Array, work: Work, spill: Path | None, threads: int | None) -> Self:
         """Like `visit`, but keeping what `work` does to the records. The buckets go to `spill`, if given."""
 
         def kept(old: Bucket, array: Array) -> Bucket:
@@ -96,50 +114,38 @@ class Records:
                 old.file.uncache()
             return Bucket(len(array), array) if spill is None else Bucket(len(array), file=self.written(array, spill))
 
-        buckets = dict(enumerate(self.buckets)) | self.visit(positions, work, threads, kept)
-        return replace(self, buckets=tuple(buckets.values()))
+        new = self.visit(is_wanted, work, threads, kept)
+        count = max(len(self.buckets), max(new, default=-1) + 1)
+        return replace(self, buckets=tuple(new.get(number) or self._bucket(number) for number in range(count)))
 
     def visit(
-        self,
-        positions: Array,
-        work: Callable[[slice, Array], None],
-        threads: int | None,
-        then: Callable[[Bucket, Array], Any] | None = None,
+        self, is_wanted: Array, work: Work, threads: int | None, then: Callable[[Bucket, Array], Any] | None = None
     ) -> dict[int, Any]:
-        """Show `work` copies of the records at these increasing positions, of which any new ones must follow on.
+        """Show `work` a copy of each bucket that has a series that `is_wanted`, of all there are.
 
-        It is given a slice of `positions` at a time. Return what `then` makes of each bucket and its new records.
+        Return what `then` makes of each such bucket and its new records.
         """
-        count = int(positions[-1]) // self.capacity + 1 if len(positions) else 0
-        buckets = [*self.buckets, *[Bucket(0)] * (count - len(self.buckets))]
-        starts = np.searchsorted(positions, np.arange(count + 1) * self.capacity).tolist()
 
         def one(number: int) -> Any:
-            chosen = slice(starts[number], starts[number + 1])
-            own = positions[chosen] - number * self.capacity
-            array = self.read(buckets[number], max(buckets[number].rows, int(own[-1]) + 1))
-            records = array if len(own) == len(array) else array[own]
-            work(chosen, records)
-            if records is not array:
-                array[own] = records
-            return then and then(buckets[number], array)
+            series = slice(number * self.capacity, min((number + 1) * self.capacity, len(is_wanted)))
+            array = self.read(self._bucket(number), series.stop - series.start)
+            work(series, array)
+            return then and then(self._bucket(number), array)
 
-        touched = [number for number in range(count) if starts[number] < starts[number + 1]]
-        return dict(zip(touched, in_parallel(one, touched, threads, "Betting"), strict=True))
+        starts = np.arange(0, len(is_wanted), self.capacity)
+        numbers = np.flatnonzero(np.logical_or.reduceat(is_wanted, starts)).tolist() if len(starts) else []
+        return dict(zip(numbers, in_parallel(one, numbers, threads, "Betting"), strict=True))
 
     def within(self, folder: Path, threads: int | None) -> Self:
         """With a file in this folder for every bucket."""
 
         def saved(bucket: Bucket) -> Bucket:
             file = bucket.file
-            if bucket.array is not None and (file is None or file.path.parent != folder or not file.path.exists()):
+            if not bucket.rows:
+                return bucket
+            if bucket.array is not None and (file is None or not file.is_in(folder)):
                 file = self.written(bucket.array, folder)
             assert file is not None
             return replace(bucket, file=file.within(folder))
 
         return replace(self, buckets=tuple(in_parallel(saved, self.buckets, threads, "Saving")))
-
-
-def is_too_large_for_memory(series: int, records: Iterable[Records]) -> bool:
-    """Whether a state with this many series under these rules stays on disk."""
-    return 4 * series * sum(own.words for own in records) > MOST_IN_MEMORY

@@ -10,21 +10,22 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from .._base.arrays import Array
+from .._base.arrays import NEVER, Array
+from .._base.columns import is_present
 from .._base.engine import Engine, Panel, Rule
 from .._base.progress import report_progress
 from .._core import InputError
 from .._panel.gaps import Gaps
 from .._panel.table import Table
+from .._schema.forecast_rows import REISSUED
 from .._schema.gather import Gathered
-from .batch import PENDING, REPEATED
-from .fleet.calendar import DateSums, FleetCalendar, Fleets, Surveyor, dates_in, fleet_keys
+from .fleet.calendar import FleetCalendar, Fleets, Surveyor, dates_in, fleet_keys
 from .fleet.traits import Traits
 from .job import AnyJob
 from .plan import AnyPlan
 from .played import Played
-from .receive import planned
-from .update import closed_calendar
+from .round import END
+from .window.reasons import PENDING, REPEATED
 
 
 def play_once(job: AnyJob, gathered: Gathered) -> Played:
@@ -36,7 +37,9 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
         reasons = "".join(f"; {rows:,} were left out: {reason}" for reason, rows in left_out)
         raise InputError(f"the table has no rows{reasons}")
     mapping = gathered.mapping
-    plan, table, row_counts = planned(job, gathered, Table.of(gathered.frame, mapping.keys), None, wait=0)
+    gathered = gathered.with_zeros(job.request)
+    plan, table = AnyPlan.of(job, mapping, Table.of(gathered.frame, mapping.keys), None)
+    row_counts = gathered.row_counts.adding({REISSUED: plan.schedule.reissued})
     Gaps().after(job.request, mapping, table).check(job.request, mapping)
 
     replay = Replay(plan, table, Engine.using(plan.threads))
@@ -55,7 +58,7 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
 
 @dataclass(frozen=True)
 class Replay:
-    """A table in memory, as the `History` of its reports and as rows that are `Surveyable`."""
+    """A table in memory, as the `History` of its reports."""
 
     plan: AnyPlan
     table: Table
@@ -68,22 +71,24 @@ class Replay:
 
     @cached_property
     def _calendar(self) -> FleetCalendar:
-        return closed_calendar(self)
-
-    def open_calendar(self) -> FleetCalendar:
+        """With the fleets' evidence and, with pooling, their advice."""
         fleets, traits = self._admitted
-        return fleets.calendar(self.plan, dates_in(self.plan, self.table, traits.members), wait=0)
-
-    def survey(self, calendar: FleetCalendar) -> DateSums:
+        calendar = fleets.calendar(self.plan, dates_in(self.plan, self.table, traits.members), self._last_time(), None)
         surveyor = Surveyor(self.plan, calendar)
-        if not calendar.is_on:
-            return surveyor.date_sums
-        for series, start, panel in self.table.slabs():
+        for series, start, panel in self.table.slabs() if calendar.is_on else ():
             report_progress("Surveying the fleet", series.start / len(self.table))
             for name in self.plan.rules:
                 with self.table.placing_faults(start):
-                    surveyor.survey(name, self.engine, panel, self.traits.members[series], None)
-        return surveyor.date_sums
+                    surveyor.survey(name, self.engine, panel, traits.members[series], None)
+        return calendar.close(self.plan, surveyor.date_sums)
+
+    def _last_time(self) -> int:
+        """With `missing="zero"`, every date up to this has an outcome."""
+        if self.plan.job.request.missing != "zero":
+            return END
+        return int(
+            self.table.ticks[is_present(self.table.columns[0].column).to_numpy()].astype(np.int64).max(initial=NEVER)
+        )
 
     def advising(self, panel: Panel, series: Array | slice, rule_name: str | None) -> Panel:
         """A panel of these series, with their fleets' advice if they are pooled."""

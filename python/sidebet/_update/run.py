@@ -1,24 +1,31 @@
 """Where every update begins: the user's tables are opened, and go to memory or into partitions."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
 import polars as pl
 
 from .._core import InputError
+from .._read.input import open_table
 from .._read.piece import Tabular
 from .._schema.gather import Earlier, Gathered, Tables, gather, gather_actuals
-from .._schema.zeros import last_outcome_in
+from .._schema.mapper import Waits
+from .._schema.outcomes_later import UNKNOWN_OUTCOME, early_actuals, outcome_found
+from .._schema.row_counts import RowCounts
+from .arrival.intake import Delivery, Intake
+from .fleet.calendar import Fleets
+from .held import HeldParts
 from .job import AnyJob
+from .partitions.divided import DividedParts, Partitions
 from .partitions.local import LocalPartitions
-from .partitions.partitioned import Partitioned, Partitions
 from .played import Played
-from .receive import receive
+from .present import present
 from .replay import play_once
-from .state import State
-from .update import update
+from .state import EarlyActuals, State
+from .stored import Stored
+from .update import Reach, update
+from .window.clock import Clock
 
 
 class RemoteTables(ABC):
@@ -33,41 +40,105 @@ def run_once(job: AnyJob, forecasts: Tabular, actuals: Tabular, context: Tabular
     rows = _opened(job, None, forecasts, actuals, context)
     if isinstance(rows, Tables):
         return play_once(job, gather(job.request, rows))
-    state = _updated_in_partitions(job, None, rows)
+    state = _updated_in_partitions(job, None, rows, Reach.EVEN_FAR_ONES)
     if state is None:
         raise InputError("the table has no rows")
     for name, (matched, _) in state.row_counts.joins.items():
         if not matched:
             raise InputError(f"{name} has no value for any row; compare the keys {state.plan.mapping.keys.of_outcomes}")
-    return state.played()
+    return present(replace(state, parts=tuple(replace(part, early=part.early.clear()) for part in state.parts)))
 
 
 def run_update(
-    job: AnyJob, state: State | None, forecasts: Tabular, actuals: Tabular, context: Tabular
-) -> State | None:
+    job: AnyJob, state: State | EarlyActuals | None, forecasts: Tabular, actuals: Tabular, context: Tabular
+) -> State | EarlyActuals | None:
     """The state after some forecasts, actuals or both. It is None until there has been a row."""
+    if forecasts is None and actuals is None:
+        raise InputError("pass forecasts, actuals or both")
+    if isinstance(state, State):
+        if forecasts is None:
+            return _with_actuals(job, state, actuals)
+        return _with_forecasts(job, state, (forecasts, actuals, context))
+
+    early = () if state is None else state.tables
     if forecasts is None:
-        if state is None or actuals is None:
-            raise InputError("pass forecasts, or actuals for forecasts that were passed before")
-        gathered = gather_actuals(job.request, state.plan.mapping, state.series, actuals)
-    else:
-        rows = _opened(job, state, forecasts, actuals, context)
-        if not isinstance(rows, Tables):
-            return _updated_in_partitions(job, state, rows)
-        gathered = gather(job.request, rows, None if state is None else Earlier(state.plan.mapping, state.series))
-    return _updated_in_memory(job, state, gathered, wait=job.options.wait)
-
-
-def run_flush(job: AnyJob, state: State) -> State | None:
-    """The state after an update that brings nothing, and that waits for nothing."""
-    mapping = state.plan.mapping
-    nothing = Gathered(
-        mapping=mapping,
-        frame=pl.DataFrame(),
-        row_counts=replace(state.row_counts, left_out=Counter()),
-        last_outcome=last_outcome_in(job.request, mapping, state.waiting),
+        return _with_early_actuals(job, state, actuals)
+    begun = _with_forecasts(
+        job, None, (forecasts, actuals, context), Waits.ALWAYS if early else Waits.IF_PLAINLY_WITHOUT
     )
-    return _updated_in_memory(job, state, nothing, wait=0)
+    if begun is None:
+        return _with_early_actuals(job, state, actuals)
+    if not early:
+        return begun
+    has_own_outcomes = begun.clock.outcomes > 0
+    for table in early:
+        begun = _with_actuals(job, begun, table)
+    # The forecasts came last, so any outcomes of theirs have the last word.
+    return _with_forecasts(job, begun, (forecasts, actuals, context)) if has_own_outcomes else begun
+
+
+def _with_early_actuals(job: AnyJob, state: EarlyActuals | None, actuals: Tabular) -> EarlyActuals | None:
+    """The state of a monitor that has had no forecast, with any more actuals."""
+    if actuals is None:
+        return state
+    table = early_actuals(job.request, open_table("actuals", actuals, job.options))
+    return EarlyActuals((*(() if state is None else state.tables), table))
+
+
+def run_rows(job: AnyJob, state: State, rows: pl.DataFrame) -> State:
+    """The state after rows that have its own columns, and that cannot be refused any more."""
+    gathered = Gathered(mapping=state.plan.mapping, frame=rows, row_counts=RowCounts())
+    return _certain(_updated_in_memory(job, state, gathered, checks_gaps=False))
+
+
+def run_flush(job: AnyJob, state: State) -> State:
+    """The state once every outcome in the window has been taken as final."""
+    parts = HeldParts.of(state.plan.mapping, state.parts, job.options.threads)
+    after = _certain(update(job, state, parts, Reach.ALL))
+    return replace(after, row_counts=replace(state.row_counts, left_out=after.row_counts.left_out))
+
+
+def _with_actuals(job: AnyJob, state: State, actuals: Tabular) -> State:
+    table = open_table("actuals", actuals, job.options)
+    state = _knowing_outcome(state, Tables(table, table, None))
+    gathered = gather_actuals(job.request, state.plan.mapping, state.series, table)
+    return _certain(_updated_in_memory(job, state, gathered))
+
+
+def _certain(state: State | None) -> State:
+    assert state is not None, "an update of a state gives a state"
+    return state
+
+
+def _with_forecasts(
+    job: AnyJob, state: State | None, tables: tuple[Tabular, Tabular, Tabular], waits: Waits = Waits.IF_PLAINLY_WITHOUT
+) -> State | None:
+    if state is not None and state.plan.mapping.outcome == UNKNOWN_OUTCOME and not isinstance(tables[0], RemoteTables):
+        state = _knowing_outcome(state, Tables.of(job.request, *tables))
+    rows = _opened(job, state, *tables)
+    if not isinstance(rows, Tables):
+        return _updated_in_partitions(job, state, rows, Reach.OLDER_THAN_WINDOW)
+    if state is None:
+        return _updated_in_memory(job, None, gather(job.request, rows, waits=waits))
+    earlier = Earlier(state.plan.mapping, state.series, state.is_fixed)
+    return _updated_in_memory(job, state, gather(job.request, rows, earlier))
+
+
+def _knowing_outcome(state: State, tables: Tables) -> State:
+    """A monitor that has had only forecasts learns the name of the outcome from the first table that has it."""
+    mapping = state.plan.mapping
+    if mapping.outcome != UNKNOWN_OUTCOME or (name := outcome_found(mapping, tables.forecasts, tables.actuals)) is None:
+        return state
+
+    def renamed(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.rename({UNKNOWN_OUTCOME: name})
+
+    parts = [
+        replace(part, rows=Stored(renamed(part.rows.read())), early=renamed(part.early), history=renamed(part.history))
+        for part in state.parts
+    ]
+    plan = replace(state.plan, mapping=replace(mapping, outcome=name))
+    return replace(state, plan=plan, blank=renamed(state.blank), parts=tuple(parts))
 
 
 def _opened(
@@ -80,14 +151,24 @@ def _opened(
     return LocalPartitions.if_large(job.request, tables, None if state is None else state.plan.mapping) or tables
 
 
-def _updated_in_memory(job: AnyJob, state: State | None, gathered: Gathered, *, wait: int) -> State | None:
-    received = receive(job, state, gathered, wait=wait)
-    return received.state if received.batch is None else update(received.batch)
+def _updated_in_memory(
+    job: AnyJob, state: State | None, gathered: Gathered, *, checks_gaps: bool = True
+) -> State | None:
+    if state is None and gathered.frame.is_empty():
+        return None
+    intake = Intake(
+        job=job,
+        mapping=gathered.mapping,
+        blank=gathered.frame.clear() if state is None else state.blank,
+        clock=Clock() if state is None else state.clock,
+        fleets=Fleets() if state is None else Fleets(state.fleets.keys),
+    )
+    delivery = Delivery(gathered.frame, gathered.outcomes)
+    parts = HeldParts.given(intake, () if state is None else state.parts, delivery, job.options.threads)
+    after = update(job, state, parts, Reach.OLDER_THAN_WINDOW, checks_gaps=checks_gaps)
+    return None if after is None else replace(after, row_counts=gathered.row_counts + after.row_counts)
 
 
-def _updated_in_partitions(job: AnyJob, state: State | None, partitions: Partitions) -> State | None:
+def _updated_in_partitions(job: AnyJob, state: State | None, partitions: Partitions, reach: Reach) -> State | None:
     with closing(partitions):
-        rows = Partitioned.of(job, state, partitions)
-        if rows is None:
-            return None
-        return update(rows) if rows.has_rows else rows.play(None)
+        return update(job, state, DividedParts.of(job, state, partitions), reach)

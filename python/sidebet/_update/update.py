@@ -1,54 +1,204 @@
-"""The steps of an update, whether its rows are in memory, in large files or on a cluster."""
+"""The steps of an update, whether its parts are in memory, on disk, in large files or on a cluster."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
+from enum import Enum, auto
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self, TypeVar
 
-from .fleet.calendar import DateSums, FleetCalendar
+import polars as pl
+
+from .._panel.features import Labels
+from .._panel.gaps import Gaps
+from .._schema.mapping import ColumnMap
+from .._schema.row_counts import RowCounts
+from .agreement import agreed_plan, all_labels, fleets_and_dates
+from .fleet.calendar import DateSums, FleetCalendar, Fleets, Surveyor
+from .job import AnyJob
+from .part import Part
 from .plan import AnyPlan
-from .state import State
+from .round import Glance, Round, Settled
+from .state import State, spill_for
+from .window.clock import Clock, window_steps
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
-class Surveyable(Protocol):
-    """Rows that are ready to be played under a plan."""
+class Parts(Protocol):
+    """The parts of a monitor, each with its share of a delivery in its window."""
 
     @property
-    def plan(self) -> AnyPlan: ...
+    def mapping(self) -> ColumnMap: ...
 
-    def open_calendar(self) -> FleetCalendar:
-        """The dates that the rows have in each fleet, and which of them close."""
+    @property
+    def threads(self) -> int | None:
+        """The most threads for the work on one part."""
 
-    def survey(self, calendar: FleetCalendar) -> DateSums:
-        """Add up the rows of each date. No bet is placed."""
+    def glance(self, work: Callable[[Part], T]) -> Iterator[T]:
+        """Like `run`, but numeric features may be left blank."""
 
+    def run(self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
+        """What `work` makes of every part."""
 
-class Playable(Surveyable, Protocol):
-    """Rows that are ready to be played onto a state."""
+    def reading_as(self, mapping: ColumnMap) -> Self:
+        """The same parts, once all have agreed on the columns of their tables."""
 
-    def play(self, advice: FleetCalendar | None) -> State:
-        """Place the bets of each series, with the advice of a closed calendar if there is one."""
+    def spill_while_playing(self, spill: Path | None) -> Path | None:
+        """Where the work on a part may write, if the state goes to `spill`."""
 
-    def play_and_survey(self, calendar: FleetCalendar) -> tuple[State, DateSums]:
-        """Do both in one pass over the rows and the records."""
-
-
-def closed_calendar(rows: Surveyable) -> FleetCalendar:
-    """Place the fleets' bets. The result has their evidence and, with pooling, their advice to each series."""
-    calendar = rows.open_calendar()
-    return calendar.close(rows.plan, rows.survey(calendar))
+    def kept(self, played: Iterable[Part], spill: Path | None) -> tuple[Part, ...]:
+        """The parts as a state keeps them."""
 
 
-def update(rows: Playable) -> State:
-    """Place the bets of the series and of their fleets, and return the next state."""
-    plan = rows.plan
+class Reach(Enum):
+    """Which rows move into the checkpoint."""
+
+    OLDER_THAN_WINDOW = auto()
+    #: But for any that are far beyond all others.
+    ALL = auto()
+    #: As a batch takes them.
+    EVEN_FAR_ONES = auto()
+
+
+class FleetBets(NamedTuple):
+    #: With their new evidence.
+    fleets: Fleets
+    #: With pooling: the calendar that has their advice.
+    advice: FleetCalendar | None
+
+
+def update(job: AnyJob, state: State | None, parts: Parts, reach: Reach, *, checks_gaps: bool = True) -> State | None:
+    """The next state, or None if there has been no row."""
+    is_fixed = state is not None and state.is_fixed
+    fleets = Fleets() if state is None else state.fleets if is_fixed else Fleets(state.fleets.keys)
+    clock = Clock() if state is None else state.clock
+    gaps = Gaps() if state is None else state.gaps
+    home = None if state is None else state.home
+    fixed = state.plan if state is not None and is_fixed else None
+    round_ = Round(job=job, mapping=parts.mapping, plan=fixed, fleets=Fleets(), clock=clock, threads=parts.threads)
+    glances = [glance for glance in parts.glance(round_.glance) if glance is not None]
+    if not glances and state is None:
+        return None
+
+    plan = agreed_plan([glance.plan for glance in glances], fixed) if glances or state is None else state.plan
+    fleets, dates, glances = fleets_and_dates(fleets, glances)
+    clock = _moved(clock, plan, glances, max(fleets.keys.height, 1), reach, is_fixed=is_fixed)
+    spill = spill_for(plan, sum(glance.series for glance in glances), home)
+    round_ = replace(
+        round_,
+        mapping=plan.mapping,
+        plan=plan,
+        fleets=Fleets(fleets.keys),
+        clock=clock,
+        stops_at_cutoffs=True,
+        expires=reach is Reach.OLDER_THAN_WINDOW,
+        has_zeros=gaps.is_ruled_out,
+        spill=parts.spill_while_playing(spill),
+    )
+    parts = parts.reading_as(plan.mapping)
+    totals = _Totals(clock, gaps, gaps, RowCounts() if state is None else RowCounts(state.row_counts.left_out))
+    played, kept = play(
+        parts, round_, fleets, dates, round_.settle, lambda all_: parts.kept(map(totals.add, all_), spill)
+    )
+    if checks_gaps:
+        totals.all_gaps.check(job.request, plan.mapping)
+
+    after = State(
+        plan=replace(plan, labels=totals.labels(plan)),
+        blank=glances[0].blank if glances or state is None else state.blank,
+        parts=kept,
+        fleets=played.fleets,
+        clock=totals.clock,
+        row_counts=totals.row_counts,
+        gaps=replace(totals.gaps, is_ruled_out=totals.all_gaps.is_ruled_out),
+        has_new_forecasts=totals.has_forecasts,
+        has_new_outcomes=totals.has_outcomes,
+        home=home,
+    )
+    return after if state is None else replace(after, alarms=state.alarms_in(after))
+
+
+def _moved(
+    clock: Clock, plan: AnyPlan, glances: Sequence[Glance], fleets: int, reach: Reach, *, is_fixed: bool
+) -> Clock:
+    readings = [glance.reading for glance in glances]
+    if not readings:
+        return clock
+    clock = clock.having_read(readings, is_fixed=is_fixed, takes_far=reach is Reach.EVEN_FAR_ONES)
+    if plan.job.request.missing == "zero":
+        window = window_steps(plan.job.options, plan.time_type, clock.step)
+        return clock.moved_by_dates(readings, fleets, window if reach is Reach.OLDER_THAN_WINDOW else -1)
+    if reach is Reach.OLDER_THAN_WINDOW:
+        return clock.moved_by_votes(readings, fleets)
+    return clock.moved_to_end(readings, fleets)
+
+
+def play(
+    parts: Parts,
+    round_: Round,
+    fleets: Fleets,
+    dates: pl.DataFrame | None,
+    work: Callable[[FleetCalendar | None, Surveyor | None, Part], T],
+    gather: Callable[[Iterator[T]], U],
+) -> tuple[FleetBets, U]:
+    """Place the bets of the fleets, and have `work` place those of each part. `gather` is given its answers."""
+    plan = round_.plan
+    assert plan is not None
     if not plan.has_fleets:
-        state = rows.play(None)
-    elif plan.job.is_pooled:
-        calendar = closed_calendar(rows)
-        state = replace(rows.play(calendar), fleets=calendar.fleets)
-    else:
-        # No series needs its fleet's advice, so one pass will do.
-        calendar = rows.open_calendar()
-        state, date_sums = rows.play_and_survey(calendar)
-        state = replace(state, fleets=calendar.close(plan, date_sums).fleets)
-    state.gaps.check(plan.job.request, plan.mapping)
-    return state
+        return FleetBets(fleets, None), gather(parts.run("Betting", partial(work, None, None)))
+
+    calendar = fleets.calendar(
+        plan, dates, round_.clock.last, round_.clock.cutoffs if round_.stops_at_cutoffs else None
+    )
+    total = Surveyor(plan, calendar)
+    if plan.job.is_pooled:
+        for date_sums in parts.run("Surveying the fleet", partial(round_.survey, calendar)):
+            total.add(date_sums)
+        advice = calendar.close(plan, total.date_sums)
+        return FleetBets(advice.fleets, advice), gather(parts.run("Betting", partial(work, advice, None)))
+
+    # No series needs its fleet's advice, so one pass will do.
+    def answers() -> Iterator[T]:
+        for answer, date_sums in parts.run("Betting", partial(_surveying, plan, calendar, work)):
+            total.add(date_sums)
+            yield answer
+
+    gathered = gather(answers())
+    return FleetBets(calendar.close(plan, total.date_sums).fleets, None), gathered
+
+
+def _surveying(
+    plan: AnyPlan, calendar: FleetCalendar, work: Callable[[None, Surveyor, Part], T], part: Part
+) -> tuple[T, DateSums]:
+    surveyor = Surveyor(plan, calendar)
+    return work(None, surveyor, part), surveyor.date_sums
+
+
+class _Totals:
+    """What the parts have noted, added up as they come."""
+
+    def __init__(self, clock: Clock, gaps: Gaps, all_gaps: Gaps, row_counts: RowCounts) -> None:
+        self.clock = clock
+        self.gaps = gaps
+        self.all_gaps = all_gaps
+        self.row_counts = row_counts
+        self.has_forecasts = False
+        self.has_outcomes = False
+        self._labels: list[Labels] = []
+
+    def add(self, settled: Settled) -> Part:
+        news = settled.news
+        self.clock = self.clock.having_counted(news.outcomes, news.ages)
+        self.gaps += settled.gaps
+        self.all_gaps += settled.all_gaps
+        self.row_counts = (self.row_counts + news.row_counts).adding(news.counts + settled.counts)
+        self.has_forecasts |= news.has_forecasts
+        self.has_outcomes |= news.has_outcomes
+        self._labels.append(settled.labels)
+        return settled.part
+
+    def labels(self, plan: AnyPlan) -> Labels:
+        """A glance may not have read the numeric features, whose labels say whether they are flags."""
+        return all_labels(plan.features, [plan.labels, *self._labels], plan.labels)

@@ -67,7 +67,7 @@ def confirm(
             "arrays have no times to check a fitted correction against; on later rows, pass its .correction"
         )
     for name in predictives.columns:
-        if inputs is None or name not in inputs:
+        if not isinstance(inputs, Mapping) or name not in inputs:
             raise InputError(f"inputs has no array {name!r}")
         grid.add(name, inputs[name])
     rule = ConfirmRule(predictives, alpha, steps_ahead(horizon, lag))

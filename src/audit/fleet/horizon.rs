@@ -13,7 +13,7 @@ use crate::panel::SparseSums;
 const RISK_ALONE: f64 = 0.9;
 const RISK_IN_OVERLAP: f64 = 0.75;
 /// What is left after each period of the memory of a cell's fullest one.
-const FADE: f64 = 0.98;
+pub(super) const FADE: f64 = 0.98;
 
 /// What a learner has seen.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -131,12 +131,6 @@ impl HorizonBets {
             total += shares[tally] * libm::exp(learner.log_wealth - top);
         }
         self.log_e = self.log_start + top + libm::log(total + f64::max(unused, 0.0) * libm::exp(-top));
-    }
-
-    pub fn forfeit(&mut self, shares: &[f64]) {
-        self.log_start = self.log_start.min(log_safe_share(self.reach));
-        self.learners.values_mut().for_each(|learner| learner.log_wealth = learner.log_wealth.min(0.0));
-        self.add_up(shares);
     }
 }
 

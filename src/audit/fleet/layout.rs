@@ -6,6 +6,7 @@
 //! - Advice has, by stream and quantile, two predictions of the score, `up` and then `down`. Each is a coefficient for
 //!   every entry of the vector, and then a term for every cell.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,14 @@ impl AddAssign for Counts {
         self.below += other.below;
         self.at_most += other.at_most;
         self.missing += other.missing;
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
     }
 }
 

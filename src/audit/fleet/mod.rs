@@ -14,6 +14,7 @@ mod pool;
 mod report;
 mod runs;
 mod survey;
+mod waves;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -25,7 +26,7 @@ use layout::{Counts, Extent};
 pub use outlook::Outlook;
 use periods::Periods;
 use pool::Pool;
-pub use report::{CellReport, Coverage};
+pub use report::{CellReport, Coverage, Latest};
 use runs::FleetRuns;
 pub(super) use survey::{Survey, Surveyed};
 
@@ -54,6 +55,8 @@ pub struct Fleet {
     horizons: Vec<[HorizonBets; 2]>,
     /// The tally of the central interval.
     interval: Counts,
+    /// The last date of the latest period that had rows, and its tallies of all rows: by quantile, and then the interval's.
+    latest: (i64, Vec<Counts>),
     pool: Pool,
 }
 
@@ -92,6 +95,7 @@ impl Fleet {
             runs: FleetRuns::new(audit),
             horizons: horizons.iter().map(|horizon| [horizon.0, 2 * horizon.0].map(HorizonBets::new)).collect(),
             interval: Counts::default(),
+            latest: (i64::MIN, Vec::new()),
             pool: Pool::new(Extent::of(&audit.options, &audit.grid), dates.len()),
         };
         if dates.iter().any(|&date| date > i64::MIN) {
@@ -142,6 +146,11 @@ impl Fleet {
         let periods = &self.periods;
         let Some(period) = periods.complete() else { return };
         self.runs.advance(audit, periods, period, date);
+        if !period.is_empty() {
+            let tallies = (0..audit.grid.levels.len()).chain([audit.grid.interval_tally()]);
+            let total = |tally: usize| period.values().map(|sums| Counts::read(sums, tally)).sum();
+            self.latest = (date, tallies.map(total).collect());
+        }
         let cohorts: Vec<_> = period.iter().collect();
         for of_stream in cohorts.chunk_by(|one, other| one.0.0 == other.0.0) {
             let stream = of_stream[0].0.0;
@@ -172,19 +181,14 @@ impl Fleet {
         self.log_e = top + libm::log(parts.map(|(share, log_e)| share * libm::exp(log_e - top)).sum());
     }
 
-    /// Gives up the winnings so far.
-    pub fn forfeit(&mut self, audit: &Audit) {
-        let shares = audit.grid.tally_shares();
-        self.horizons.iter_mut().flatten().for_each(|bets| bets.forfeit(&shares));
-        self.runs.accounts.forfeit(&audit.claims);
-        self.runs.log_start = 0.0;
-        self.runs.early = None;
-        self.add_up();
-    }
-
     /// Where its evidence stands, as of the last period that ended.
     pub fn evidence(&self) -> Evidence {
         Evidence::new(self.log_e, self.log_peak, self.crossed_at)
+    }
+
+    /// Whether its evidence is more than waves of misses would give. An alarm needs that, but no guarantee rests on it.
+    pub fn is_off_on_average(&self, audit: &Audit) -> bool {
+        self.log_e >= -audit.options.alpha.ln() * self.runs.inflation()
     }
 
     /// What its change detector has found, if it has one.

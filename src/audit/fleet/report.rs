@@ -41,7 +41,7 @@ pub struct CellReport {
     pub log_e_too_low: f64,
 }
 
-/// How often outcomes fell within a central interval.
+/// How often outcomes fell within a central interval, or below a quantile.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Coverage {
     /// How often they should.
@@ -52,6 +52,23 @@ pub struct Coverage {
     pub inside: i64,
     /// Those with an outcome inside or tied with an end.
     pub covered: i64,
+}
+
+/// A fleet's latest period, beside those before it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Latest {
+    /// Its last date.
+    pub date: i64,
+    /// By quantile, and then for the central interval if there is one. Being inside that counts as being below.
+    pub coverage: Vec<Coverage>,
+    /// The same for all earlier periods.
+    pub usual: Vec<Coverage>,
+}
+
+impl Coverage {
+    fn of(level: f64, [rows, below, at_most]: [f64; 3]) -> Self {
+        Self { level, rows: rows as i64, inside: below as i64, covered: at_most as i64 }
+    }
 }
 
 impl Fleet {
@@ -80,8 +97,7 @@ impl Fleet {
             }
             for (tally, parts) in by_tally {
                 let cell = tally / quantiles;
-                let mut counts = Counts::default();
-                parts.iter().for_each(|(_, learner)| counts += learner.counts);
+                let counts: Counts = parts.iter().map(|(_, learner)| learner.counts).sum();
                 let sums: Vec<_> = parts.iter().map(|(bets, learner)| (learner.rates, bets.reach > 1)).collect();
                 let scanned = tests * grid.directions[grid.direction_of(cell)].len();
                 let (low, high) = interval(&sums, audit.options.alpha / scanned as f64);
@@ -129,9 +145,24 @@ impl Fleet {
 
     /// The coverage of the central interval over all horizons, if the quantiles make one.
     pub fn coverage(&self, audit: &Audit) -> Option<Coverage> {
-        let (low, high) = audit.grid.interval?;
-        let [rows, inside, covered] = self.interval.seen().map(|count| count as i64);
-        (rows > 0).then(|| Coverage { level: audit.grid.levels[high] - audit.grid.levels[low], rows, inside, covered })
+        Some(Coverage::of(audit.grid.interval_level()?, self.interval.seen())).filter(|coverage| coverage.rows > 0)
+    }
+
+    /// The coverage in its latest period, if one has ended.
+    pub fn latest(&self, audit: &Audit) -> Option<Latest> {
+        let (date, latest) = &self.latest;
+        let levels = audit.grid.levels.iter().copied().chain(audit.grid.interval_level());
+        let learners =
+            |quantile: usize| self.horizons.iter().flatten().filter_map(move |bets| bets.learners.get(&quantile));
+        let totals =
+            (0..audit.grid.levels.len()).map(|quantile| learners(quantile).map(|learner| learner.counts).sum());
+        let both =
+            levels.zip(totals.chain([self.interval])).zip(latest).map(|((level, total), latest): ((_, Counts), _)| {
+                let before = std::array::from_fn(|which| (total.seen()[which] - latest.seen()[which]).max(0.0));
+                (Coverage::of(level, latest.seen()), Coverage::of(level, before))
+            });
+        let (coverage, usual) = both.unzip();
+        (!latest.is_empty()).then_some(Latest { date: *date, coverage, usual })
     }
 
     /// What its runs suggest, while there are only a few.

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::changes::FleetDetector;
+use super::horizon::FADE;
 use super::layout::{Counts, Extent};
 use super::periods::{Period, Periods};
+use super::waves::Persistence;
 use crate::audit::Audit;
 use crate::audit::runs::{RunAccounts, Schedule, gains};
 use crate::panel::SparseSums;
@@ -14,10 +16,14 @@ use crate::panel::SparseSums;
 /// Up to this many runs are remembered, to say what they show if there is no verdict yet.
 const EARLY_RUNS: usize = 16;
 
+/// By tally: the largest share of a cohort's rows that its cell has had.
+type Shares = BTreeMap<usize, f64>;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Run {
     /// By tally: its rows, those below, and those at most equal.
     tallies: BTreeMap<usize, [f64; 3]>,
+    shares: Shares,
     /// Its rows in the table, bet on or not.
     pub size: f64,
     /// The most rows that one series can have in it.
@@ -25,14 +31,19 @@ pub(super) struct Run {
 }
 
 impl Run {
-    /// Within a cohort, the rows of a cell stand in for all the rows that are bet on.
-    fn add(&mut self, audit: &Audit, sums: &SparseSums) {
+    /// Within a cohort, the rows of a cell stand in for all that are bet on if it has its `usual` share of them or more.
+    ///
+    /// If it has less they count for less, so that a date with a few such rows does not weigh as much as one with many.
+    fn add(&mut self, audit: &Audit, sums: &SparseSums, usual: &Shares) {
         let grid = &audit.grid;
         self.cohorts += 1;
         self.size += Counts::read(sums, Extent::of(&audit.options, grid).presence()).rows as f64;
         for (tally, counts) in Counts::read_all(sums, grid.interval_tally() + 1) {
             let marginal = if tally == grid.interval_tally() { tally } else { tally % grid.levels.len() };
-            let scale = Counts::read(sums, marginal).rows as f64 / counts.rows as f64;
+            let share = counts.rows as f64 / Counts::read(sums, marginal).rows as f64;
+            let scale = share.max(usual.get(&tally).copied().unwrap_or(0.0)).recip();
+            let largest = self.shares.entry(tally).or_default();
+            *largest = largest.max(share);
             for (total, count) in self.tallies.entry(tally).or_default().iter_mut().zip(counts.settled()) {
                 *total += scale * count;
             }
@@ -51,6 +62,10 @@ pub(super) struct FleetRuns {
     /// The log of the evidence that the accounts began with.
     pub log_start: f64,
     pub detector: Option<FleetDetector>,
+    /// Those of the runs that have ended, which fade.
+    shares: Shares,
+    /// By claim.
+    persistence: Vec<Persistence>,
     present: Run,
     /// The runs that have ended with rows in them, while they are few and the fleet has no evidence from before them.
     pub early: Option<Vec<Run>>,
@@ -62,6 +77,8 @@ impl FleetRuns {
             schedule: Schedule::new(0.0, &audit.options.horizons),
             accounts: RunAccounts::new(0.0, &audit.claims, 0.0),
             detector: FleetDetector::if_needed(audit),
+            shares: Shares::new(),
+            persistence: vec![Persistence::default(); audit.claims.len()],
             present: Run::default(),
             log_start: 0.0,
             early: Some(Vec::new()),
@@ -84,7 +101,7 @@ impl FleetRuns {
         };
         let sees_run = cohorts_at(self.schedule.shortest()).next().is_some();
         let (steps, ends) = self.schedule.step(sees_run);
-        cohorts_at(steps as usize).for_each(|sums| self.present.add(audit, sums));
+        cohorts_at(steps as usize).for_each(|sums| self.present.add(audit, sums, &self.shares));
         if let Some(detector) = &mut self.detector {
             detector.bets.note(steps as usize == self.schedule.shortest(), date as f64);
         }
@@ -102,9 +119,14 @@ impl FleetRuns {
         if run.tallies.is_empty() {
             return;
         }
+        for (tally, share) in std::mem::take(&mut run.shares) {
+            let usual = self.shares.entry(tally).or_default();
+            *usual = share.max(FADE * *usual);
+        }
         let mut gained = vec![0.0; audit.claims.len()];
         gains(&audit.claims, run.size, |tally| run.tally(tally), &mut gained);
         self.accounts.settle(&audit.claims, true, &gained);
+        self.persistence.iter_mut().zip(&gained).for_each(|(persistence, &gain)| persistence.add(gain));
         if let Some(detector) = &mut self.detector {
             detector.bets.settle(&audit.claims, true, self.schedule.steps_up_to(horizon).into(), &gained);
         }
@@ -114,6 +136,13 @@ impl FleetRuns {
             run.tallies.retain(|&tally, _| tally < audit.grid.levels.len() || tally == audit.grid.interval_tally());
             early.push(run);
         }
+    }
+
+    /// The [`inflation`](Persistence::inflation) of the claim that has won most.
+    pub fn inflation(&self) -> f64 {
+        let log_wealth = |claim: &usize| self.accounts.wealth_of(*claim, 0).ln();
+        let richest = (0..self.persistence.len()).max_by(|one, other| log_wealth(one).total_cmp(&log_wealth(other)));
+        richest.map_or(1.0, |claim| self.persistence[claim].inflation())
     }
 
     pub fn log_e(&self) -> f64 {

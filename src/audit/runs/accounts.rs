@@ -118,13 +118,6 @@ impl RunAccounts<f64> {
     pub fn len(&self) -> usize {
         self.cash.len()
     }
-
-    /// Leaves no account with more than 1.
-    pub fn forfeit(&mut self, claims: &[Claim]) {
-        self.cash.iter_mut().flatten().for_each(|cash| *cash = f64::min(*cash, 1.0));
-        self.shifts = 0.0;
-        self.add_up(claims);
-    }
 }
 
 impl<L: Lanes> Persist<L> for RunAccounts<L::Double> {

@@ -32,8 +32,7 @@ impl Event {
 
     /// Falling inside the central interval, which is `Below`, or outside it.
     pub fn of_interval(grid: &Grid, side: Side) -> Option<Self> {
-        let (low, high) = grid.interval?;
-        let level = grid.levels[high] - grid.levels[low];
+        let level = grid.interval_level()?;
         let chance = if side == Side::Below { level } else { 1.0 - level };
         Some(Self { tally: grid.interval_tally(), side, chance: chance + 2.0 * grid.tolerance })
     }

@@ -141,11 +141,11 @@ def audit(
 
 
 class AuditMonitor(Monitor[AuditResult]):
-    """An audit that takes its rows in batches, in order of time. Any split gives the same result.
+    """An audit that takes its rows as they come. However they are split, it gives the result of one batch.
 
-    It has the options of `audit`, and three more. `horizons=[...]` declares horizons that the first batch may lack.
-    `wait=2` holds rows until two later outcomes have passed a missing one. `keep_paths=[...]` names the series
-    whose rows are kept for `paths`. See `docs/monitor.md`.
+    It has the options of `audit`, and a few more. `window=` says how many steps back rows may still arrive or change.
+    `horizons=[...]` declares horizons that are yet to come. `keep_paths=[...]` names the series whose rows are kept for
+    `paths`. See `docs/monitor.md`.
     """
 
     JOB = AuditJob

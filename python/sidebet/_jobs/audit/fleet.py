@@ -11,6 +11,7 @@ from ..._base.words import first_few, forecast_name, percent, plural
 from ..._core import Fleet
 from ..._results.fleets import FleetResults
 from .job import AuditModel
+from .latest import rate_of
 from .ledger import AuditLedger
 from .rule import effect
 
@@ -34,11 +35,15 @@ def fleet_verdict(model: AuditModel) -> Iterator[str]:
     if len(own) > 1:
         listed = f": {first_few(fleets.names(wrong).sort().to_list())}" if wrong else ""
         yield f"Taken together, the series are wrong in {len(wrong):,} of {len(own):,} groups{listed}."
+        if waves := len(wrong) - len(fleets.alarming()):
+            yield f"In {waves:,} of those, the fault has passed or may be just waves of misses, so there is no alarm."
     elif own:
         (ledger,) = own.values()
         since = model.when(ledger.crossed_at[0])
         if wrong and ledger.standing[0] > 0:
             yield f"Taken together, the series are wrong: the fleet was rejected at {since}."
+            if not fleets.alarming():
+                yield "  Its misses come in waves that its past foretells. They may cancel out, so there is no alarm."
         elif since:
             yield (
                 f"The fleet was rejected at {since}, but its evidence has faded. "
@@ -71,9 +76,7 @@ def _outlook(model: AuditModel, ledger: AuditLedger) -> Iterator[str]:
 def _rates_seen(model: AuditModel, fleet: Fleet) -> Iterator[str]:
     """The coverage of the central interval, and of the quantile that is furthest off, over all horizons."""
     if (interval := fleet.coverage()) is not None:
-        level = interval["level"]
-        covered = np.clip(level, interval["inside"] / interval["rows"], interval["covered"] / interval["rows"])
-        yield f"the {100 * level:g}% interval covers {percent(covered)} of outcomes"
+        yield f"the {100 * interval['level']:g}% interval covers {percent(rate_of(interval) or 0)} of outcomes"
     cells = _cells_seen(fleet, 1).filter(cell=0).group_by("level_index").agg(pl.sum("rows", "below", "at_most"))
     if cells.is_empty():
         return

@@ -23,7 +23,7 @@ _MOST_LISTED = 5
 def changes_by_fleet(model: AuditModel) -> pl.DataFrame:
     """A row for each `fleet`, by its number, in which the detector has alarmed."""
     rule = model.rule
-    reports = [(number, ledger.opened(rule).changes()) for number, ledger in FleetResults(model).ledgers.items()]
+    reports = [(number, ledger.changes(rule)) for number, ledger in FleetResults(model).ledgers.items()]
     found = pl.DataFrame([{"fleet": number, **own} for number, own in reports if own and own["alarms"]], _CHANGES)
     features = found["cause"].to_numpy()
     cells = np.cumsum([0, *rule.breadths])[features] + found["condition"].cast(pl.Int64).to_numpy()
@@ -51,9 +51,8 @@ def fleet_change_lines(model: AuditModel) -> Iterator[str]:
     for change in changes.head(_MOST_LISTED).to_dicts():
         fleet = "The fleet" if group is None else f"The fleet with {group} {change[group]}"
         where = "" if change["feature"] == MARGINAL else f" when {change['feature']} is {change['condition']}"
-        yield (
-            f"{fleet} has changed: forecasts have been {change['direction']}{where} since about "
-            f"{plainly(change['began'])} ({plural(change['alarms'], 'alarm')}, the latest at {plainly(change['last_alarm'])})."
-        )
+        alarms = f"{plural(change['alarms'], 'alarm')}, the latest at {plainly(change['last_alarm'])}"
+        since = plainly(change["began"])
+        yield f"{fleet} has changed: forecasts have been {change['direction']}{where} since about {since} ({alarms})."
     if changes.height > _MOST_LISTED:
         yield f"{plural(changes.height - _MOST_LISTED, 'more fleet')} changed too."

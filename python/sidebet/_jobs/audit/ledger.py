@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,10 +47,11 @@ class AuditLedger(Ledger):
         """A copy of the fleet that the core can work on."""
         return Fleet(rule.core, self.record) if len(self.record) else Fleet.after(rule.core, self.times)
 
-    def forfeited(self, rule: AuditRule) -> Self:
-        fleet = self.opened(rule)
-        fleet.forfeit()
-        return replace(self, **_fields_of(fleet), setbacks=self.setbacks + 1)
+    def is_alarming(self, rule: AuditRule) -> bool:
+        return self.opened(rule).is_off_on_average()
+
+    def changes(self, rule: AuditRule) -> Mapping[str, Any] | None:
+        return self.opened(rule).changes()
 
     def _bet(self, rule: AuditRule, survey: Survey, times: Array, closing: int) -> tuple[Self, Array | None]:
         fleet = self.opened(rule)
@@ -58,7 +59,7 @@ class AuditLedger(Ledger):
         return replace(self, **_fields_of(fleet)), advice if rule.width else None
 
 
-def _fields_of(fleet: Fleet) -> dict[str, Array]:
+def _fields_of(fleet: Fleet) -> dict[str, Any]:
     log_e, log_peak, crossed_at, rows = fleet.standing()
     return {
         "record": fleet.record(),

@@ -14,6 +14,7 @@ from ..result import Result
 from .findings import findings_of
 from .fleet_changes import fleet_changes_table
 from .job import AuditJob
+from .latest import latest_table
 from .page import audit_page
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
 from .proposal import proposed_repair
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 class AuditResult(Result[AuditJob, AuditRule]):
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
 
-    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet", "fleet_changes")
+    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet", "fleet_changes", "latest")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -59,6 +60,11 @@ class AuditResult(Result[AuditJob, AuditRule]):
     def fleet_changes(self) -> pl.DataFrame:
         """Like `changes`, for the fleets in which the detector has alarmed. `run_length` counts a fleet's periods."""
         return self._of_detector("fleet_changes", fleet_changes_table)
+
+    @property
+    def latest(self) -> pl.DataFrame:
+        """For each fleet and `forecast`: the coverage `observed` in the latest `period`, beside the `usual`."""
+        return self._data.stacked("latest", latest_table)
 
     def summary(self) -> str:
         return audit_summary(self._data)

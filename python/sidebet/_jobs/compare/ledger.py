@@ -25,7 +25,7 @@ class CompareLedger(Ledger):
     counts: Array
     #: The sums so far of the first few open dates.
     open_sums: Array
-    #: What setbacks have taken from the log evidence of each side.
+    #: What late rows had taken from the log evidence of each side, in a state of format 2.
     forfeits: Array
 
     @classmethod
@@ -49,11 +49,6 @@ class CompareLedger(Ledger):
     @property
     def rows(self) -> int:
         return int(self.counts[0])
-
-    def forfeited(self, rule: CompareRule) -> Self:
-        winnings = np.maximum(self.standing - self.empty(rule).standing, 0) * [1, 0, 1, 0]
-        forfeits = self.forfeits + winnings[::2]
-        return replace(self, standing=self.standing - winnings, forfeits=forfeits, setbacks=self.setbacks + 1)
 
     def _bet(self, rule: CompareRule, survey: Survey, times: Array, closing: int) -> tuple[Self, None]:
         date_sums = survey.sums.take_table(survey.fleet, times, len(rule.steps), _WORDS)

@@ -206,19 +206,34 @@ def bounds(coverage: float, lower: str, upper: str) -> list[tuple[float, str]]:
     return [((1 - coverage) / 2, lower), ((1 + coverage) / 2, upper)]
 
 
-def conform(wide: Wide, before: Mapping[str | None, Mapping[float, str]], slack: float | None) -> Wide:
-    """A later batch with the columns of the first, since those set the weights of an average."""
-    for model, columns in wide.models.items():
-        if new := [value for value in columns if value not in before.get(model, {})]:
-            owner = "" if model is None else f" of {model}"
-            raise InputError(f"level {new[0]}{owner} is new, but the first update fixed the models and levels")
+def conform(
+    wide: Wide,
+    before: Mapping[str | None, Mapping[float, str]],
+    slack: float | None,
+    row_counts: RowCounts,
+    *,
+    is_fixed: bool,
+) -> Wide:
+    """A later batch with the columns of the earlier ones. It may add models, and levels unless those are fixed."""
     if (wide.slack is None) != (slack is None) or (wide.slack or 0) > (slack or 0):
         raise InputError("this batch has fewer draws than the first, or only one of the two has samples")
     if wide.models == before:
         return wide
-    pairs = ((name, wide.models.get(model, {}).get(value)) for model in before for value, name in before[model].items())
+    if (None in before) != (None in wide.models):
+        raise InputError("only one of this batch and the first names its models, so they cannot be matched")
+    models = {model: dict(columns) for model, columns in before.items()}
+    for model, columns in wide.models.items():
+        new = {value: name for value, name in columns.items() if value not in before.get(model, {})}
+        if new and is_fixed and model in before:
+            row_counts.notes.append(
+                f"Not tested, since they are new since the test began: {first_few(list(new.values()))}. "
+                "Restart every series to take them in."
+            )
+        else:
+            models[model] = dict(sorted((models.get(model, {}) | new).items()))
+    pairs = ((name, wide.models.get(model, {}).get(value)) for model in models for value, name in models[model].items())
     renamed = {name: pl.lit(None) if own is None else pl.col(own) for name, own in pairs}
-    return Wide(wide.frame.with_columns(**renamed), {model: dict(before[model]) for model in before}, slack)
+    return Wide(wide.frame.with_columns(**renamed), models, slack)
 
 
 def stack_variables(wide: Wide, key: str) -> Wide:

@@ -4,7 +4,7 @@ An update finds the `dates_in` its rows, makes a `FleetCalendar` of them, has a 
 then closes the calendar. Only the first and third steps touch rows, and their results add up across partitions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Self
@@ -31,48 +31,47 @@ TOO_LARGE = "the fleet's dates, groups, horizons, quantiles and conditions are t
 #: By the name of each rule: the sums over the rows of each date of a calendar.
 DateSums = dict[str | None, Sums]
 #: The columns that `dates_in` gives.
-DATES = pl.Schema({"fleet": pl.UInt32, "time": pl.Int64, "some": pl.Boolean, "all": pl.Boolean, "news": pl.Boolean})
+_DATES = pl.Schema({"fleet": pl.UInt32, "time": pl.Int64, "has_outcome": pl.Boolean})
+
+
+def groups_of(table: Table, mapping: ColumnMap) -> pl.Series | None:
+    """The group of each series, if there are groups."""
+    if mapping.group is None:
+        return None
+    column = table.frame[mapping.group]
+    groups = column[table.first_rows]
+    if mapping.group not in mapping.series:
+        label_texts(column.clear())
+        if (differs := column.ne_missing(groups[table.spread(np.arange(len(table)))])).any():
+            place = table.keys.place(table.frame, differs.arg_true()[0])
+            raise InputError(f"a series must stay in one group, but {mapping.group!r} changes for {place}")
+    return groups
 
 
 def fleet_keys(table: Table, mapping: ColumnMap) -> pl.DataFrame:
     """The model and group of each series. It has no columns if all are one fleet."""
-    names = [name for name in (mapping.model, mapping.group) if name]
-    if not names:
-        return pl.DataFrame()
-    keys = table.frame[names][table.first_rows]
-    if mapping.group and mapping.group not in mapping.series:
-        column = table.frame[mapping.group]
-        label_texts(column.clear())
-        if (differs := column.ne_missing(keys[mapping.group][table.spread(np.arange(len(table)))])).any():
-            place = table.keys.place(table.frame, differs.arg_true()[0])
-            raise InputError(f"a series must stay in one group, but {mapping.group!r} changes for {place}")
-    return keys
+    columns = [None if mapping.model is None else table.series[mapping.model], groups_of(table, mapping)]
+    return pl.DataFrame([column for column in columns if column is not None])
 
 
-def dates_in(plan: AnyPlan, table: Table, members: Array, is_news: Array | None = None) -> pl.DataFrame | None:
-    """Each `fleet` and `time`, whether `some` row has its outcome, and whether `all` do. None if plainly too many.
-
-    `news` is whether it has a row that `is_news`: one not seen before, of a series that has been.
-    """
-    if _is_too_large(plan, int(np.diff(table.offsets).max()) // len(plan.schedule.steps)):
+def dates_in(plan: AnyPlan, table: Table, members: Array) -> pl.DataFrame | None:
+    """Each `fleet` and `time`, and whether some row `has_outcome`. It gives None if they are plainly too many."""
+    if _is_too_large(plan, int(np.diff(table.offsets).max(initial=0)) // len(plan.schedule.steps)):
         return None
-    is_known = is_present(table.columns[0].column).to_numpy()
+    has_outcome = is_present(table.columns[0].column)
     rows = pl.DataFrame({"time": table.ticks})
-    rows = rows.with_columns(fleet=pl.Series(table.spread(members)) if members.any() else pl.lit(0, pl.UInt32))
-    if is_known.all() and is_news is None:
-        dates = (
-            rows.unique()
-            if members.any()
-            else rows.select(pl.col("time").unique(maintain_order=True), pl.first("fleet"))
-        )
-        return dates.cast({"time": pl.Int64}).with_columns(some=True, all=True, news=False)
-    known = pl.col("known")
-    return (
-        rows.with_columns(known=is_known, news=False if is_news is None else is_news)
-        .group_by("time", "fleet")
-        .agg(some=known.any(), all=known.all(), news=pl.col("news").any())
-        .cast({"time": pl.Int64})
-    )
+    if members.any():
+        rows = rows.with_columns(fleet=table.spread(members))
+    if has_outcome.all():
+        dates = rows.unique().with_columns(has_outcome=True)
+    else:
+        dates = rows.with_columns(has_outcome=has_outcome).group_by(rows.columns).agg(pl.any("has_outcome"))
+    return (dates if members.any() else dates.with_columns(fleet=0))[_DATES.names()].cast(_DATES)
+
+
+def all_dates(by_part: Sequence[pl.DataFrame | None]) -> pl.DataFrame | None:
+    frames = [dates for dates in by_part if dates is not None]
+    return pl.concat([_DATES.to_frame(), *frames]) if len(frames) == len(by_part) else None
 
 
 def _is_too_large(plan: AnyPlan, dates: int) -> bool:
@@ -98,44 +97,50 @@ class Fleets:
         )
         return replace(self, keys=known), found["(fleet)"].to_numpy()
 
-    def calendar(self, plan: AnyPlan, dates: pl.DataFrame | None, wait: int) -> "FleetCalendar":
-        """A date closes once some series has an outcome of it or later. Among the last `wait`, it waits for all."""
+    def members(self, keys: pl.DataFrame, series: int) -> Array:
+        """The number of the fleet of each of this many series, given keys that it has."""
+        return self.admit(keys)[1] if keys.width else np.zeros(series, "u4")
+
+    def calendar(self, plan: AnyPlan, dates: pl.DataFrame | None, last: int, cutoffs: Array | None) -> "FleetCalendar":
+        """A fleet's dates close up to its latest outcome, but not beyond the time `last` or any cutoff."""
         count = max(self.keys.height, 1)
         if self.ledgers is None or dates is None or count > _MOST_FLEETS:
             return self._off(plan)
-        dates = (
-            dates.group_by("fleet", "time").agg(pl.col("some", "news").any(), pl.col("all").all()).sort("fleet", "time")
-        )
+        has_outcome = pl.any("has_outcome") | (plan.job.request.missing == "zero")
+        dates = dates.filter(pl.col("time") <= last).group_by("fleet", "time").agg(has_outcome).sort("fleet", "time")
         starts = np.searchsorted(dates["fleet"].to_numpy(), np.arange(count + 1))
         if _is_too_large(plan, dates.height + count * max(plan.steps)):
             return self._off(plan)
-        ledgers = {
-            rule_name: [*(old := self.ledgers.get(rule_name, ())), *[plan.ledger.empty(rule)] * (count - len(old))]
-            for rule_name, rule in plan.rules.items()
-        }
-        columns = [dates[name].to_numpy() for name in ("time", "some", "all", "news")]
+        ledgers = self._completed(plan, count)
+        columns = [dates[name].to_numpy() for name in ("time", "has_outcome")]
         calendars = []
         closing = []
         for number, ledger in enumerate(next(iter(ledgers.values()))):
-            times, some, whole, news = (column[starts[number] : starts[number + 1]] for column in columns)
-            if (times[news] <= ledger.times[-1]).any():
-                for rule_name, own in ledgers.items():
-                    own[number] = own[number].forfeited(plan.rules[rule_name])
-            latest = max(times[some].max(initial=NEVER), ledger.open_times.max(initial=NEVER))
-            new = np.union1d(ledger.open_times, times[(ledger.times[-1] < times) & (times <= latest)])
-            waiting = np.flatnonzero(np.isin(new, times[~whole]) & (np.arange(len(new)) >= len(new) - wait))
+            times, has_outcomes = (column[starts[number] : starts[number + 1]] for column in columns)
+            until = max(times[has_outcomes].max(initial=NEVER), ledger.open_times.max(initial=NEVER))
+            until = until if cutoffs is None else min(until, cutoffs[number])
+            new = np.union1d(ledger.open_times, times[(ledger.times[-1] < times) & (times <= until)])
             calendars.append(np.concatenate([ledger.times, new]))
-            closing.append(calendars[-1][len(ledger.times) - 1 + waiting.min(initial=len(new))])
+            closing.append(new[new <= until].max(initial=ledger.times[-1]))
         offsets = np.cumsum([0, *map(len, calendars)], dtype=np.uintp)
-        fleets = replace(self, ledgers={rule_name: tuple(own) for rule_name, own in ledgers.items()})
+        fleets = replace(self, ledgers=ledgers)
         return FleetCalendar(fleets, offsets, np.concatenate(calendars), np.array(closing))
+
+    def _completed(self, plan: AnyPlan, count: int) -> dict[str | None, tuple[Ledger, ...]]:
+        """A ledger for every rule and each of this many fleets. A new rule takes up the dates where the others are."""
+        known = self.ledgers or {}
+        dated = next(iter(known.values()), ())
+        ledgers = {}
+        for name, rule in plan.rules.items():
+            own = known.get(name) or tuple(ledger.afresh(rule) for ledger in dated)
+            ledgers[name] = (*own, *([plan.ledger.empty(rule)] * (count - len(own)) if count > len(own) else ()))
+        return ledgers
 
     def restarted(self, plan: AnyPlan, rule_names: list[str | None], numbers: Array, *, forget: bool) -> Self:
         """With no evidence about these fleets under these rules. Their dates stay closed, unless they `forget`."""
 
         def fresh(rule_name: str | None, old: Ledger) -> Ledger:
-            new = old.empty(plan.rules[rule_name])
-            return new if forget else replace(new, times=old.times, open_times=old.open_times)
+            return old.empty(plan.rules[rule_name]) if forget else old.afresh(plan.rules[rule_name])
 
         ledgers = self.ledgers and {
             rule_name: tuple(
@@ -215,5 +220,10 @@ class Surveyor:
         rule = self._plan.rules[rule_name]
         state = None if records is None else records.reshape(-1)
         sums = rule.core.survey(engine, self._calendar.attached(panel, members, rule_name), state)
+        self.add({rule_name: sums})
+
+    def add(self, date_sums: DateSums) -> None:
+        """Move other sums into its own."""
         with self._lock:
-            self.date_sums[rule_name].absorb(sums)
+            for rule_name, sums in date_sums.items():
+                self.date_sums[rule_name].absorb(sums)

@@ -18,8 +18,8 @@ from ..._schema.gather import Tables
 from ..._schema.mapping import ColumnMap
 from ..._schema.outline import Outline
 from ..._schema.request import ColumnRequest
-from ..state import State
-from .task import PartitionTables
+from ..part import Part
+from .divided import PartitionTables
 
 T = TypeVar("T")
 
@@ -77,10 +77,10 @@ class LocalPartitions:
         return (keys.cast(pl.String).hash_rows() % self._count).to_numpy().astype(np.int64)
 
     def run(
-        self, stage: str, work: Callable[[PartitionTables, State | None], T], state_of: Callable[[int], State] | None
+        self, stage: str, work: Callable[[PartitionTables, Part | None], T], part_of: Callable[[int], Part] | None
     ) -> Iterator[T]:
         def one(number: int) -> T:
-            return work([read(number) for read in self._readers], state_of(number) if state_of else None)
+            return work([read(number) for read in self._readers], part_of(number) if part_of else None)
 
         return in_turn(one, range(self._count), stage, threads=_AT_ONCE, ahead=_AT_ONCE)
 

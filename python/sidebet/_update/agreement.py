@@ -1,0 +1,53 @@
+"""The plan and the fleets that all the parts of an update would have had together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from .._core import InputError
+from .._panel.features import Labels
+from .._panel.horizons import Schedule
+from ..features import Feature
+from .fleet.calendar import Fleets, all_dates
+from .plan import AnyPlan, Plan
+from .round import Glance
+
+
+def agreed_plan(plans: Sequence[AnyPlan], fixed: AnyPlan | None) -> AnyPlan:
+    first = max(plans, key=lambda plan: (len(plan.mapping.forecasts), plan.mapping.slack or 0))
+    if any(plan.time_type != first.time_type or plan.features != first.features for plan in plans):
+        raise InputError("the parts of the table do not all have the same types for the time and the features")
+    horizons = sorted({horizon for plan in plans for horizon in plan.horizons})
+    steps = {horizon: max(plan.schedule.steps.get(horizon, 0) for plan in plans) for horizon in horizons}
+    labels = all_labels(first.features, [plan.labels for plan in plans], {} if fixed is None else fixed.labels)
+    if steps == first.schedule.steps:
+        return replace(first, labels=labels)
+    return Plan.made(first.job, first.mapping, Schedule(steps), first.time_type, first.features, labels)
+
+
+def all_labels(features: Sequence[Feature], found: Sequence[Labels], earlier: Labels) -> Labels:
+    """The labels that the parts have found, after the earlier ones, whose codes must not change."""
+    labels = {}
+    for feature in features:
+        lists = [own[feature.name] for own in found]
+        if feature.kind == "category":
+            known = earlier.get(feature.name, [])
+            labels[feature.name] = [*known, *sorted({label for own in lists for label in own}.difference(known))]
+        else:
+            # A number is a flag only if it is one in every part.
+            labels[feature.name] = max(lists, key=lambda sides: sides[0] == "low")
+    return labels
+
+
+def fleets_and_dates(fleets: Fleets, glances: Sequence[Glance]) -> tuple[Fleets, pl.DataFrame | None, list[Glance]]:
+    """Add every part's fleets. Also return the dates of all, and the glances, under those numbers."""
+    renumbered = []
+    for glance in glances:
+        fleets, numbers = fleets.admit(glance.fleet_keys)
+        fleet = pl.lit(pl.Series(numbers)).gather(pl.col("fleet")).alias("fleet")
+        reading = glance.reading._replace(votes=glance.reading.votes.with_columns(fleet))
+        renumbered.append(
+            glance._replace(dates=None if glance.dates is None else glance.dates.with_columns(fleet), reading=reading)
+        )
+    return fleets, all_dates([glance.dates for glance in renumbered]), renumbered
