@@ -17,6 +17,7 @@
 //! ```
 
 pub mod audit;
+mod cap;
 pub mod compare;
 pub mod confirm;
 mod engine;

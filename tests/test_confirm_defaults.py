@@ -109,3 +109,24 @@ def test_learners_on_counts_of_any_size(rng, learner, mean):
     test = {**KEYS, "source": Poisson(mean), "correction": learner}
     assert confirmed(sb.confirm(long(y=rng.poisson(mean, (2000, 200))), **test)) <= ALPHA
     assert confirmed(sb.confirm(long(y=rng.poisson(mean + 0.6 * np.sqrt(mean), SHAPE)), **test)) > 0.9
+
+
+def test_a_student_source_takes_heavy_tails_for_what_they_are():
+    noise = np.random.default_rng(0).standard_t(3, (400, 600)) / 3**0.5
+    student, c = sb.sources.StudentT(0, 1, 3), sb.corrections
+
+    def confirmed(source, correction, shift=0.0):
+        return (sb.arrays.confirm(noise + shift, source=source, correction=correction).confirmed_at >= 0).mean()
+
+    assert confirmed(sb.sources.Normal(0, 1), c.VarianceScale(0.5)) > 0.5
+    for correction in c.VarianceScale(0.5), c.MeanShift(0.3), c.LearnedShift(), c.LearnedTilt():
+        assert confirmed(student, correction) <= 0.065
+    assert confirmed(student, c.LearnedShift(), 0.3) == 1
+    for correction in c.LabelShift(0.1), c.BeyondTolerance(tolerated=c.MeanShift(1), alarm=c.MeanShift(2)):
+        with pytest.raises(sb.InputError, match="Student's t"):
+            confirmed(student, correction)
+    table = pl.DataFrame({"t": range(600), "y": noise[0] + 0.5})
+    assert "MeanShift" in str(sb.propose(table, source=student))
+    assert sb.confirm(
+        table, source=student, correction=c.MeanShift(0.5), reference=pl.DataFrame({"y": noise[1]})
+    ).flagged_count

@@ -7,7 +7,7 @@ import sidebet as sb
 from scipy import stats
 from scipy.special import expit, logit, logsumexp
 from sidebet.corrections import BeyondTolerance, Combined, ExponentialTilt, LabelShift, MeanShift, VarianceScale
-from sidebet.sources import Bernoulli, Binomial, Categorical, Gamma, NegativeBinomial, Normal, Poisson
+from sidebet.sources import Bernoulli, Binomial, Categorical, Gamma, NegativeBinomial, Normal, Poisson, StudentT
 
 G = 1.5
 INPUTS = {"g": G, "yes": True, "no": False}
@@ -43,6 +43,12 @@ CASES = [
     (Normal(0, 1e-150), MeanShift(1e-150), stats.norm(0, 1e-150), stats.norm(1e-150, 1e-150)),
     (Normal(-1e150, 1e150), VarianceScale(1e-4), stats.norm(-1e150, 1e150), stats.norm(-1e150, 1e148)),
     (Normal(1e6, 1), MeanShift(40), stats.norm(1e6, 1), stats.norm(1e6 + 40, 1)),
+    (
+        StudentT(1, 2, 8),
+        Combined([MeanShift(0.4, along="g"), VarianceScale(4)]),
+        stats.t(8, 1, 3**0.5),
+        stats.t(8, 1 + 0.4 * G, 2 * 3**0.5),
+    ),
     (Bernoulli(0.3), LabelShift({True: 3, False: 0.5}), stats.bernoulli(0.3), stats.bernoulli(0.9 / 1.25)),
     (Bernoulli(0.3), MeanShift(0.1, along="g"), stats.bernoulli(0.3), stats.bernoulli(0.45)),
     (Bernoulli(1e-300), LabelShift(690), stats.bernoulli(1e-300), stats.bernoulli(expit(logit(1e-300) + 690))),

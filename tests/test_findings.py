@@ -46,7 +46,7 @@ def test_two_faults_are_both_found_and_a_bias_is_not_blamed_on_features():
 
 def test_no_finding_without_a_flag():
     result = sb.audit(long(y=RNG.normal(size=(5, 50)), q=0), **KEYS, quantiles={0.5: "q"}, horizon=1)
-    assert result.findings.shape == (0, 13)
+    assert result.findings.shape == (0, 15)
 
 
 @pytest.mark.parametrize("horizon", [1, 7])

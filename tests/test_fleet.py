@@ -180,7 +180,7 @@ def test_a_fault_that_no_series_shows_is_found_in_its_group_and_leads_the_summar
     ]
     assert first["low"] < stats.norm.cdf(-0.3) < first["high"]
     assert first["hit_rate"] == pytest.approx(stats.norm.cdf(-0.3), abs=0.02)
-    assert "q is too low when promo is true" in str(result).splitlines()[2]
+    assert "q is too low when promo is true" in str(result).splitlines()[3]
     assert "wrong in 1 of 3 groups: north" in str(result)
     assert "wrong across the fleet" in result._repr_html_()
 

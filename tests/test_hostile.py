@@ -33,13 +33,19 @@ audits = options(
     {"run_length": 50},
     {"resolution": 1, "tolerance": 0.01},
     {"quantiles": None, "intervals": {0.8: ("q", "r")}},
+    {"mean": "r", "side": "too low"},
+    {"quantiles": None, "probability": "z", "outcome": "x", "features": ["q"]},
+    {"quantiles": None, "probability": {"g0": "z"}, "outcome": "g"},
+    {"quantiles": {0.5: "z"}, "shortfall": {0.5: "r"}},
     {"quantiles": [0.5], "samples": ["q", "r"]},
     {"quantiles": None, "models": {"a": {0.5: "q"}, "b": {0.5: "r"}}},
     names=[*ANY, "features", "skeptic", "level"],
 )
 confirmations = options(KEYS, *SHAPES, {"run_length": 50}, names=[*ANY, "source", "correction", "reference", "seed"])
 COMPARE = KEYS | {"horizon": 1, "champion": "q", "challenger": "r", "quantile": 0.9}
-comparisons = options(COMPARE, *SHAPES, *FLEETS, names=[*ANY, "quantiles", "level"])
+comparisons = options(
+    COMPARE, *SHAPES, *FLEETS, {"quantile": None, "loss": "squared"}, names=[*ANY, "quantiles", "level"]
+)
 
 
 ENDINGS = Counter()

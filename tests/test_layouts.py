@@ -131,7 +131,7 @@ def test_mapie_lacks_everything_but_bounds():
     intervals = {0.8: ("intervals_0_0", "intervals_1_0"), 0.95: ("intervals_0_1", "intervals_1_1")}
     result = sb.audit(table, intervals=intervals, horizon=1, resolution=0)
     assert result.tests["hit_rate"].to_list() == [
-        (table["y"] <= table[f"intervals_{end}"]).mean() for end in ("0_1", "0_0", "1_0", "1_1")
+        table["y"].is_between(table[lower], table[upper]).mean() for lower, upper in intervals.values()
     ]
 
 
@@ -165,22 +165,27 @@ def test_spellings(table, layout):
 @pytest.mark.parametrize(
     ("table", "options"),
     [
-        (named("lower_80", "point", "upper_80"), {}),
-        (named("lower", "point", "upper"), {"level": 0.8}),
+        (named("lower_80", "point", "upper_80"), {"quantiles": [0.1, 0.9]}),
         (
             named("prediction_interval_lower_bound", "x", "prediction_interval_upper_bound").with_columns(
                 confidence_level=0.8
             ),
             {},
         ),
-        (BASE, {"intervals": {0.8: ("low", "high")}}),
         (named("q0.1", "q0.5", "q0.9"), {"quantiles": [0.1, 0.9]}),
         (named("m-lo-80", "m", "m-hi-80").with_columns(**{"other-lo-50": 0}), {"models": ["m"]}),
     ],
 )
-def test_intervals(table, options):
+def test_bounds_that_are_quantiles(table, options):
     expected = sb.audit(BASE, **KEYS, quantiles={0.1: "low", 0.9: "high"}, horizon=1)
     assert evidence(sb.audit(table, horizon=1, **options)) == evidence(expected)
+
+
+@pytest.mark.parametrize(("ends", "level"), [(("lower_80", "upper_80"), None), (("lower", "upper"), 0.8)])
+def test_intervals(ends, level):
+    expected = sb.audit(BASE, **KEYS, intervals={0.8: ("low", "high")}, horizon=1)
+    found = sb.audit(named(ends[0], "point", ends[1]), horizon=1, level=level)
+    assert found.tests["forecast", "log_e"].equals(expected.tests["forecast", "log_e"])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import sidebet as sb
 from panels import assert_same, long, run, skipped
+from sidebet._base.outputs import quantiles_among
 
 ds = pl.col("ds")
 
@@ -58,7 +59,7 @@ def test_levels_are_read_together_or_refused(clean, names, levels):
         with pytest.raises(sb.InputError, match="pass quantiles="):
             audit(frame)
     else:
-        assert audit(frame).mapping.models == {None: dict(zip(levels, names, strict=True))}
+        assert quantiles_among(audit(frame).mapping.models[None]) == dict(zip(levels, names, strict=True))
 
 
 def test_a_column_that_may_be_a_level_is_not_passed_over_in_silence(clean):

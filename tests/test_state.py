@@ -127,7 +127,10 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
         # Format 2 had no detector for fleets, kept no latest period, and remembered fewer of the rows it had seen.
         for table_name in set(saved.result().TABLES) - {"fleet_changes", "latest", "skipped"}:
             ours, theirs = (getattr(monitor.result(), table_name) for monitor in (saved, fresh))
-            if name in ("confirm", "calibrated", "compare") or (name == "ons" and table_name not in FLEET_TABLES):
+            if table_name == "scorecard":
+                # Format 2 kept no losses.
+                assert_frame_equal(ours.drop("loss"), theirs.drop("loss"), abs_tol=0.05)
+            elif name in ("confirm", "calibrated", "compare") or (name == "ons" and table_name not in FLEET_TABLES):
                 assert_frame_equal(ours, theirs, check_exact=True)
             elif table_name == "changes":
                 # A new monitor's latest alarm may come from a run bet.

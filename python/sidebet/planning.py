@@ -21,12 +21,12 @@ from ._base.columns import to_floats
 from ._base.words import plural
 from ._core import InputError
 from ._jobs.confirm.bounds import Bounds
-from ._jobs.confirm.payoffs import Payoffs, StudentT, Target, payoffs
+from ._jobs.confirm.payoffs import Payoffs, Target, payoffs
 from ._jobs.confirm.rows import Rows, applied, parameters, table_of
 from ._jobs.confirm.rule import ConfirmRule, Predictives
 from ._read.piece import Tabular
 from .corrections import BeyondTolerance, Correction, LabelShift
-from .sources import Categorical, LogDensity, Source
+from .sources import Categorical, LogDensity, Source, StudentT
 
 __all__ = ["Bounds", "Overshoot", "Plan", "StudentT", "plan"]
 

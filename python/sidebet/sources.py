@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ._base.arrays import Array
 from ._base.checks import distinct
 from ._base.codec import saved_as
-from ._base.columns import label_texts
+from ._base.columns import label_text
 from ._core import InputError
 
 __all__ = [
@@ -29,6 +28,7 @@ __all__ = [
     "Normal",
     "Poisson",
     "Source",
+    "StudentT",
 ]
 
 Value = str | float
@@ -70,6 +70,25 @@ class Normal(Source):
 
     def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
         return {"mean": mean, "sd": np.sqrt(variance)}
+
+
+@saved_as("sources.StudentT")
+@dataclass(frozen=True)
+class StudentT(Source):
+    """Student's t with this mean and standard deviation, and `df` degrees of freedom. Those must be over 2."""
+
+    mean: Value
+    sd: Value
+    df: Value
+
+    def law(self, stats: Any, values: Parameters) -> Any:
+        freedom = values["df"]
+        if np.any(freedom <= 2) or np.any(values["sd"] <= 0):
+            raise InputError("StudentT needs df above 2 and a positive sd")
+        return stats.t(freedom, values["mean"], values["sd"] * np.sqrt((freedom - 2) / freedom))
+
+    def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
+        return {**values, "mean": mean, "sd": np.sqrt(variance)}
 
 
 @saved_as("sources.Bernoulli")
@@ -164,12 +183,12 @@ class Categorical(Source):
     def labels(self) -> list[str]:
         if not isinstance(self.probabilities, Mapping):
             raise InputError(f"Categorical takes a probability for each label, got {self.probabilities!r}")
-        return [_text(label) for label in self.probabilities]
+        return [label_text(label) for label in self.probabilities]
 
     def positions(self, labels: Iterable[object]) -> list[int]:
         known, positions = {text: position for position, text in enumerate(self.labels)}, []
         for label in labels:
-            if (text := _text(label)) not in known:
+            if (text := label_text(label)) not in known:
                 raise InputError(
                     f"the correction names the label {label!r}, but the source has {list(self.probabilities)}"
                 )
@@ -186,10 +205,3 @@ class LogDensity(Source):
 
     def for_core(self, encode: Encode) -> dict[str, Any]:
         return {"kind": "other"}
-
-
-def _text(label: object) -> str:
-    """A label as it reads in a column of outcomes."""
-    if not isinstance(label, str | int | float | np.generic):
-        raise InputError(f"a label must be text, a number or a boolean, got {label!r}")
-    return str(label_texts(pl.Series([label]))[0])

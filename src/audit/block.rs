@@ -77,7 +77,7 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         for (index, (stream, queue)) in self.streams.iter_mut().zip(&mut self.queues).enumerate() {
             let alternatives = alternatives.next().unwrap_or_default();
             let rows = (&mut *tile, queue.as_mut());
-            stream.advance((audit, index), rows, &mut self.work, &mut self.total, alternatives, runs.as_deref_mut());
+            stream.advance((audit, index), rows, &mut self.work, &mut self.total, alternatives, runs.as_deref_mut())?;
         }
         match (runs, detector) {
             (Some(runs), Some(detector)) => change::detect_with_runs(audit, tile, detector, runs, &mut self.total),
@@ -101,7 +101,7 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         let (_, mut unfilled) = audit.layout.split(&mut report);
         let (place, directions) = (Place::default(), &mut self.directions);
         let wealth = self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
-        self.runs.iter_mut().for_each(|runs| runs.carry_on_from(&audit.claims, wealth));
+        self.runs.iter_mut().for_each(|runs| runs.carry_on_from(&audit.suspicions, wealth));
         self.queues.iter_mut().flatten().for_each(Queue::follow_ring);
     }
 
@@ -132,12 +132,12 @@ impl<L: Lanes> Series<L> {
     fn changes(&self, audit: &Audit, lane: usize) -> Changes {
         let Some(detector) = &self.detector else { return Changes::NONE };
         let changes = detector.report(lane, self.runs.as_ref().map_or(0.0, |runs| runs.detected_now().lane(lane)));
-        let (directions, quantiles) = (audit.layout.directions, audit.options.quantiles.len());
+        let (directions, claims) = (audit.layout.directions, audit.options.claims());
         let (test, direction) = (changes.cause as usize / directions, changes.cause as usize % directions);
         if let Some(runs) = self.runs.as_ref().filter(|_| test == audit.layout.tests) {
             return Changes { condition: runs.condition(direction, changes.condition as usize, lane), ..changes };
         }
-        let mut encodings = self.streams[test / quantiles].dictionary(test % quantiles).encodings();
+        let mut encodings = self.streams[test / claims].dictionary(test % claims).encodings();
         let condition = match direction.checked_sub(1).and_then(|feature| encodings.nth(feature)) {
             Some(Encoding::Category(levels)) => levels.code(changes.condition as usize, lane),
             Some(Encoding::Number(..)) => changes.condition,

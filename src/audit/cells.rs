@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::claim::Spec;
 use super::dictionary::{Dictionary, Encoding};
 use super::levels::code_or_blank;
 use super::test::constant_share;
@@ -9,11 +10,13 @@ use super::{Feature, Options};
 use crate::engine::Strand;
 use crate::simd::{Lanes, Mask, Real, kernel};
 
-/// An audit has a *tally* for each cell and quantile in turn, and then one for its central interval.
+/// An audit has a *tally* for each cell and claim in turn, and then one for its central interval.
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
     /// The cells of the constant, and then of each feature.
     pub directions: Vec<Range<usize>>,
+    /// By claim. The first few are the quantiles.
+    pub specs: Vec<Spec>,
     pub levels: Vec<f64>,
     pub tolerance: f64,
     /// The two quantiles of the narrowest interval about the median that covers a half, or else of the widest.
@@ -28,20 +31,26 @@ impl Grid {
             directions.push(end..end + count);
             end += count;
         }
-        let levels: Vec<f64> = options.quantiles.iter().map(|quantile| quantile.level).collect();
-        let pairs = (0..levels.len()).zip((0..levels.len()).rev());
+        let specs: Vec<Spec> = options.specs().collect();
+        let levels: Vec<f64> = specs.iter().map(|spec| spec.level).collect();
+        let pairs = (0..options.quantiles.len()).zip((0..options.quantiles.len()).rev());
         let central: Vec<_> = pairs.filter(|&(low, high)| levels[low] < 0.5 && 0.5 < levels[high]).collect();
         let covers_half = central.iter().rfind(|&&(low, high)| levels[high] - levels[low] >= 0.5);
         let interval = covers_half.or(central.first()).copied();
-        Self { directions, levels, tolerance: options.tolerance, interval }
+        Self { directions, specs, levels, tolerance: options.tolerance, interval }
+    }
+
+    /// The positions of the claims that are not counted.
+    pub fn measured(&self) -> impl Iterator<Item = usize> {
+        (0..self.specs.len()).filter(|&claim| !self.specs[claim].is_counted)
     }
 
     pub fn cells(&self) -> usize {
         self.directions.last().map_or(0, |cells| cells.end)
     }
 
-    pub fn tally(&self, cell: usize, quantile: usize) -> usize {
-        cell * self.levels.len() + quantile
+    pub fn tally(&self, cell: usize, claim: usize) -> usize {
+        cell * self.levels.len() + claim
     }
 
     /// It counts an outcome as below if it is inside the interval, and as above if it is outside.
@@ -71,8 +80,8 @@ impl Grid {
     /// Each tally's share of wealth, if it is split as a series splits it.
     pub fn tally_shares(&self) -> Vec<f64> {
         let marginal = constant_share(self.directions.len() - 1);
-        let quantiles = self.levels.len();
-        (0..self.interval_tally()).map(|tally| self.share(tally / quantiles, marginal) / quantiles as f64).collect()
+        let claims = self.levels.len();
+        (0..self.interval_tally()).map(|tally| self.share(tally / claims, marginal) / claims as f64).collect()
     }
 }
 

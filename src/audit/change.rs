@@ -4,7 +4,7 @@ use super::dictionary::{Dictionary, Encoding};
 use super::runs::{RUN_SHARE, SeriesRuns};
 use super::score::{MOST_RISK, Score};
 use super::test::constant_share;
-use super::{Audit, Fault, Options};
+use super::{Audit, Fault, Options, Side};
 use crate::engine::{Strand, Tile};
 use crate::ledger::{Alternative, Detector, NOWHERE, Turn};
 use crate::simd::{Lanes, Real, kernel};
@@ -18,9 +18,9 @@ pub(super) fn fault_of(expert: u32) -> Fault {
     if SIZES[expert as usize] > 0.0 { Fault::TooHigh } else { Fault::TooLow }
 }
 
-/// It has an alternative for each horizon, quantile and direction, in that order.
+/// It has an alternative for each horizon, claim and direction, in that order.
 pub(super) fn detector<L: Lanes>(lanes: L, options: &Options, run_length: f64) -> Detector<L, EXPERTS> {
-    let (features, tests) = (&options.features, options.horizons.len() * options.quantiles.len());
+    let (features, tests) = (&options.features, options.horizons.len() * options.claims());
     let weight = if options.bets_on_runs() { 1.0 - RUN_SHARE } else { 1.0 } / tests as f64;
     let constant = constant_share(features.len());
     let others = features.iter().map(|one| ((1.0 - constant) / features.len() as f64, one.conditions()));
@@ -28,7 +28,7 @@ pub(super) fn detector<L: Lanes>(lanes: L, options: &Options, run_length: f64) -
     let alternatives = options.horizons.iter().flat_map(|&horizon| {
         let alternative = move |(share, places): (f64, usize)| Alternative::new(lanes, share * weight, places, horizon);
         let test = directions.clone();
-        options.quantiles.iter().flat_map(move |_| test.clone().map(alternative))
+        (0..options.claims()).flat_map(move |_| test.clone().map(alternative))
     });
     Detector::new(lanes, run_length, alternatives.collect())
 }
@@ -75,7 +75,10 @@ pub(super) fn stake<L: Lanes>(
                 };
                 let mut payoffs = [one; EXPERTS];
                 for (payoff, share) in payoffs.iter_mut().zip(SIZES) {
-                    *payoff = one + row.gain((size * (share / shape.variance.sqrt())).clip(low, high));
+                    // An expert on a side that is not bet on fades away.
+                    let is_allowed = shape.allows(if share > 0.0 { Side::TooHigh } else { Side::TooLow });
+                    let gain = row.gain((size * (share / shape.variance.sqrt())).clip(low, high));
+                    *payoff = if is_allowed { one + gain } else { one * 0.5 };
                 }
                 alternative.turns[step] = Turn { place: place.where_else(zero.lt(row.live), nowhere), payoffs };
             }

@@ -1,7 +1,6 @@
 //! Compares outcomes with forecasts, at full precision and with every doubt settled as a tie.
 
 use super::Options;
-use super::score::{Score, Settled};
 use super::tally::Hits;
 use crate::engine::Strand;
 use crate::panel::Panel;
@@ -30,7 +29,7 @@ pub(super) struct Rounding {
 
 impl Rounding {
     pub fn new(options: &Options, panel: &Panel) -> Self {
-        let mut columns = options.quantiles.iter().map(|quantile| quantile.column).chain([options.outcome]);
+        let mut columns = options.forecast_columns().chain([options.outcome]);
         let single = columns.any(|column| panel.columns[column].is_single_precision());
         let ties = match options.resolution {
             None => Ties::NearestCount,
@@ -42,7 +41,7 @@ impl Rounding {
 
     /// The least and greatest values that an outcome stands for.
     #[inline(always)]
-    fn outcome<L: Lanes>(self, lanes: L, outcome: L::Double) -> (L::Double, L::Double) {
+    pub fn outcome<L: Lanes>(self, lanes: L, outcome: L::Double) -> (L::Double, L::Double) {
         let rounded = self.precise(lanes, outcome);
         match self.ties {
             Ties::None => (rounded, rounded),
@@ -75,45 +74,6 @@ impl Rounding {
     fn precise<L: Lanes>(self, lanes: L, value: L::Double) -> L::Double {
         if self.single { lanes.widen(lanes.narrow(value)) } else { value }
     }
-}
-
-/// A strand's outcomes.
-#[derive(Clone, Copy)]
-pub(super) struct Outcomes<'a, L: Lanes> {
-    pub values: &'a [L::Double],
-    /// 1 where the real outcome was at least the recorded one.
-    pub censored: Option<&'a [L::Double]>,
-}
-
-/// Fills `hits` with how each row ended, and `score` with what they pay.
-pub(super) fn settle<L: Lanes>(
-    strand: &Strand<L>,
-    rounding: Rounding,
-    outcomes: Outcomes<L>,
-    forecasts: &[L::Double],
-    hits: &mut [Hits<L::Single>],
-    score: &mut Score<L>,
-) {
-    let (lanes, steps, shape) = (strand.lanes, strand.len, score.shape);
-    kernel!(lanes, {
-        let (values, forecasts, hits) = (&outcomes.values[..steps], &forecasts[..steps], &mut hits[..steps]);
-        let settled = score.steps.now_mut(steps);
-        for step in 0..steps {
-            let (least_outcome, greatest_outcome) = rounding.outcome(lanes, values[step]);
-            let (least_forecast, greatest_forecast) = rounding.forecast(lanes, forecasts[step]);
-            // A missing outcome is NaN, so it is neither below nor above: a tie.
-            let mut is_below = greatest_outcome.lt(least_forecast);
-            if let Some(censored) = outcomes.censored {
-                is_below = is_below & !censored[step].eq(lanes.double(1.0));
-            }
-            let live = lanes.indicator(forecasts[step].known());
-            let below = lanes.indicator(is_below);
-            let above = lanes.indicator(greatest_forecast.lt(least_outcome));
-            hits[step] = Hits::new(live, below, live - above);
-            settled[step] = Settled { up: below - live * shape.loss_up, down: live * shape.loss_down - above, live };
-        }
-        score.steps.delay(strand, Settled::choose);
-    })
 }
 
 /// Fills the last of `hits` with how each row ended for the interval between two of the quantiles.

@@ -2,7 +2,7 @@
 
 use super::report::RowCounts;
 use super::scratch::Sheet;
-use super::{Missing, Options};
+use super::{Audit, Missing};
 use crate::engine::{Persist, Strand, Visitor};
 use crate::simd::{Lanes, Mask, Real, kernel};
 
@@ -32,19 +32,29 @@ impl<L: Lanes> Intake<L> {
     }
 
     /// Fills the sheet's outcomes, forecasts and live steps. `flags` is working space.
-    pub fn read(&mut self, options: &Options, strand: &mut Strand<L>, sheet: &mut Sheet<L>, flags: &mut [L::Double]) {
+    pub fn read(
+        &mut self,
+        Audit { options, grid, .. }: &Audit,
+        strand: &mut Strand<L>,
+        sheet: &mut Sheet<L>,
+        flags: &mut [L::Double],
+    ) {
         let (lanes, steps) = (strand.lanes, strand.len);
         strand.count_rows(&mut self.rows);
         strand.load(options.outcome, &mut sheet.outcomes);
-        for (quantile, forecasts) in options.quantiles.iter().zip(&mut sheet.forecasts) {
-            strand.load(quantile.column, forecasts);
+        for ((spec, forecasts), seconds) in grid.specs.iter().zip(&mut sheet.forecasts).zip(&mut sheet.seconds) {
+            strand.load(spec.column, forecasts);
+            if let Some(column) = spec.second {
+                strand.load(column, seconds);
+                withdraw(lanes, &seconds[..steps], std::slice::from_mut(forecasts), Withdraw::Missing);
+            }
         }
         if let Some(column) = options.exclude {
             strand.load(column, flags);
             let excluded = withdraw(lanes, &flags[..steps], &mut sheet.forecasts, Withdraw::Flagged);
             self.excluded = self.excluded + excluded;
         }
-        self.survey(lanes, steps, sheet, options.missing);
+        self.survey(lanes, steps, sheet, options.missing, options.quantiles.len());
         if options.missing == Missing::Skip {
             withdraw(lanes, &sheet.outcomes[..steps], &mut sheet.forecasts, Withdraw::Missing);
         }
@@ -65,7 +75,7 @@ impl<L: Lanes> Intake<L> {
         })
     }
 
-    fn survey(&mut self, lanes: L, steps: usize, sheet: &mut Sheet<L>, missing: Missing) {
+    fn survey(&mut self, lanes: L, steps: usize, sheet: &mut Sheet<L>, missing: Missing, quantiles: usize) {
         kernel!(lanes, {
             let zero = lanes.single(0.0);
             let (mut audited, mut unsettled, mut complete, mut crossing) = (zero, zero, zero, zero);
@@ -74,9 +84,12 @@ impl<L: Lanes> Intake<L> {
             for (step, ((first, outcome), live)) in steps {
                 let (mut any, mut all, mut last) = (first.known(), first.known(), *first);
                 let mut crossed = any & !any;
-                for forecasts in others {
+                for (claim, forecasts) in (1..).zip(others) {
                     let (forecast, known) = (forecasts[step], forecasts[step].known());
-                    (any, all, crossed) = (any | known, all & known, crossed | forecast.lt(last));
+                    (any, all) = (any | known, all & known);
+                    if claim < quantiles {
+                        crossed = crossed | forecast.lt(last);
+                    }
                     last = forecast.where_else(known, last);
                 }
                 let lost = lanes.indicator(any & !outcome.known());

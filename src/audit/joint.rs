@@ -18,7 +18,7 @@ pub(super) fn patterns(options: &Options) -> Vec<Vec<f64>> {
     let side = |level: f64| f64::from(i8::from(level > 0.5) - i8::from(level < 0.5));
     let sides: Vec<f64> = options.quantiles.iter().map(|quantile| side(quantile.level)).collect();
     let shift = (sides.len() > 1).then(|| vec![1.0; sides.len()]);
-    let spread = (sides.contains(&1.0) && sides.contains(&-1.0)).then_some(sides);
+    let spread = (sides.contains(&1.0) && sides.contains(&-1.0) && options.side.is_none()).then_some(sides);
     shift.into_iter().chain(spread).collect()
 }
 
@@ -45,12 +45,8 @@ impl<L: Lanes> Joint<L> {
         let if_below = sum(&|level, sign| (-sign).max(0.0) * (1.0 - level));
         let loss_down = sum(&|level, sign| (sign * (1.0 - level)).max(-sign * level));
         let variance = sum(&|a, first| sum(&|b, second| first * second * (a.min(b) - a * b)));
-        let shape = Shape {
-            loss_up: (if_above.max(if_below) + slack) as f32,
-            loss_down: (loss_down + slack) as f32,
-            variance: variance as f32,
-            tolerance: 0.0,
-        };
+        let loss_up = if_above.max(if_below) + slack;
+        let shape = Shape::new(loss_up as f32, (loss_down + slack) as f32, variance as f32).only(options.side);
         Self {
             signs: signs.to_vec(),
             full_loss: (if_above + if_below + slack) as f32,

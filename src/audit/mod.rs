@@ -1,8 +1,9 @@
-//! Feature-aware betting audits of quantile forecasts.
+//! Feature-aware betting audits of forecasts.
 
 mod block;
 mod cells;
 mod change;
+mod claim;
 mod damping;
 mod dictionary;
 mod fleet;
@@ -11,6 +12,7 @@ mod intake;
 mod joint;
 mod lagged;
 mod levels;
+mod measured;
 mod options;
 mod report;
 mod runs;
@@ -24,12 +26,15 @@ mod tally;
 mod test;
 
 use cells::Grid;
+pub use claim::{Forecast, Interval, Mean, Probability, Quantile, Shortfall};
 pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Latest, Outlook};
 pub(crate) use options::check_levels;
-pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Quantile};
+pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Side};
 use report::Layout;
-pub use report::{BLANK, ConditionReport, Fault, FeatureReport, Report, RowCounts, SeriesReport, Tally, TestReport};
-use runs::Claim;
+pub use report::{
+    BLANK, ConditionReport, Fault, FeatureReport, Report, RowCounts, SeriesReport, SumsReport, Tally, TestReport,
+};
+use runs::Suspicion;
 pub use skeptic::Skeptic;
 
 use crate::{Error, Evidence, Part, Procedure, with_peak};
@@ -40,20 +45,21 @@ pub struct Audit {
     options: Options,
     layout: Layout,
     grid: Grid,
-    /// What its run bets can claim.
-    claims: Vec<Claim>,
+    /// What its run bets can suspect.
+    suspicions: Vec<Suspicion>,
 }
 
 impl Audit {
     /// Checks the options.
     pub fn new(options: Options) -> Result<Self, Error> {
         options.check()?;
-        let tests = options.horizons.len() * options.quantiles.len();
+        let tests = options.horizons.len() * options.claims();
         let reported = options.features.iter().filter(|_| options.conditions);
         let conditions = reported.map(Feature::reported_conditions).sum();
-        let layout = Layout { tests, directions: 1 + options.features.len(), conditions };
         let grid = Grid::of(&options);
-        Ok(Self { layout, claims: runs::claims(&grid), grid, options })
+        let sums = options.horizons.len() * grid.measured().count() * options.summed_conditions();
+        let layout = Layout { tests, directions: 1 + options.features.len(), conditions, sums };
+        Ok(Self { layout, suspicions: runs::suspicions(&options, &grid), grid, options })
     }
 }
 
@@ -65,12 +71,13 @@ impl Procedure for Audit {
     }
 
     fn schema(&self) -> Vec<Part> {
-        let tests = [self.options.horizons.len(), self.options.quantiles.len()];
+        let tests = [self.options.horizons.len(), self.options.claims()];
         vec![
             Part::of::<SeriesReport>("series", &[]),
             Part::of::<TestReport>("tests", &tests),
             Part::of::<FeatureReport>("features", &[tests[0], tests[1], self.layout.directions]),
             Part::of::<ConditionReport>("conditions", &[tests[0], tests[1], self.layout.conditions]),
+            Part::of::<SumsReport>("sums", &[tests[0], self.grid.measured().count(), self.options.summed_conditions()]),
         ]
     }
 

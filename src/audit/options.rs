@@ -2,13 +2,14 @@
 
 use serde::Deserialize;
 
-use super::Skeptic;
+use super::claim::Spec;
+use super::{Forecast, Interval, Quantile, Shortfall, Skeptic};
 use crate::Horizon;
 use crate::engine::{Delay, check_footprint};
 use crate::error::{Error, require};
 use crate::ledger::{check_alpha, check_run_length};
 
-/// The most quantiles in one audit.
+/// The most quantiles, or forecasts of any kind, in one audit.
 pub const MAX_QUANTILES: usize = 200;
 /// The most features in one audit.
 pub const MAX_FEATURES: usize = 256;
@@ -19,14 +20,15 @@ pub const MAX_LAG: usize = 1000;
 /// Quantile levels stay this far from 0 and 1, which bounds how fast wealth can grow.
 const MARGIN: f64 = 1e-6;
 
-/// One quantile forecast per row.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Quantile {
-    /// Between 0 and 1.
-    pub level: f64,
-    /// The panel column of forecasts. NaN means no bet.
-    pub column: usize,
+/// One of the two ways in which a forecast can be off. An interval's coverage stands for the interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Side {
+    /// Outcomes fall below it too often, or within an interval too often.
+    #[serde(rename = "too high")]
+    TooHigh,
+    /// Outcomes fall above it too often, or outside an interval too often.
+    #[serde(rename = "too low")]
+    TooLow,
 }
 
 /// Something known at a forecast's origin.
@@ -60,8 +62,8 @@ pub enum Feature {
 }
 
 impl Feature {
-    /// Whether its value differs from one quantile to the next.
-    fn is_per_quantile(&self) -> bool {
+    /// Whether its value differs from one forecast to the next.
+    fn is_per_claim(&self) -> bool {
         self.column().is_none()
     }
 
@@ -110,6 +112,10 @@ pub struct Options {
     pub outcome: usize,
     /// In increasing order of level.
     pub quantiles: Vec<Quantile>,
+    /// Further forecasts, each tested on its own. Reports list them after the quantiles.
+    pub others: Vec<Forecast>,
+    /// If set, only this fault is bet on.
+    pub side: Option<Side>,
     /// One per stream of forecasts.
     pub horizons: Vec<Horizon>,
     /// With none, the audit is marginal.
@@ -120,7 +126,7 @@ pub struct Options {
     pub alpha: f64,
     /// If set, a change detector runs too, with at least this many steps between false alarms on average.
     pub run_length: Option<f64>,
-    /// How far a hit rate may be from its level without being wrong.
+    /// How far a hit rate or a probability may be off without being wrong. For a mean or a shortfall it is a share.
     pub tolerance: f64,
     /// The step between possible outcomes, to which forecasts are rounded in their own favour. 0 compares exactly.
     /// With none, a whole outcome ties with any forecast within 0.5 of it.
@@ -146,6 +152,8 @@ impl Options {
         Self {
             outcome,
             quantiles,
+            others: Vec::new(),
+            side: None,
             horizons: vec![Horizon(1)],
             features: Vec::new(),
             skeptic: Skeptic::Portfolio,
@@ -173,7 +181,7 @@ impl Options {
                 "resolution must be 0, or positive and not tiny, got {resolution:?}"
             );
         }
-        check_levels(self.quantiles.iter().map(|quantile| quantile.level))?;
+        self.check_forecasts()?;
         Horizon::check_all(&self.horizons)?;
         let count = self.features.len();
         require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
@@ -192,13 +200,62 @@ impl Options {
         check_footprint(self.footprint())
     }
 
-    /// All quantiles see the same features, unless some feature is their own.
-    pub(super) fn quantiles_per_dictionary(&self) -> usize {
-        if self.features.iter().any(Feature::is_per_quantile) { 1 } else { self.quantiles.len() }
+    fn check_forecasts(&self) -> Result<(), Error> {
+        let count = self.claims();
+        require!(count <= MAX_QUANTILES, "a test takes 1 to {MAX_QUANTILES} quantiles or other forecasts, got {count}");
+        if !self.quantiles.is_empty() || self.others.is_empty() {
+            check_levels(self.quantiles.iter().map(|quantile| quantile.level))?;
+        }
+        for forecast in &self.others {
+            if let Forecast::Quantile(Quantile { level, .. })
+            | Forecast::Interval(Interval { level, .. })
+            | Forecast::Shortfall(Shortfall { level, .. }) = *forecast
+            {
+                check_levels([level].into_iter())?;
+            }
+        }
+        for spec in self.specs() {
+            require!(
+                spec.shape.allows(Side::TooHigh) || spec.shape.allows(Side::TooLow),
+                "a shortfall can be shown only to understate the risk: too low in the upper tail, or too high in the \
+                 lower. Choose that side, or none"
+            );
+            require!(spec.is_counted || !self.pool, "pooling is for quantiles and intervals only");
+        }
+        Ok(())
+    }
+
+    /// The quantiles, and then the others.
+    pub(super) fn forecasts(&self) -> impl Iterator<Item = Forecast> {
+        self.quantiles.iter().copied().map(Forecast::Quantile).chain(self.others.iter().copied())
+    }
+
+    /// How many forecasts each row has. Each makes one claim.
+    pub(super) fn claims(&self) -> usize {
+        self.quantiles.len() + self.others.len()
+    }
+
+    pub(super) fn specs(&self) -> impl Iterator<Item = Spec> {
+        let specs = self.forecasts().map(|forecast| forecast.spec(self.tolerance));
+        specs.map(|spec| Spec { shape: spec.shape.only(self.side), ..spec })
+    }
+
+    pub(super) fn forecast_columns(&self) -> impl Iterator<Item = usize> {
+        self.specs().flat_map(|spec| [spec.column].into_iter().chain(spec.second))
+    }
+
+    /// All claims see the same features, unless some feature is their own.
+    pub(super) fn claims_per_dictionary(&self) -> usize {
+        if self.features.iter().any(Feature::is_per_claim) { 1 } else { self.claims() }
     }
 
     pub(super) fn dictionaries(&self) -> usize {
-        self.quantiles.len() / self.quantiles_per_dictionary()
+        self.claims() / self.claims_per_dictionary()
+    }
+
+    /// The conditions under which a measured claim keeps sums: all rows, and each that is reported.
+    pub(super) fn summed_conditions(&self) -> usize {
+        1 + self.features.iter().map(Feature::reported_conditions).sum::<usize>()
     }
 
     /// How the rows of each stream wait for their outcomes.
@@ -212,9 +269,8 @@ impl Options {
     }
 
     pub(super) fn columns(&self) -> usize {
-        let forecasts = self.quantiles.iter().map(|quantile| quantile.column);
         let features = self.features.iter().filter_map(Feature::column);
-        forecasts
+        self.forecast_columns()
             .chain(features)
             .chain(self.exclude)
             .chain(self.censored)
@@ -232,7 +288,7 @@ impl Options {
         let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
         let per_test = per_test + self.run_length.map_or(0, |_| 2700 * (features + 1) + 64 * levels);
         let per_stream = |delay: Delay| (delay.slots() + 128) * per_step + per_test;
-        self.delays().map(per_stream).sum::<usize>() * self.quantiles.len()
+        self.delays().map(per_stream).sum::<usize>() * self.claims()
     }
 }
 

@@ -4,6 +4,7 @@ use std::slice::IterMut;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
+use super::score::Shape;
 use crate::schema::describe;
 use crate::{Changes, Evidence, Span};
 
@@ -58,7 +59,7 @@ pub struct RowCounts {
     pub censored: u32,
 }
 
-/// One quantile at one horizon, tested with all features.
+/// One forecast at one horizon, tested with all features.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct TestReport {
@@ -68,9 +69,25 @@ pub struct TestReport {
     pub tally: Tally,
     /// The other rows bet on, whose missing outcomes settled as ties.
     pub missing: u32,
+    /// The mean loss over the outcomes seen: pinball, or squared error. It is NaN for a shortfall, or with no rows.
+    pub loss: f64,
 }
 
-/// One quantile at one horizon, tested with a single feature or with none.
+/// The rows of a probability, a mean or a shortfall under one condition.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct SumsReport {
+    /// The sum of the forecasts.
+    pub expected: f64,
+    /// The sum of what they should equal on average.
+    pub observed: f64,
+    /// Rows bet on that have an outcome.
+    pub rows: u32,
+    /// Which it is, as in [`FeatureReport::condition`].
+    pub condition: f32,
+}
+
+/// One forecast at one horizon, tested with a single feature or with none.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct FeatureReport {
@@ -108,7 +125,8 @@ pub struct Tally {
 
 describe!(SeriesReport { evidence, span, changes, counts, driver, padding });
 describe!(RowCounts { audited as n, excluded, missing_outcome, missing_forecast, crossing, censored });
-describe!(TestReport { evidence, tally, missing });
+describe!(TestReport { evidence, tally, missing, loss });
+describe!(SumsReport { expected, observed, rows as n, condition });
 describe!(FeatureReport { log_e, tally, condition });
 describe!(ConditionReport { tally, condition });
 describe!(Tally { rows as n, below, at_most });
@@ -123,12 +141,11 @@ impl Tally {
         }
     }
 
-    /// Grows with the distance of the hit rate from `level`, beyond what ties explain, and with the rows.
+    /// How many hits too many there are, or too few, beyond what ties explain.
     #[inline]
-    pub(super) fn surprise(self, level: f64) -> f64 {
+    pub(super) fn excess(self, level: f64, shape: Shape) -> f64 {
         let [rows, below, at_most] = [self.rows, self.below, self.at_most].map(f64::from);
-        let excess = (below - level * rows).max(level * rows - at_most).max(0.0);
-        if self.rows == 0 { -1.0 } else { excess * excess / rows }
+        shape.fault(below - level * rows, at_most - level * rows)
     }
 }
 
@@ -140,6 +157,8 @@ pub(super) struct Layout {
     pub directions: usize,
     /// The sides and levels reported for each test.
     pub conditions: usize,
+    /// The entries of [`Report::sums`].
+    pub sums: usize,
 }
 
 const fn words<T>() -> usize {
@@ -149,12 +168,16 @@ const fn words<T>() -> usize {
 impl Layout {
     pub fn words(self) -> usize {
         let per_test = words::<TestReport>() + self.conditions * words::<ConditionReport>();
-        words::<SeriesReport>() + self.tests * per_test + self.feature_words()
+        words::<SeriesReport>() + self.tests * per_test + self.feature_words() + self.sums_words()
     }
 
     /// The [`Changes::cause`] of a run bet in this direction. Those of the tests come before.
     pub fn run_cause(self, direction: usize) -> usize {
         self.tests * self.directions + direction
+    }
+
+    fn sums_words(self) -> usize {
+        self.sums * words::<SumsReport>()
     }
 
     fn feature_words(self) -> usize {
@@ -164,23 +187,27 @@ impl Layout {
     pub fn view(self, report: &[u64]) -> Report<'_> {
         let (series, rest) = report.split_at(words::<SeriesReport>());
         let (tests, rest) = rest.split_at(self.tests * words::<TestReport>());
-        let (features, conditions) = rest.split_at(self.feature_words());
+        let (features, rest) = rest.split_at(self.feature_words());
+        let (conditions, sums) = rest.split_at(rest.len() - self.sums_words());
         Report {
             series: &cast_slice(series)[0],
             tests: cast_slice(tests),
             features: cast_slice(features),
             conditions: cast_slice(conditions),
+            sums: cast_slice(sums),
         }
     }
 
     pub fn split(self, report: &mut [u64]) -> (&mut SeriesReport, Unfilled<'_>) {
         let (series, rest) = report.split_at_mut(words::<SeriesReport>());
         let (tests, rest) = rest.split_at_mut(self.tests * words::<TestReport>());
-        let (features, conditions) = rest.split_at_mut(self.feature_words());
+        let (features, rest) = rest.split_at_mut(self.feature_words());
+        let (conditions, sums) = rest.split_at_mut(rest.len() - self.sums_words());
         let unfilled = Unfilled {
             tests: cast_slice_mut(tests).iter_mut(),
             features: cast_slice_mut(features).iter_mut(),
             conditions: cast_slice_mut(conditions).iter_mut(),
+            sums: cast_slice_mut(sums).iter_mut(),
         };
         (&mut cast_slice_mut(series)[0], unfilled)
     }
@@ -191,6 +218,7 @@ pub(super) struct Unfilled<'a> {
     pub tests: IterMut<'a, TestReport>,
     pub features: IterMut<'a, FeatureReport>,
     pub conditions: IterMut<'a, ConditionReport>,
+    pub sums: IterMut<'a, SumsReport>,
 }
 
 /// Everything about one series.
@@ -198,11 +226,13 @@ pub(super) struct Unfilled<'a> {
 pub struct Report<'a> {
     /// The series as a whole.
     pub series: &'a SeriesReport,
-    /// By horizon, then quantile.
+    /// By horizon, then forecast.
     pub tests: &'a [TestReport],
     /// For each test in turn: the constant, which tests the marginal null, and then each feature.
     pub features: &'a [FeatureReport],
     /// If the options ask for them, for each test in turn: every side or level of each feature, and after the two
     /// sides of a number its blank rows.
     pub conditions: &'a [ConditionReport],
+    /// For each test of a probability, a mean or a shortfall in turn: all its rows, and then those same conditions.
+    pub sums: &'a [SumsReport],
 }

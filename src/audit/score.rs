@@ -1,5 +1,6 @@
-//! What a bet is settled on. With `hits.rs` and the ledger, this is all that validity rests on.
+//! What a bet is settled on. With the claims and the ledger, this is all that validity rests on.
 
+use super::Side;
 use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single};
 use crate::ledger::{Account, Book};
 use crate::simd::{Lanes, Real, Singles};
@@ -8,7 +9,7 @@ use crate::simd::{Lanes, Real, Singles};
 pub(super) const MOST_RISK: f32 = 0.9;
 
 /// The constants of a score.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
     /// The most that a bet of 1 can lose.
     pub loss_up: f32,
@@ -16,23 +17,48 @@ pub(super) struct Shape {
     pub loss_down: f32,
     /// The score's variance under a perfect forecaster of continuous outcomes.
     pub variance: f32,
+    /// For a score of hits.
     pub tolerance: f32,
+    /// The highest bet that risks a whole account and the lowest, or 0 for a side that is not bet on.
+    highest: f32,
+    lowest: f32,
 }
 
 impl Shape {
+    pub fn new(loss_up: f32, loss_down: f32, variance: f32) -> Self {
+        Self { loss_up, loss_down, variance, tolerance: 0.0, highest: loss_up.recip(), lowest: -loss_down.recip() }
+    }
+
     pub fn of_quantile(level: f64, tolerance: f64) -> Self {
-        Self {
-            loss_up: (level + tolerance) as f32,
-            loss_down: (1.0 - level + tolerance) as f32,
-            variance: (level * (1.0 - level)) as f32,
-            tolerance: tolerance as f32,
+        let (loss_up, loss_down) = ((level + tolerance) as f32, (1.0 - level + tolerance) as f32);
+        Self { tolerance: tolerance as f32, ..Self::new(loss_up, loss_down, (level * (1.0 - level)) as f32) }
+    }
+
+    /// The same, with no bets but those on this side if one is given.
+    pub fn only(self, side: Option<Side>) -> Self {
+        match side {
+            Some(Side::TooHigh) => Self { lowest: 0.0, ..self },
+            Some(Side::TooLow) => Self { highest: 0.0, ..self },
+            None => self,
         }
+    }
+
+    pub fn allows(self, side: Side) -> bool {
+        if side == Side::TooHigh { self.highest > 0.0 } else { self.lowest < 0.0 }
+    }
+
+    /// How far off a forecast is, given how much too high it surely is and may be. A side with no bets is never off.
+    #[inline]
+    pub fn fault(self, surely: f64, possibly: f64) -> f64 {
+        let too_high = if self.highest > 0.0 { surely.max(0.0) } else { 0.0 };
+        let too_low = if self.lowest < 0.0 { possibly.min(0.0) } else { 0.0 };
+        too_high + too_low
     }
 
     /// The lowest and highest bets that risk this share of an account.
     #[inline(always)]
     pub fn limits<F: Real<f32>>(self, risk: F) -> (F, F) {
-        (risk * -self.loss_down.recip(), risk * self.loss_up.recip())
+        (risk * self.lowest, risk * self.highest)
     }
 
     /// Limits a bet to the risk allowed, and gives its risk and gain. Any bet at all is safe here, NaN included.
@@ -55,17 +81,17 @@ impl Shape {
 pub(super) struct Settled<F> {
     /// What a bet of 1 gains: `1{y < q} - (τ + ε)` for a quantile.
     pub up: F,
-    /// What a bet of -1 loses: `1{y ≤ q} - (τ - ε)` for a quantile. Never less than `up`.
+    /// What a bet of -1 loses: `1{y ≤ q} - (τ - ε)` for a quantile.
     pub down: F,
     /// 1 if there was a forecast to bet on. Otherwise all three are 0.
     pub live: F,
 }
 
 impl<F: Real<f32>> Settled<F> {
-    /// The worse of the two settlements, so a tie goes against the bettor whichever way the bet went.
+    /// Each side has a settlement of its own, so a tie goes against the bettor whichever way the bet went.
     #[inline(always)]
     pub fn gain(self, bet: F) -> F {
-        (bet * self.up).min(bet * self.down)
+        bet * self.up.where_else(bet.splat(0.0).lt(bet), self.down)
     }
 
     #[inline(always)]
@@ -83,7 +109,7 @@ impl<F: Real<f32>> Settled<F> {
         }
     }
 
-    /// The centred hit `1{y ≤ q} - τ` of a quantile, or 0 on a tie.
+    /// The centred hit `1{y ≤ q} - τ` of a quantile, or any other score, and 0 on a tie.
     #[inline(always)]
     pub fn centred_hit(self, shape: Shape) -> F {
         let tie = self.up.splat(0.5 + 2.0 * shape.tolerance).lt(self.down - self.up);

@@ -2,7 +2,9 @@
 
 use super::Audit;
 use super::cells::RowCells;
+use super::claim::Spec;
 use super::fleet::Survey;
+use super::measured::Excess;
 use super::tally::Hits;
 use crate::simd::{Lanes, Packed, Singles};
 
@@ -16,7 +18,7 @@ pub(super) struct Workspace<L: Lanes> {
 impl<L: Lanes> Workspace<L> {
     pub fn new(lanes: L, Audit { options, grid, .. }: &Audit) -> Self {
         Self {
-            sheet: Sheet::new(lanes, options.quantiles.len()),
+            sheet: Sheet::new(lanes, &grid.specs),
             scratch: Scratch::new(lanes),
             cells: RowCells::new(lanes, grid),
             survey: Survey::new(lanes, options, grid),
@@ -31,25 +33,39 @@ pub(super) struct Sheet<L: Lanes> {
     pub lacks_outcomes: bool,
     /// 1 where an outcome is censored. It is filled only if the options name such a column.
     pub censored: Vec<L::Double>,
-    /// By quantile. NaN wherever there is to be no bet.
+    /// By claim. NaN wherever there is to be no bet.
     pub forecasts: Vec<Vec<L::Double>>,
-    /// By quantile, and then for the central interval.
+    /// By claim, and empty for one that has no second number.
+    pub seconds: Vec<Vec<L::Double>>,
+    /// These two are by claim, and empty for one that is counted.
+    pub realised: Vec<Vec<L::Double>>,
+    pub excess: Vec<Vec<Excess<L::Single>>>,
+    /// By claim, and then for the central interval.
     pub hits: Vec<Vec<Hits<L::Single>>>,
-    /// 1 where any quantile has a bet.
+    /// 1 where any claim has a bet.
     pub live: Vec<L::Single>,
 }
 
 impl<L: Lanes> Sheet<L> {
-    pub fn new(lanes: L, quantiles: usize) -> Self {
+    pub fn new(lanes: L, specs: &[Spec]) -> Self {
         let doubles = vec![lanes.double(0.0); L::STEPS];
+        let steps = |is_needed: bool| if is_needed { L::STEPS } else { 0 };
         Self {
-            forecasts: vec![doubles.clone(); quantiles],
-            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; quantiles + 1],
+            forecasts: vec![doubles.clone(); specs.len()],
+            seconds: specs.iter().map(|spec| doubles[..steps(spec.second.is_some())].to_vec()).collect(),
+            realised: specs.iter().map(|spec| doubles[..steps(!spec.is_counted)].to_vec()).collect(),
+            excess: specs.iter().map(|spec| vec![[lanes.single(0.0); 2]; steps(!spec.is_counted)]).collect(),
+            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; specs.len() + 1],
             live: vec![lanes.single(0.0); L::STEPS],
             lacks_outcomes: false,
             censored: doubles.clone(),
             outcomes: doubles,
         }
+    }
+
+    /// What a claim's forecasts are set against: the outcomes, or the realised values of a measured one.
+    pub fn observed(&self, claim: usize) -> &[L::Double] {
+        if self.realised[claim].is_empty() { &self.outcomes } else { &self.realised[claim] }
     }
 }
 
@@ -57,7 +73,7 @@ impl<L: Lanes> Sheet<L> {
 pub(super) struct Scratch<L: Lanes> {
     /// A column on its way to becoming something else.
     pub values: Vec<L::Double>,
-    /// 1 where a group of quantiles has a bet.
+    /// 1 where a group of claims has a bet.
     pub live: Vec<L::Single>,
     /// A bundle of features, and the bets on it.
     pub bundle: Vec<Packed<L>>,

@@ -4,28 +4,32 @@ use std::ops::Range;
 
 use super::cells::Labels;
 use super::change::{self, EXPERTS};
+use super::claim::{Endings, Rows, check_classes};
 use super::dictionary::{Dictionary, Own};
 use super::fleet::Surveyed;
-use super::hits::{Outcomes, Rounding, keep_seen, settle, settle_interval};
+use super::hits::{Rounding, keep_seen, settle_interval};
 use super::intake::Intake;
 use super::joint::{Joint, patterns};
+use super::measured::as_hits;
 use super::report::Unfilled;
 use super::runs::SeriesRuns;
+use super::score::Settled;
 use super::scratch::{Scratch, Sheet, Workspace};
 use super::skeptic::Shares;
 use super::test::{Common, Test};
 use super::{Audit, Options};
+use crate::Error;
 use crate::engine::{Delay, Persist, Place, Queue, Strand, Tile, Visitor};
 use crate::ledger::{Allowance, Alternative, Standing, Wealth};
 use crate::panel::{Calendar, Purpose};
-use crate::simd::{Lanes, clear};
+use crate::simd::{Lanes, clear, kernel};
 
 /// With many quantiles, the joint bettors hold nearly this share of a stream's wealth.
 const JOINT_SHARE: f64 = 0.5;
 
-/// Quantiles that see the same features: all of them, or each alone if some feature is its own.
+/// Claims that see the same features: all of them, or each alone if some feature is its own.
 struct Group<L: Lanes> {
-    quantiles: Range<usize>,
+    claims: Range<usize>,
     dictionary: Dictionary<L>,
     bettors: Shares<L>,
 }
@@ -33,10 +37,10 @@ struct Group<L: Lanes> {
 impl<L: Lanes> Group<L> {
     /// Reads the features of a strand's rows into the dictionary.
     fn read(&mut self, strand: &mut Strand<L>, sheet: &Sheet<L>, scratch: &mut Scratch<L>) {
-        let (steps, first) = (strand.len, self.quantiles.start);
-        let outcomes = &sheet.outcomes[..steps];
+        let (steps, first) = (strand.len, self.claims.start);
+        let outcomes = &sheet.observed(first)[..steps];
         let own = Own { outcomes, forecasts: &sheet.forecasts[first][..steps], hits: &sheet.hits[first][..steps] };
-        let is_alone = self.quantiles.len() < sheet.forecasts.len();
+        let is_alone = self.claims.len() < sheet.forecasts.len();
         let live = if is_alone { own.live(strand.lanes, &mut scratch.live[..steps]) } else { &sheet.live[..steps] };
         self.dictionary.read(
             strand,
@@ -64,21 +68,21 @@ pub(super) struct Stream<L: Lanes> {
 impl<L: Lanes> Stream<L> {
     pub fn new(lanes: L, options: &Options, delay: Delay) -> Self {
         let Options { features, skeptic, quantiles, .. } = options;
-        let size = options.quantiles_per_dictionary();
+        let size = options.claims_per_dictionary();
         let group = |first: usize| Group {
-            quantiles: first..first + size,
+            claims: first..first + size,
             dictionary: Dictionary::new(lanes, features, skeptic.terms(), delay),
             bettors: skeptic.bettors(lanes, features, size),
         };
-        let groups: Vec<_> = (0..quantiles.len()).step_by(size).map(group).collect();
-        let test = |index: usize| {
+        let groups: Vec<_> = (0..options.claims()).step_by(size).map(group).collect();
+        let test = |(index, claim): (usize, _)| {
             let Group { dictionary, bettors, .. } = &groups[index / size];
-            Test::new(lanes, options, quantiles[index].level, delay, dictionary, bettors)
+            Test::new(lanes, options, claim, delay, dictionary, bettors)
         };
-        let tests: Vec<_> = (0..quantiles.len()).map(test).collect();
+        let tests: Vec<_> = options.forecasts().zip(options.specs()).enumerate().map(test).collect();
         let patterns = if skeptic.is_portfolio() { patterns(options) } else { Vec::new() };
         let joints: Vec<_> = patterns.iter().map(|signs| Joint::new(lanes, options, signs, delay)).collect();
-        let joint_share = if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / tests.len() as f64) };
+        let joint_share = if joints.is_empty() { 0.0 } else { JOINT_SHARE * (1.0 - 1.0 / quantiles.len() as f64) };
         let weight = 1.0 / options.horizons.len() as f64;
         let safe_share = delay.horizon.safe_share();
         Self {
@@ -104,7 +108,7 @@ impl<L: Lanes> Stream<L> {
         total: &mut Vec<L::Double>,
         alternatives: &mut [Alternative<L, EXPERTS>],
         runs: Option<&mut SeriesRuns<L>>,
-    ) {
+    ) -> Result<(), Error> {
         let options = &audit.options;
         let (lanes, steps, calendar) = (tile.lanes, tile.steps, tile.calendar());
         let steps_due = queue.as_ref().map(|queue| queue.steps_due());
@@ -117,37 +121,66 @@ impl<L: Lanes> Stream<L> {
             strand.exchanges = queue.plan(&strand, steps);
         }
         if strand.len > 0 {
-            self.intake.read(options, &mut strand, &mut work.sheet, &mut work.scratch.values);
+            self.intake.read(audit, &mut strand, &mut work.sheet, &mut work.scratch.values);
         }
         self.allowance.plan(&strand, &work.sheet.live, steps);
         if strand.len > 0 {
-            let has_interval = runs.is_some() || calendar.is_some_and(|calendar| calendar.is_survey());
-            self.settle(audit, &strand, &mut work.sheet, has_interval);
+            self.settle(audit, &strand, &mut work.sheet, calendar.is_some_and(|calendar| calendar.is_survey()))?;
             match calendar.filter(Calendar::is_survey) {
                 Some(calendar) => self.survey((audit, stream), &calendar, &mut strand, work),
                 None => self.play((audit, stream), calendar, &mut strand, work, runs),
             }
-            for (quantile, alternatives) in alternatives.chunks_mut(1 + options.features.len()).enumerate() {
-                change::stake(&strand, &self.tests[quantile].score, self.dictionary(quantile), alternatives);
+            for (claim, alternatives) in alternatives.chunks_mut(1 + options.features.len()).enumerate() {
+                change::stake(&strand, &self.tests[claim].score, self.dictionary(claim), alternatives);
             }
         }
         match &mut self.standing {
             Some(standing) => standing.spread(&strand, &work.sheet.live, &work.scratch.total, &mut total[..steps]),
             None => std::mem::swap(total, &mut work.scratch.total),
         }
+        Ok(())
     }
 
-    /// Fills the sheet's hits and each test's score.
-    fn settle(&mut self, audit: &Audit, strand: &Strand<L>, sheet: &mut Sheet<L>, has_interval: bool) {
-        let rounding = Rounding::new(&audit.options, strand.panel());
-        let censored = audit.options.censored.map(|_| &sheet.censored[..strand.len]);
-        let outcomes = Outcomes { values: &sheet.outcomes[..strand.len], censored };
-        for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
-            settle(strand, rounding, outcomes, forecasts, hits, &mut test.score);
+    /// Checks the rows, and fills each test's score and the rest of the sheet.
+    fn settle(
+        &mut self,
+        audit: &Audit,
+        strand: &Strand<L>,
+        sheet: &mut Sheet<L>,
+        is_survey: bool,
+    ) -> Result<(), Error> {
+        let (Audit { options, grid, .. }, lanes, steps) = (audit, strand.lanes, strand.len);
+        let rounding = Rounding::new(options, strand.panel());
+        let is_tallied = is_survey || options.bets_on_runs();
+        for (index, Test { claim, score, losses, .. }) in self.tests.iter_mut().enumerate() {
+            let rows = Rows {
+                outcomes: &sheet.outcomes[..steps],
+                censored: options.censored.map(|_| &sheet.censored[..steps]),
+                forecasts: &sheet.forecasts[index][..steps],
+                seconds: sheet.seconds[index].get(..steps).unwrap_or_default(),
+                rounding,
+                tolerance: options.tolerance,
+            };
+            let hits = &mut sheet.hits[index][..steps];
+            let realised = sheet.realised[index].get_mut(..steps).unwrap_or_default();
+            claim.check(strand, &rows, options.outcome)?;
+            let payoffs = &mut sheet.excess[index];
+            let scores = score.steps.now_mut(steps);
+            claim.settle(strand, &rows, Endings { scores, shape: score.shape, hits, realised, payoffs });
+            let track = &mut score.steps;
+            kernel!(lanes, track.delay(strand, Settled::choose));
+            if !is_survey {
+                claim.add_losses(lanes, &rows, realised, losses);
+            }
+            if !grid.specs[index].is_counted {
+                let chance = (grid.levels[index] + grid.tolerance) as f32;
+                as_hits(lanes, chance, [rows.forecasts, realised], hits, payoffs);
+            }
         }
-        if let Some(ends) = audit.grid.interval.filter(|_| has_interval) {
+        if let Some(ends) = grid.interval.filter(|_| is_tallied) {
             settle_interval(strand, ends, &mut sheet.hits);
         }
+        check_classes(strand, options.forecasts(), &sheet.forecasts)
     }
 
     /// Adds a strand's rows to its fleet's sums.
@@ -162,7 +195,7 @@ impl<L: Lanes> Stream<L> {
         for group in &mut self.groups {
             group.read(strand, sheet, scratch);
             cells.find((options, grid), strand, &group.dictionary, Labels::Cells, &mut scratch.values[..strand.len]);
-            let rows = Surveyed { grid, quantiles: group.quantiles.clone(), cells, sheet };
+            let rows = Surveyed { grid, claims: group.claims.clone(), cells, sheet };
             survey.add((calendar, stream), strand, &rows);
             if options.pool {
                 survey.add_moments((calendar, stream), strand.len, &rows, &group.dictionary);
@@ -183,7 +216,7 @@ impl<L: Lanes> Stream<L> {
         let allowance = &self.allowance.risk[..steps];
         clear(lanes, &mut scratch.total[..steps]);
         // Runs are bet on by their hits, so they take those while a missing outcome is still a tie.
-        runs.take_if(|runs| !runs.take_hits(strand, horizon, &sheet.live, &sheet.hits));
+        runs.take_if(|runs| !runs.take_hits(strand, horizon, sheet));
         if sheet.lacks_outcomes {
             for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
                 test.count_missing(lanes, &sheet.outcomes[..steps], forecasts);
@@ -200,7 +233,7 @@ impl<L: Lanes> Stream<L> {
         calendar.iter().for_each(|calendar| survey.fleet_dates.locate(calendar, strand, horizon.0));
         for (number, group) in self.groups.iter_mut().enumerate() {
             group.read(strand, sheet, scratch);
-            let Group { quantiles, dictionary, bettors } = group;
+            let Group { claims, dictionary, bettors } = group;
             if let Some(runs) = &mut runs {
                 cells.find((options, grid), strand, dictionary, Labels::Codes, &mut scratch.values[..steps]);
                 runs.take_cells(strand, horizon, live, (number, cells));
@@ -210,24 +243,31 @@ impl<L: Lanes> Stream<L> {
             }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
             let mut common = Common { dictionary, bettors, live, allowance, weight: self.test_weight };
-            for (index, quantile) in quantiles.clone().enumerate() {
-                let (test, mut pooled) = (&mut self.tests[quantile], std::mem::take(&mut scratch.pooled));
+            for (index, claim) in claims.clone().enumerate() {
+                let (test, mut pooled) = (&mut self.tests[claim], std::mem::take(&mut scratch.pooled));
                 if options.pool {
                     pooled[..steps].fill(lanes.single(0.0));
                 }
                 if let Some(Calendar { purpose: Purpose::Advise(advice), .. }) = calendar {
                     let rows = (grid, &*cells, common.dictionary);
-                    survey.advise(advice, (stream, quantile), rows, test.score.shape, &mut pooled[..steps]);
+                    survey.advise(advice, (stream, claim), rows, test.score.shape, &mut pooled[..steps]);
                 }
                 let bets = options.pool.then(|| &mut pooled[..steps]);
-                test.play(strand, scratch, &mut common, index, &sheet.hits[quantile][..steps], bets);
+                test.play(strand, scratch, &mut common, index, &sheet.hits[claim][..steps], bets);
+                if let Some(totals) = &mut test.totals {
+                    totals.add(
+                        lanes,
+                        common.dictionary,
+                        [&sheet.forecasts[claim][..steps], &sheet.realised[claim][..steps]],
+                    );
+                }
                 scratch.pooled = pooled;
             }
         }
     }
 
-    pub fn dictionary(&self, quantile: usize) -> &Dictionary<L> {
-        &self.groups[quantile / self.groups[0].quantiles.len()].dictionary
+    pub fn dictionary(&self, claim: usize) -> &Dictionary<L> {
+        &self.groups[claim / self.groups[0].claims.len()].dictionary
     }
 
     /// Writes the stream's reports, adds each direction's wealth to `directions`, and returns its part of the

@@ -1,34 +1,38 @@
-//! One test: a quantile at a horizon, with its bettors and their accounts.
+//! One test: a claim at a horizon, with its bettors and their accounts.
 
 use std::slice::IterMut;
 
-use super::Options;
+use super::claim::{Claim, Losses, Spec};
 use super::damping::Damping;
 use super::dictionary::{Dictionary, Encoding};
-use super::report::{BLANK, ConditionReport, FeatureReport, Tally, TestReport, Unfilled};
-use super::score::{Score, Shape};
+use super::measured::Totals;
+use super::report::{BLANK, ConditionReport, FeatureReport, SumsReport, Tally, TestReport, Unfilled};
+use super::score::Score;
 use super::scratch::Scratch;
 use super::single::{Category, Constant, Numbers, Reserve};
 use super::skeptic::Shares;
 use super::tally::Counter;
 use super::tally::Hits;
+use super::{Forecast, Options};
 use crate::engine::{Delay, Persist, Place, Strand, Visitor, visit_bundle};
 use crate::ledger::{Account, Book, Watch, Wealth};
 use crate::simd::{Bundle, Lanes, Real, kernel};
 
 /// The share of a test that follows its fleet, if asked to.
 const POOLED_SHARE: f64 = 0.6;
+/// The share of each of a claim's standing bets, in a portfolio.
+const STANDING_SHARE: f64 = 0.03;
 
 /// The constant's share of what is bet on one direction at a time: a fifth, unless an equal split gives it more.
 pub(super) fn constant_share(features: usize) -> f64 {
     (1.0 / (1 + features) as f64).max(0.2)
 }
 
-/// What the quantiles of a group have in common over a strand.
+/// What the claims of a group have in common over a strand.
 pub(super) struct Common<'a, L: Lanes> {
     pub dictionary: &'a Dictionary<L>,
     pub bettors: &'a mut Shares<L>,
-    /// 1 where any quantile of the stream has a bet.
+    /// 1 where any claim of the stream has a bet.
     pub live: &'a [L::Single],
     pub allowance: &'a [L::Single],
     /// Each test's weight in its series.
@@ -38,7 +42,12 @@ pub(super) struct Common<'a, L: Lanes> {
 pub(super) struct Test<L: Lanes> {
     level: f64,
     safe_share: f64,
+    pub claim: Box<dyn Claim<L>>,
     pub score: Score<L>,
+    pub losses: Losses<L>,
+    /// For a measured claim.
+    pub totals: Option<Totals<L>>,
+    standing_bets: &'static [f32],
     counter: Counter<L>,
     /// Rows whose missing outcome settled as a tie. The counter has the others.
     missing: L::Double,
@@ -49,8 +58,8 @@ pub(super) struct Test<L: Lanes> {
     categories: Vec<Category<L>>,
     /// The weight of each feature.
     feature_weight: f64,
-    /// With their weights: the constant's, two for each category, the skeptic's and the pooled. With those of the
-    /// numbers, the weights sum to the safe share.
+    /// With their weights: the constant's, two for each category, the skeptic's, the pooled and the standing
+    /// bets'. With those of the numbers, the weights sum to the safe share.
     accounts: Vec<(f64, Account<L>)>,
     book: Book<L>,
     watch: Watch<L>,
@@ -60,7 +69,7 @@ impl<L: Lanes> Test<L> {
     pub fn new(
         lanes: L,
         options: &Options,
-        level: f64,
+        (forecast, spec): (Forecast, Spec),
         delay: Delay,
         dictionary: &Dictionary<L>,
         bettors: &Shares<L>,
@@ -75,11 +84,19 @@ impl<L: Lanes> Test<L> {
             shares.iter_mut().chain([&mut each]).for_each(|share| *share *= 1.0 - POOLED_SHARE);
             shares.push(POOLED_SHARE);
         }
+        let standing_bets = if options.skeptic.is_portfolio() { spec.standing_bets } else { &[] };
+        let left = 1.0 - STANDING_SHARE * standing_bets.len() as f64;
+        shares.iter_mut().chain([&mut each]).for_each(|share| *share *= left);
+        shares.extend(standing_bets.iter().map(|_| STANDING_SHARE));
         let safe_share = delay.horizon.safe_share();
         Self {
-            level,
+            level: spec.level,
             safe_share,
-            score: Score::new(lanes, Shape::of_quantile(level, options.tolerance), delay),
+            claim: forecast.claim(lanes, delay),
+            score: Score::new(lanes, spec.shape, delay),
+            losses: Losses { total: lanes.double(0.0), rows: lanes.double(0.0) },
+            totals: (!spec.is_counted).then(|| Totals::new(lanes, options)),
+            standing_bets,
             counter: Counter::new(lanes),
             missing: lanes.double(0.0),
             reserve: Reserve::new(lanes),
@@ -136,7 +153,11 @@ impl<L: Lanes> Test<L> {
             bettor.bet(lanes, index, vectors, score, bets);
             settle(bets);
         }
-        pooled.into_iter().for_each(settle);
+        pooled.into_iter().for_each(&mut settle);
+        for &bet in self.standing_bets {
+            bets.fill(lanes.single(bet));
+            settle(bets);
+        }
 
         let wealth = book.close(strand, common.live, common.weight, &mut scratch.total);
         self.watch.observe(lanes, wealth, |lane, step| strand.time(lane, step));
@@ -164,12 +185,14 @@ impl<L: Lanes> Test<L> {
         &self,
         place: Place,
         dictionary: &Dictionary<L>,
-        Unfilled { tests, features, conditions }: &mut Unfilled,
+        Unfilled { tests, features, conditions, sums }: &mut Unfilled,
         directions: &mut [Wealth],
     ) -> Wealth {
         let (lane, tally) = (place.lane, self.counter.tally(place.lane));
         let (mut accounts, mut categories) = (self.accounts.iter(), self.categories.iter());
         let (mut total, mut encodings) = (Wealth::ZERO, dictionary.encodings());
+        let summed = &mut 0;
+        self.report_sums((f32::NAN, tally), (lane, summed), sums);
         for (direction, feature) in features.take(directions.len()).enumerate() {
             let mut next =
                 || accounts.next().map_or((0.0, Wealth::ZERO), |(weight, account)| (*weight, account.wealth(place)));
@@ -180,11 +203,15 @@ impl<L: Lanes> Test<L> {
                     let (wealth, [low, high]) =
                         self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
                     let blank = tally.without(low).without(high);
-                    ((self.feature_weight, wealth), self.worst([(0.0, low), (1.0, high), (BLANK, blank)], conditions))
+                    let sides = [(0.0, low), (1.0, high), (BLANK, blank)];
+                    ((self.feature_weight, wealth), self.worst(sides, (place.lane, summed), conditions, sums))
                 }
                 Some(Encoding::Category(levels)) => {
                     let levels = categories.next().into_iter().flat_map(|category| category.conditions(levels, lane));
-                    ((self.feature_weight, (next().1 + next().1) * 0.5), self.worst(levels, conditions))
+                    (
+                        (self.feature_weight, (next().1 + next().1) * 0.5),
+                        self.worst(levels, (lane, summed), conditions, sums),
+                    )
                 }
             };
             total = total + wealth * weight;
@@ -195,34 +222,58 @@ impl<L: Lanes> Test<L> {
             directions[credited] = directions[credited] + wealth;
         }
         let total = accounts.fold(total, |total, (weight, account)| total + account.wealth(place) * *weight);
+        let scored = self.losses.rows.lane(lane);
         let test = tests.next().expect("every test has a report");
         *test = TestReport {
             evidence: self.watch.evidence(lane, total.ln()),
             tally,
             missing: self.missing.lane(lane) as u32,
+            loss: if scored > 0.0 { self.losses.total.lane(lane) / scored } else { f64::NAN },
         };
         total
     }
 
-    /// The condition whose hit rate is furthest off. All are written to `unfilled`, if the report has room for them.
+    /// The condition that is furthest off, given how many rows it has. All are written to the report if it has room.
+    ///
+    /// `summed` counts the conditions that have been shown so far.
     fn worst(
         &self,
         conditions: impl IntoIterator<Item = (f32, Tally)>,
-        unfilled: &mut IterMut<ConditionReport>,
+        (lane, summed): (usize, &mut usize),
+        listed: &mut IterMut<ConditionReport>,
+        sums: &mut IterMut<SumsReport>,
     ) -> (f32, Tally) {
         let (mut worst, mut most) = ((f32::NAN, Tally::default()), -1.0);
         for (condition, tally) in conditions {
-            match unfilled.next() {
+            match listed.next() {
                 Some(blank) => *blank = ConditionReport { tally, condition },
-                None if condition < 0.0 => break,
+                None if condition < 0.0 && self.totals.is_none() => break,
                 None => {}
             }
-            let surprise = tally.surprise(self.level);
+            let excess = match self.report_sums((condition, tally), (lane, summed), sums) {
+                Some(excess) => self.score.shape.fault(excess, excess),
+                None => tally.excess(self.level, self.score.shape),
+            };
+            let surprise = if tally.rows == 0 { -1.0 } else { excess * excess / f64::from(tally.rows) };
             // Which side wins cannot be foreseen, so a branch would be slow.
             (worst, most) =
                 std::hint::select_unpredictable(surprise > most, ((condition, tally), surprise), (worst, most));
         }
         worst
+    }
+
+    /// For a measured claim: writes the sums of the next condition, and returns by how much its forecasts were too high.
+    #[inline]
+    fn report_sums(
+        &self,
+        (condition, tally): (f32, Tally),
+        (lane, summed): (usize, &mut usize),
+        unfilled: &mut IterMut<SumsReport>,
+    ) -> Option<f64> {
+        let [expected, observed] = self.totals.as_ref()?.sums(*summed, lane);
+        *summed += 1;
+        *unfilled.next()? = SumsReport { expected, observed, rows: tally.rows, condition };
+        Some(expected - observed)
     }
 }
 
@@ -240,6 +291,10 @@ impl<L: Lanes> Persist<L> for Test<L> {
         self.damping.as_mut_slice().visit(visitor);
         if visitor.format() >= 3 {
             visitor.count(&mut self.missing);
+            visitor.double(&mut self.losses.total);
+            visitor.count(&mut self.losses.rows);
+            self.claim.visit(visitor);
+            self.totals.as_mut_slice().visit(visitor);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Anytime-valid comparison of two quantile forecasters in pinball loss.
+//! Anytime-valid comparison of two forecasters, in pinball loss unless the options say otherwise.
 //!
 //! The null is that the challenger's expected loss, summed over all rows so far, is no lower than the champion's.
 //! The reverse is tested beside it.
@@ -17,6 +17,7 @@
 //! ```
 
 mod block;
+mod loss;
 mod options;
 mod report;
 mod scale;
@@ -24,6 +25,7 @@ mod side;
 mod stream;
 mod survey;
 
+pub use loss::Loss;
 pub use options::{Options, Pair};
 pub use report::{Losses, Report, RowCounts, SeriesReport};
 

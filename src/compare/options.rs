@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Loss;
 use crate::audit::{Missing, check_levels};
 use crate::engine::check_footprint;
 use crate::ledger::check_alpha;
@@ -11,7 +12,7 @@ use crate::{Error, Horizon};
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pair {
-    /// Between 0 and 1.
+    /// Between 0 and 1. Only pinball loss depends on it.
     pub level: f64,
     /// The panel column of the champion's forecasts.
     pub champion: usize,
@@ -27,6 +28,8 @@ pub struct Options {
     pub outcome: usize,
     /// In increasing order of level. Their losses are added up.
     pub pairs: Vec<Pair>,
+    /// See [`Loss`].
+    pub loss: Loss,
     /// One per stream of forecasts. Their losses are added up too.
     pub horizons: Vec<Horizon>,
     /// The error rate of each direction.
@@ -51,6 +54,7 @@ impl Options {
         Self {
             outcome,
             pairs,
+            loss: Loss::Pinball,
             horizons,
             alpha: 0.05,
             missing: Missing::Tie,
@@ -81,7 +85,7 @@ impl Options {
     }
 
     pub(super) fn footprint(&self) -> usize {
-        self.horizons.iter().map(|horizon| 8 * horizon.0 + 64 * self.pairs.len() + (16 << 10)).sum()
+        self.horizons.iter().map(|horizon| 24 * horizon.0 + 64 * self.pairs.len() + (16 << 10)).sum()
     }
 
     /// The most that a bet risks before it is damped, and the share of wealth that then counts as evidence.

@@ -1,16 +1,16 @@
 //! One horizon of a series: from its forecasts and outcomes to what each side risked and kept.
 
+use super::loss::{Rivals, Stake};
 use super::report::{Losses, RowCounts};
-use super::{Options, Pair};
+use super::{Loss, Options};
 use crate::audit::Missing;
+use crate::cap::{Caps, Centre};
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::Allowance;
-use crate::simd::{Lanes, Mask, Real, clear, kernel};
+use crate::simd::{Lanes, Real, clear, kernel};
 use crate::{Error, Horizon};
 
-/// Numbers stay within this, so that sums of their differences fit single precision ...
-const LARGEST: f64 = 1e30;
-/// ... and forecasts closer than this count as equal.
+/// Stakes smaller than this count as none.
 const SMALLEST: f64 = 1e-30;
 
 /// One side's view of a strand. Its loss was `kept - risked` lower than its rival's.
@@ -52,6 +52,8 @@ impl<L: Lanes> Scratch<L> {
 pub(super) struct Stream<L: Lanes> {
     pub horizon: Horizon,
     allowance: Allowance<L>,
+    /// For each pair, in squared error.
+    caps: Vec<Caps<L>>,
     /// For each quantile: the rows with an outcome, the champion's loss and the challenger's.
     losses: Vec<[L::Double; 3]>,
     /// All rows, those excluded, those with a pair of forecasts, those of them with no outcome, those with all
@@ -65,9 +67,11 @@ pub(super) struct Stream<L: Lanes> {
 impl<L: Lanes> Stream<L> {
     pub fn new(lanes: L, options: &Options, horizon: Horizon) -> Self {
         let (zero, blank) = (lanes.double(0.0), || vec![lanes.double(0.0); L::STEPS]);
+        let capped = if options.loss == Loss::Squared { options.pairs.len() } else { 0 };
         Self {
             horizon,
             allowance: Allowance::new(lanes, Self::window(horizon).into()),
+            caps: (0..capped).map(|_| Caps::new(lanes, Centre::Zero, Self::window(horizon).into())).collect(),
             losses: vec![[zero; 3]; options.pairs.len()],
             counts: [zero; 6],
             steps: Vec::new(),
@@ -99,7 +103,7 @@ impl<L: Lanes> Stream<L> {
             tile.strand(stream, Self::window(self.horizon).0, |_, slot| self.allowance.is_open(lanes, slot));
         strand.steps().clone_into(&mut self.steps);
         strand.count_rows(&mut self.counts[0]);
-        load_finite(&mut strand, options.outcome, &mut scratch.outcomes)?;
+        options.loss.load(&mut strand, (options.outcome, true), &mut scratch.outcomes)?;
         if let Some(columns) = options.margins {
             self.take(&mut strand, columns, scratch);
         } else {
@@ -109,9 +113,9 @@ impl<L: Lanes> Stream<L> {
             margins.chain([&mut scratch.pairs]).for_each(|values| clear(lanes, &mut values[..strand.len]));
             for (index, pair) in options.pairs.iter().enumerate() {
                 for (column, out) in [pair.champion, pair.challenger].into_iter().zip(&mut scratch.forecasts) {
-                    load_finite(&mut strand, column, out)?;
+                    options.loss.load(&mut strand, (column, false), out)?;
                 }
-                self.add(lanes, index, *pair, options.missing, scratch);
+                self.add(&strand, options, index, scratch);
             }
         }
         self.count(lanes, options.pairs.len(), scratch);
@@ -136,39 +140,48 @@ impl<L: Lanes> Stream<L> {
         }
     }
 
-    /// Adds one quantile's margins and losses.
+    /// Adds one pair's margins and losses.
     ///
-    /// The difference of the two pinball losses is flat on either side of the two forecasts and has slope 1 between
-    /// them, so a side keeps as much of their gap as the outcome lay towards it. A censored outcome may have lain
-    /// beyond both, so the side with the lower forecast keeps nothing.
-    fn add(&mut self, lanes: L, index: usize, Pair { level, .. }: Pair, missing: Missing, scratch: &mut Scratch<L>) {
-        let (len, [challenger, champion], losses) = (self.steps.len(), &mut self.margins, &mut self.losses[index]);
+    /// A censored outcome may have lain far beyond both forecasts, so the side with the lower one keeps nothing.
+    fn add(&mut self, strand: &Strand<L>, options: &Options, index: usize, scratch: &mut Scratch<L>) {
+        let (lanes, [challenger, champion], losses) = (strand.lanes, &mut self.margins, &mut self.losses[index]);
+        let (loss, level, [olds, news]) = (options.loss, options.pairs[index].level, &scratch.forecasts);
+        let caps = self.caps.get_mut(index).map(|caps| {
+            caps.plan(
+                strand,
+                #[inline(always)]
+                |step| {
+                    let is_excluded = scratch.excluded[step].eq(lanes.double(1.0));
+                    lanes.double(f64::NAN).where_else(is_excluded, (olds[step] + news[step]) * 0.5)
+                },
+                &scratch.outcomes,
+            )
+        });
+        let (pairs, outcomes, excluded, censored) =
+            (&mut scratch.pairs, &scratch.outcomes, &scratch.excluded, &scratch.censored);
         kernel!(lanes, {
             let (zero, one, [mut rows, mut old_loss, mut new_loss]) = (lanes.double(0.0), lanes.double(1.0), *losses);
-            for step in 0..len {
-                let (old, new, outcome) =
-                    (scratch.forecasts[0][step], scratch.forecasts[1][step], scratch.outcomes[step]);
-                let live = old.known() & new.known() & !scratch.excluded[step].eq(one);
-                let (settled, higher) = (live & outcome.known(), old.lt(new));
-                let gap = (new - old).abs().where_else(live & lanes.double(SMALLEST).lt((new - old).abs()), zero);
-                let risked = gap * (one - level).where_else(higher, zero + level);
-                let (old_error, new_error) =
-                    ((outcome - old).where_else(settled, zero), (outcome - new).where_else(settled, zero));
-                let kept = old_error.where_else(higher, zero - old_error).clip(zero, gap);
-                let is_censored = scratch.censored[step].eq(one);
-                let challenger_kept = zero.where_else(is_censored & !higher, kept);
-                let champion_kept = zero.where_else(is_censored & higher, gap - kept);
-                for (side, risked, kept) in
-                    [(&mut *challenger, risked, challenger_kept), (&mut *champion, gap - risked, champion_kept)]
-                {
-                    let unseen = if missing == Missing::Skip { risked } else { zero };
+            for step in 0..strand.len {
+                let live = olds[step].known() & news[step].known() & !excluded[step].eq(one);
+                let settled = live & outcomes[step].known();
+                let (old, new) = (olds[step].where_else(live, zero), news[step].where_else(live, zero));
+                let outcome = outcomes[step].where_else(settled, zero);
+                let cap = if let Some(caps) = caps { caps[step] } else { zero };
+                let Stake { gap, risked, kept, slack } =
+                    loss.stake(Rivals { low: old.min(new), high: old.max(new), level, cap }, outcome);
+                let lower_kept = zero.where_else(censored[step].eq(one), (gap - kept).max(zero));
+                let (has_stake, new_is_higher) = (lanes.double(SMALLEST).lt(gap), old.lt(new));
+                for (side, is_higher) in [(&mut *challenger, new_is_higher), (&mut *champion, !new_is_higher)] {
+                    let risked = (risked.where_else(is_higher, gap - risked) + slack).where_else(has_stake, zero);
+                    let kept = kept.where_else(is_higher, lower_kept).where_else(has_stake, zero);
+                    let unseen = if options.missing == Missing::Skip { risked } else { zero };
                     side.risked[step] = side.risked[step] + risked;
                     side.kept[step] = side.kept[step] + kept.where_else(settled, unseen);
                 }
-                scratch.pairs[step] = scratch.pairs[step] + one.where_else(live, zero);
+                pairs[step] = pairs[step] + one.where_else(live, zero);
                 rows = rows + one.where_else(settled, zero);
-                old_loss = old_loss + (old_error * level).max(old_error * (level - 1.0));
-                new_loss = new_loss + (new_error * level).max(new_error * (level - 1.0));
+                old_loss = old_loss + loss.of(level, (outcome - old).where_else(settled, zero));
+                new_loss = new_loss + loss.of(level, (outcome - new).where_else(settled, zero));
             }
             *losses = [rows, old_loss, new_loss];
         })
@@ -214,26 +227,6 @@ impl<L: Lanes> Stream<L> {
     }
 }
 
-/// An infinite loss has no place in a sum, and leaving its row out would favour the forecaster at fault.
-fn load_finite<L: Lanes>(strand: &mut Strand<L>, column: usize, out: &mut [L::Double]) -> Result<(), Error> {
-    strand.load(column, out);
-    let (lanes, values) = (strand.lanes, &out[..strand.len]);
-    let any_large = kernel!(lanes, {
-        let mut large = lanes.double(0.0).lt(lanes.double(0.0));
-        for value in values {
-            large = large | lanes.double(LARGEST).lt(value.abs());
-        }
-        large.any()
-    });
-    let mut places = (0..values.len()).flat_map(|index| (0..L::WIDTH).map(move |lane| (lane, index)));
-    match any_large.then(|| places.find(|&(lane, index)| values[index].lane(lane).abs() > LARGEST)).flatten() {
-        Some((lane, index)) => {
-            Err(Error::Row { row: strand.row(lane, index), column: Some(column), problem: "must be within ±1e30" })
-        }
-        None => Ok(()),
-    }
-}
-
 impl<L: Lanes> Persist<L> for Stream<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         self.allowance.visit(visitor);
@@ -245,6 +238,7 @@ impl<L: Lanes> Persist<L> for Stream<L> {
         others.iter_mut().for_each(|count| visitor.count(count));
         if visitor.format() >= 3 {
             visitor.count(censored);
+            self.caps.visit(visitor);
         }
     }
 }

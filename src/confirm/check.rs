@@ -19,6 +19,7 @@ pub(super) enum Domain {
     Finite,
     Positive,
     NotNegative,
+    OverTwo,
     Probability,
     Count,
     Flag,
@@ -37,6 +38,7 @@ impl Domain {
             Self::Finite => value.abs().lt(infinity),
             Self::Positive => zero.lt(value) & value.lt(infinity),
             Self::NotNegative => zero.le(value) & value.lt(infinity),
+            Self::OverTwo => (one + one).lt(value) & value.lt(infinity),
             Self::Probability => zero.le(value) & value.le(one),
             Self::Count => zero.le(value) & value.lt(infinity) & value.floor().eq(value),
             Self::Flag => value.eq(zero) | value.eq(one),
@@ -73,6 +75,7 @@ impl Domain {
             Self::Finite => "must be finite",
             Self::Positive => "must be positive and finite",
             Self::NotNegative => "must be finite and not negative",
+            Self::OverTwo => "must be over 2 and finite",
             Self::Probability => "must be between 0 and 1",
             Self::Count => "must be a whole number, not negative",
             Self::Flag => "must be 0 or 1",
@@ -146,6 +149,9 @@ impl Inputs {
         use Domain::{Count, Finite, NotNegative, Positive, Probability};
         let (outcome, parameters) = match options.source {
             Source::Normal { mean, sd } => (Finite, vec![("mean", mean, Finite), ("sd", sd, Positive)]),
+            Source::StudentT { mean, sd, df } => {
+                (Finite, vec![("mean", mean, Finite), ("sd", sd, Positive), ("df", df, Domain::OverTwo)])
+            }
             Source::Binomial { n: Value::Constant(1.0), p } => (Domain::Flag, vec![("p", p, Probability)]),
             Source::Binomial { n, p } => (Finite, vec![("n", n, Count), ("p", p, Probability)]),
             Source::Poisson { mean } => (Finite, vec![("mean", mean, NotNegative)]),
@@ -169,6 +175,10 @@ impl Inputs {
             Correction::Fixed { ref steps, ref against } => {
                 require!(!matches!(source, Source::Other), "this correction needs a source of a known family");
                 require!(against.iter().all(Step::is_positive), "the tolerated class weights must be positive");
+                require!(
+                    against.is_empty() || !matches!(source, Source::StudentT { .. }),
+                    "a tolerance needs likelihood ratios that rise with the outcome, which those of Student's t do not"
+                );
                 steps.iter().chain(against).try_for_each(|step| self.step(step, source))
             }
             Correction::Given { log_tilt, log_normaliser, .. } => {
@@ -197,6 +207,7 @@ impl Inputs {
 
     fn step(&mut self, step: &Step, source: &Source) -> Result<(), Error> {
         let normal = matches!(source, Source::Normal { .. });
+        let is_student = matches!(source, Source::StudentT { .. });
         let classes = if let Source::Categorical { probabilities } = source { probabilities.len() } else { 0 };
         match step.change {
             Change::Shift { amount, along } => {
@@ -205,7 +216,7 @@ impl Inputs {
                 self.add("along", along, Domain::Finite)?;
             }
             Change::Scale { factor } => {
-                require!(normal, "a variance scale needs a normal source");
+                require!(normal || is_student, "a variance scale needs a normal source, or Student's t");
                 self.add("a variance scale", Value::Constant(factor), Domain::Positive)?;
             }
             Change::Weights { ref weights } => {
@@ -216,6 +227,7 @@ impl Inputs {
                 }
             }
             Change::Tilt { ref terms } => {
+                require!(!is_student, "Student's t has no exponential tilt; shift or scale it instead");
                 for term in terms {
                     let (fits, needs) = match term.statistic {
                         Statistic::Outcome => (source.is_numeric(), "a tilt in y needs a numeric source"),

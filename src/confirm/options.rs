@@ -41,6 +41,16 @@ pub enum Source {
         shape: Value,
         scale: Value,
     },
+    /// Student's t.
+    #[serde(rename = "studentt")]
+    StudentT {
+        /// Its mean.
+        mean: Value,
+        /// Its standard deviation.
+        sd: Value,
+        /// Its degrees of freedom, which are over 2.
+        df: Value,
+    },
     /// The outcome is the position of its class.
     Categorical {
         probabilities: Vec<Value>,

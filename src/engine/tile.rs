@@ -1,8 +1,9 @@
 //! The next few steps of a few series, laid out one series per lane.
 
 use super::Exchange;
+use crate::Error;
 use crate::panel::{Calendar, NO_ROW, Panel, Rows, SeriesRows};
-use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
+use crate::simd::{Ahead, Lanes, MAX_STEPS, MAX_WIDTH, Mask, Real, Truth, kernel};
 
 /// Numbers in a cache line.
 const LINE: usize = 8;
@@ -282,6 +283,26 @@ impl<'a, L: Lanes> Strand<'_, 'a, L> {
         self.tile
             .only
             .map_or_else(|| self.tile.buffers.rows[lane * L::STEPS + index] as usize, |only| only[lane].get(index))
+    }
+
+    /// Refuses the first row that `is_wrong`, which must be `#[inline(always)]`. See [`Error::Row`].
+    #[inline(always)]
+    pub fn forbid(
+        &self,
+        (column, problem): (Option<usize>, &'static str),
+        is_wrong: impl Fn(usize) -> Truth<L>,
+    ) -> Result<(), Error> {
+        let lanes = self.lanes;
+        kernel!(lanes, {
+            for step in 0..self.len {
+                if is_wrong(step).any() {
+                    let marks = lanes.indicator(is_wrong(step));
+                    let lane = (0..L::WIDTH).find(|&lane| marks.lane(lane) > 0.0).unwrap_or(0);
+                    return Err(Error::Row { row: self.row(lane, step), column, problem });
+                }
+            }
+            Ok(())
+        })
     }
 
     /// The time of one of these steps, if the lane has a series.

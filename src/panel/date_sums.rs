@@ -27,9 +27,14 @@ impl SparseSums {
         InOrder { entries: &mut self.0, at: 0 }
     }
 
-    pub fn get(&self, position: usize) -> i64 {
-        let found = self.0.binary_search_by_key(&(position as u32), |entry| entry.0);
-        found.map_or(0, |found| self.0[found].1)
+    /// The numbers from this position on.
+    pub fn get<const N: usize>(&self, first: usize) -> [i64; N] {
+        let mut numbers = [0; N];
+        let later = &self.0[self.0.partition_point(|entry| (entry.0 as usize) < first)..];
+        for &(position, value) in later.iter().take_while(|entry| (entry.0 as usize) < first + N) {
+            numbers[position as usize - first] = value;
+        }
+        numbers
     }
 
     /// The positions and values, in order of position.

@@ -39,7 +39,7 @@ class Single:
 
     def advice(self, step):
         value, (squares, up, down) = self.values[step], self.sums[self.cells[step]]
-        kelly = self.weights[step] * (max(up, 0) + min(down, 0)) / (15 + squares) / self.score.variance
+        kelly = self.weights[step] * min(max(up, 0), down) / (15 + squares) / self.score.variance
         return self.score.limit(np.array([kelly, *(self.sizes * value / np.sqrt(self.score.variance))]), 0.9)
 
     def reserve(self):

@@ -26,7 +26,7 @@ def allowance(live, horizon):
 
 def wealth(bets, score, allowed, horizon):
     """The evidence after each step: the safe share of settled wealth."""
-    bets = np.clip(bets, -allowed / score.loss_down, allowed / score.loss_up)
+    bets = score.limit(bets, allowed)
     risk = np.where(bets > 0, bets * score.loss_up, -bets * score.loss_down)
     gain = np.where(bets > 0, bets * score.up, bets * score.down)
     cash, stakes, path = 1.0, np.zeros(len(bets)), []

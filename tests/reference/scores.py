@@ -16,9 +16,12 @@ class Score:
     tolerance: float = 0.0
     centred: np.ndarray = None
     hit: np.ndarray = None
+    side: str = None
 
     def limit(self, bet, risk):
-        return np.clip(bet, -risk / self.loss_down, risk / self.loss_up)
+        return np.clip(
+            bet, -risk / self.loss_down * (self.side != "too high"), risk / self.loss_up * (self.side != "too low")
+        )
 
     def gain(self, bet, step):
         return bet * np.where(bet > 0, self.up[step], self.down[step])

@@ -84,3 +84,10 @@ def key_texts(frame: pl.DataFrame, names: Sequence[str], height: int | None = No
         .select(pl.concat_str(pl.all(), separator="\x1f"))
         .to_series()
     )
+
+
+def label_text(label: object) -> str:
+    """A label as it reads in a column of outcomes."""
+    if not isinstance(label, str | int | float | np.generic):
+        raise InputError(f"a label must be text, a number or a boolean, got {label!r}")
+    return str(label_texts(pl.Series([label]))[0])

@@ -34,15 +34,16 @@ _QUANTILE_OPTIONS = f"{_OPTIONS} censored exclude group"
 #: The values that are saved as JSON, by the name of their type. `saved_as` gives a class one of these names.
 VALUES: Mapping[str, Fields] = {
     "audit": _fields(
-        f"{_QUANTILE_OPTIONS} quantiles models intervals level samples "
+        f"{_QUANTILE_OPTIONS} quantiles models intervals level samples probability mean shortfall side "
         "features skeptic tolerance resolution pool weight"
     ),
-    "compare": _fields(f"{_QUANTILE_OPTIONS} challenger champion quantile quantiles level"),
+    "compare": _fields(f"{_QUANTILE_OPTIONS} challenger champion quantile quantiles level loss"),
     "confirm": _fields(f"{_OPTIONS} correction source reference seed"),
     "mapping": _fields(
         "layout is_named outcome time series model group weight censored horizon first lag origin issued start "
         "declared variable variables models slack date_formats"
     ),
+    "output": _fields("kind of"),
     "reference": _fields("keys rows last edges ties"),
     "repair": _fields(
         "terms last_time forecasts model columns features scales labels cohorts leads resolution is_positive unused"
@@ -56,6 +57,7 @@ VALUES: Mapping[str, Fields] = {
     "skeptics.FTRL": _fields("rate"),
     "skeptics.Fixed": _fields("bet coefficients"),
     "sources.Normal": _fields("mean sd"),
+    "sources.StudentT": _fields("mean sd df"),
     "sources.Bernoulli": _fields("p"),
     "sources.Binomial": _fields("n p"),
     "sources.Poisson": _fields("mean"),

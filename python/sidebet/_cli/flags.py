@@ -88,6 +88,18 @@ def _intervals(values: Any) -> Any:
     return {level: ends.split(":") if isinstance(ends, str) else ends for level, ends in pairs.items()}
 
 
+def _classes(values: Any) -> Any:
+    """Columns, or a column for each label."""
+    if isinstance(values, dict):
+        return values
+    pairs = [str(item).rpartition("=") for item in _items(values)]
+    return {label: name for label, _, name in pairs} if all(label for label, _, _ in pairs) else _items(values)
+
+
+def _shortfalls(values: Any) -> Any:
+    return _pairs(values, "0.975=es")
+
+
 def _models(values: Any) -> Any:
     return (
         {name: _pairs(one, "0.9=q90") for name, one in values.items()} if isinstance(values, dict) else _items(values)
@@ -99,9 +111,12 @@ def _features(values: Any) -> list[Any]:
 
 
 def _rival(value: Any) -> Any:
-    """A name, or a column for each level."""
+    """A name, or for each level a column or the two bounds of an interval."""
     is_pairs = isinstance(value, dict) or re.match(r"[\d.]+=", str(value))
-    return _pairs(value if isinstance(value, dict) else (value,), "0.9=q90") if is_pairs else value
+    if not is_pairs:
+        return value
+    pairs = _pairs(value if isinstance(value, dict) else (value,), "0.9=q90")
+    return {level: one.split(":") if isinstance(one, str) and ":" in one else one for level, one in pairs.items()}
 
 
 def _repair(path: str) -> Any:
@@ -143,6 +158,9 @@ FORECASTS = (
     Flag("intervals", "Such as 0.8=lower:upper.", "BOUNDS", MANY, _intervals, ["--interval"]),
     Flag("level", "The coverage of an interval whose columns do not say it.", "SHARE", float),
     Flag("samples", "Columns of draws, or one of lists.", "COLUMNS", MANY, _items),
+    Flag("probability", "That of an event, or of each class, such as cat=p_cat,dog=p_dog.", "COLUMNS", MANY, _classes),
+    Flag("mean", "A point forecast, or one for each model.", "COLUMNS", MANY, _items),
+    Flag("shortfall", "Such as 0.975=es, beside --quantiles 0.975=var.", "LEVELS", MANY, _shortfalls),
 )
 TESTING = (
     Flag("alpha", "The error rate. The default is 0.05.", "SHARE", float),
@@ -165,6 +183,7 @@ AUDITING = (
         str,
         lambda text: build(text, skeptics),
     ),
+    Flag("side", "Bet only on this fault: 'too low' or 'too high'.", "FAULT"),
     Flag("pool", "Let each series also bet with what its fleet has learned.", "", bool),
     Flag("weight", "Volume or cost, by which findings are ranked."),
     Flag("tolerance", "How far a hit rate may be from its level.", "SHARE", float),
@@ -179,6 +198,7 @@ SETTLING = (
 COMPARING = (
     Flag("champion", "The forecaster in use: a column, a model, or such as 0.1=q10,0.9=q90.", "NAME", str, _rival),
     Flag("challenger", "The new forecaster, in the same form.", "NAME", str, _rival),
+    Flag("loss", "For probabilities or means. The default is pinball.", "pinball|brier|squared"),
     Flag(
         "repair",
         "Instead of those two, a file from audit --propose.",

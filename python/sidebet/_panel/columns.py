@@ -106,6 +106,15 @@ def category_column(column: pl.Series, labels: list[str]) -> PanelColumn:
     return PanelColumn(column, convert, code=lambda label: positions()[str(label) if type(label) is int else label])
 
 
+def lone_class_column(column: pl.Series, label: str) -> PanelColumn:
+    """0 for this label, and 1 for any other."""
+    return PanelColumn(
+        column,
+        lambda run: (label_texts(run) != label).cast(pl.Float32).to_numpy(),
+        code=lambda given: float(str.__ne__(given, label)),
+    )
+
+
 def bad_row(fault: BadRow, columns: Sequence[PanelColumn], where: Callable[[int], str], start: int = 0) -> InputError:
     """The error for a row that the core refused, with the value at fault or else all of them.
 

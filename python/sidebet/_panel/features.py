@@ -9,28 +9,46 @@ from .._core import InputError
 from .._schema.mapping import ColumnMap
 from .._schema.request import ColumnRequest
 from ..features import Feature, category, forecast_level, previous_hit, weekday
-from .columns import PanelColumn, calendar_column, category_column, labels_of, number_column, sided_column
+from .columns import (
+    PanelColumn,
+    calendar_column,
+    category_column,
+    labels_of,
+    lone_class_column,
+    number_column,
+    sided_column,
+)
 
 #: By feature: what each code of its `condition` stands for.
 Labels = Mapping[str, list[str]]
 
 
 def outcome_column(request: ColumnRequest, frame: pl.DataFrame, mapping: ColumnMap) -> PanelColumn:
-    """The outcomes as numbers. A class becomes its position among the request's."""
+    """The outcomes as numbers. A class becomes its position among the labels."""
     outcomes = frame[mapping.outcome]
-    if request.classes is None:
-        return number_column(outcomes, "the outcome")
-    labels = list(request.classes)
-    if outcomes.dtype.is_integer() and labels == list(map(str, range(len(labels)))):
-        return number_column(outcomes, "the outcome")
+    if request.classes is not None:
+        labels = list(request.classes)
+        if outcomes.dtype.is_integer() and labels == list(map(str, range(len(labels)))):
+            return number_column(outcomes, "the outcome")
+        return _class_column(frame, mapping, labels, f"the source's labels {list(request.classes.values())}")
+    if len(mapping.classes) == 1:
+        return lone_class_column(outcomes, mapping.classes[0])
+    if mapping.classes:
+        return _class_column(frame, mapping, mapping.classes, f"the labels that have probabilities, {mapping.classes}")
+    if mapping.has_events and is_text(outcomes):
+        choices = "0 and 1, unless a label is given as in probability={'yes': ...}"
+        return _class_column(frame, mapping, ["0", "1"], choices)
+    return number_column(outcomes, "the outcome")
+
+
+def _class_column(frame: pl.DataFrame, mapping: ColumnMap, labels: list[str], choices: str) -> PanelColumn:
+    outcomes = frame[mapping.outcome]
     texts = label_texts(outcomes)
     classes = texts.cast(pl.Enum(labels), strict=False)
     if classes.null_count() > texts.null_count():
         row = (classes.is_null() & texts.is_not_null()).arg_true()[0]
-        raise InputError(
-            f"column {mapping.outcome!r} must be one of the source's labels {list(request.classes.values())}, "
-            f"but {mapping.keys.place(frame, row)} has {outcomes[row]!r}"
-        )
+        place = mapping.keys.place(frame, row)
+        raise InputError(f"column {mapping.outcome!r} must be one of {choices}, but {place} has {outcomes[row]!r}")
     return category_column(classes, labels)
 
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from .._base.arrays import NEVER, Array
 from .._base.columns import to_floats
+from .._base.outputs import quantiles_among
 from .._core import InputError
 from .._schema.keys import restore_times, to_ticks
 from .._schema.mapping import ColumnMap
@@ -60,7 +61,7 @@ class Gaps:
         past: Array | None = None,
     ) -> Self:
         """With the rows of a table, or those for which `is_new`. `past` has each series' latest earlier times."""
-        if self.is_ruled_out or request.missing == "skip" or not request.may_be_counts:
+        if self.is_ruled_out or request.missing == "skip" or not request.may_be_counts or _has_no_counts(mapping):
             return self
         column = table.frame[mapping.outcome]
         if _rules_out(to_floats(column.head(_GLANCE), "the outcome")):
@@ -98,11 +99,15 @@ class Gaps:
         )
 
 
+def _has_no_counts(mapping: ColumnMap) -> bool:
+    return bool(mapping.classes) or mapping.has_events
+
+
 def _chances_of_zero(frame: pl.DataFrame, mapping: ColumnMap) -> Array:
     """For each row, the highest level whose forecast rounds to 0."""
     chances = np.zeros(frame.height)
-    for quantiles in mapping.models.values():
-        for level, name in quantiles.items():
+    for outputs in mapping.models.values():
+        for level, name in quantiles_among(outputs).items():
             is_zero = np.abs(to_floats(frame[name], "a forecast")) < 0.5
             chances[is_zero] = np.maximum(chances[is_zero], level)
     return chances

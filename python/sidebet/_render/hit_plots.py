@@ -17,7 +17,7 @@ _MOST_OF_A_FEATURE = 12
 _MOST_TICKS = 24
 
 
-def hit_rates_plot(conditions: pl.DataFrame, level: float, title: str) -> Plot:
+def hit_rates_plot(conditions: pl.DataFrame, level: float, title: str, where: str) -> Plot:
     """A bar for each condition, given its `feature`, `condition`, `n`, `below`, `at_most`, `low` and `high`.
 
     The row whose condition is null is for all rows.
@@ -37,7 +37,7 @@ def hit_rates_plot(conditions: pl.DataFrame, level: float, title: str) -> Plot:
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set(
             title=title,
-            xlabel=f"Share of outcomes below the forecast. It should be {100 * level:g}%.",
+            xlabel=f"Share of outcomes {where}. It should be {100 * level:g}%.",
             xlim=(-0.01, 1.01),
             ylim=(max(rows.height, 1) - 0.4, -0.6),
         )
@@ -63,9 +63,9 @@ def overview_plot(rates: Array, rejected: Array, levels: Sequence[float], horizo
     with new_plot(2.2 + 0.56 * min(len(horizons), 10)) as figure:
         upper, lower = figure.subplots(2)
         _grid(upper, gaps, rates, levels, horizons, cmap="RdBu", vmin=-most, vmax=most)
-        upper.set_title("Share of outcomes below the forecast: red where it is too low, blue where too high")
+        upper.set_title("Share of outcomes covered: red where it is too few, blue where too many")
         _grid(lower, rejected, rejected, levels, horizons, cmap="Oranges", vmin=0, vmax=1)
-        lower.set(title="Share of series in which that quantile was rejected", xlabel="quantile")
+        lower.set(title="Share of series in which that forecast was rejected", xlabel="level")
     return figure
 
 

@@ -12,6 +12,7 @@ from .._update.window.reasons import LATE, NEW_HORIZON, RESTATED
 from .data import AnyData
 from .model import STALE_STEPS, AnyModel
 
+TAILS_ASSUMED = "Tests of means assume that no row varies much more than the rows before it in its series."
 CURE_FOR_LATENESS = "Pass a longer window=, or feed the final data to a new monitor."
 
 

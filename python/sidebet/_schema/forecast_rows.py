@@ -10,6 +10,7 @@ from .._read.cells import Kind
 from .._read.input import RUN, Input
 from .keys import check_times
 from .layouts.forms import Columns, Form, Wide, among, conform, stack_variables
+from .layouts.points import with_events_recognised
 from .mapper import check_roles
 from .mapping import ColumnMap
 from .request import ColumnRequest
@@ -83,7 +84,7 @@ class ForecastRows:
         return self.table.pick(wanted, [] if has_other_rows else keys)
 
     def _of_forecasts(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Leave out the rows that are no quantile forecasts, of which a hub has many."""
+        """Leave out the rows that are no forecasts of the form, of which a hub has many."""
         if self.form is not None:
             frame = self.form.select(frame, self.row_counts)
         if self.mapping.first != 0:
@@ -118,6 +119,8 @@ class ForecastRows:
         wide = form.widen(frame, mapping.keys, forecasts.chosen_levels() if forecasts else None, self.row_counts)
         for name in self.others.keys() - wide.frame.columns:
             raise InputError(f"column {name!r} is part of the forecasts, and cannot be a feature too")
+        if forecasts is not None and forecasts.named_form is None:
+            wide = with_events_recognised(wide, mapping.outcome, mapping.models)
         if wide.slack:
             self.row_counts.notes.append(
                 f"The nearest draw stands for each level, so an audit adds {wide.slack:.2g} to the tolerance."

@@ -99,6 +99,8 @@ def gather(
     series = None if earlier is None else earlier.series
     may_wait = series is not None or waits is not Waits.NEVER
     places = _Places.of(request, mapping, tables, needs_outcomes=needs_outcomes, may_wait=may_wait)
+    if mapping.outcome in places.in_table and (mapping.classes or (form is not None and form.has_classes)):
+        places = places._replace(in_table={**places.in_table, mapping.outcome: "label"})
     places.check(mapping, form, tables)
 
     report_progress(f"Reading {table.name}")
@@ -114,6 +116,8 @@ def gather(
         row_counts=row_counts,
     )
     mapping, frame = rows.read()
+    if mapping.classes and request.missing == "zero":
+        raise InputError("missing='zero' needs outcomes that are numbers, and these are classes")
     if places.absent:
         frame = frame.with_columns(**dict.fromkeys(places.absent))
 
@@ -125,6 +129,9 @@ def gather(
         row_counts.joins["actuals"] = int(matched.sum()), frame.height
         if outcomes.is_finer_than(frame, mapping.time):
             row_counts.notes.append("Most times in actuals have no forecast. Check that both cover the same periods.")
+        if mapping.horizon in outcomes.on:
+            # These outcomes differ by horizon, so they speak for no rows but their own.
+            outcomes = None
     if context is not None:
         joined = context_lookup(mapping, table, context, places.in_context).attach(frame, mapping.keys)
         frame = joined.frame
@@ -135,7 +142,8 @@ def gather(
 
     if mapping.censored is not None:
         frame = frame.with_columns(censoring(frame[mapping.censored]))
-    if request.files.decimal is None and request.may_be_counts and any(one and one.is_text for one in tables):
+    has_numbers = request.may_be_counts and not mapping.classes
+    if request.files.decimal is None and has_numbers and any(one and one.is_text for one in tables):
         refuse_points_between_thousands(frame, mapping, mapping.forecasts or list(places.inputs)[:1])
     return Gathered(
         mapping=_with_date_formats(mapping, tables),
@@ -153,6 +161,8 @@ def gather_actuals(request: ColumnRequest, mapping: ColumnMap, series: pl.DataFr
     assert tables.actuals is not None
     _recall_date_formats(mapping, tables)
     outcomes = actuals_lookup(request, mapping, tables.forecasts, tables.actuals, [series])
+    if mapping.horizon in outcomes.on:
+        raise InputError("these outcomes differ by horizon, so they must come together with their forecasts")
     return Gathered(
         mapping=_with_date_formats(mapping, tables), frame=pl.DataFrame(), row_counts=RowCounts(), outcomes=outcomes
     )

@@ -11,12 +11,15 @@ from .._read.input import Input
 from .actuals import AS_OF
 from .forecast_rows import key_kinds
 from .join import Lookup
+from .layouts.long import CLASSES
 from .mapping import ColumnMap
 from .request import ColumnRequest
 from .roles import counterparts
 
 #: A hub's target data says with this which type of forecast each value scores.
 _TYPE = "output_type"
+#: For probabilities of classes, it has a row for each, and a value of 1 for the one that came true.
+_CLASS = "output_type_id"
 _OUTCOME_TYPES = ["quantile", "sample", "mean", "median"]
 
 
@@ -36,7 +39,14 @@ def actuals_lookup(
         if is_lacking and (name == keys.time or mapping.is_named or _has_several_values(name, seen)):
             on[name] = name
 
-    wanted: dict[str, Kind] = dict.fromkeys(mapping.variables or [mapping.outcome], request.outcome_kind)
+    is_by_class = bool(mapping.classes) and _TYPE in actuals and _CLASS in actuals
+    kind = "label" if mapping.classes and not is_by_class else request.outcome_kind
+    wanted: dict[str, Kind] = dict.fromkeys(mapping.variables or [mapping.outcome], kind)
+    if is_by_class:
+        wanted |= {_TYPE: "label", _CLASS: "label"}
+    if mapping.classes and isinstance(mapping.horizon, str) and mapping.horizon in actuals:
+        # A class such as "increase" is relative to the origin.
+        on[mapping.horizon] = mapping.horizon
     has_censoring = mapping.censored is not None and mapping.censored in actuals
     if has_censoring:
         wanted[str(mapping.censored)] = "flag"
@@ -44,11 +54,16 @@ def actuals_lookup(
     of_hubs = {name: kind for name, kind in of_hubs.items() if name in actuals and name not in on}
 
     rows = _picked(mapping, actuals, on, wanted | of_hubs)
-    if _TYPE in of_hubs:
+    if is_by_class:
+        rows = rows.filter(pl.col(_TYPE).cast(pl.String) == CLASSES)
+    elif _TYPE in of_hubs:
         rows = rows.filter(pl.col(_TYPE).cast(pl.String).is_in(_OUTCOME_TYPES))
     if AS_OF in of_hubs:
         rows = rows.filter(pl.col(AS_OF).eq_missing(pl.col(AS_OF).max().over(list(on))))
-    rows = rows.drop(list(of_hubs))
+    if is_by_class:
+        rows = rows.filter(pl.col(mapping.outcome) == 1).with_columns(pl.col(_CLASS).alias(mapping.outcome))
+        rows = rows.drop(_CLASS, _TYPE)
+    rows = rows.drop(list(of_hubs), strict=False)
     if has_censoring:
         rows = rows.with_columns(censoring(rows[str(mapping.censored)]))
     if mapping.variable is None:

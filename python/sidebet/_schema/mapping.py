@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from .._base.codec import saved_as
+from .._base.outputs import LOWER, PROBABILITY, UPPER, Output, Outputs, class_labels, is_quantile
 from .._base.words import join_lines
 from .._core import InputError
 from .._read.input import RUN
@@ -49,8 +51,8 @@ class ColumnMap:
     #: The key whose values are `variables`, each of which is a column of the actuals.
     variable: str | None = None
     variables: tuple[str, ...] = ()
-    #: Forecast columns by model and level. A lone model may have no name.
-    models: Mapping[str | None, Mapping[float, str]] = field(default_factory=dict)
+    #: Forecast columns by model, and then by quantile level or `Output`. A lone model may have no name.
+    models: Mapping[str | None, Outputs[str]] = field(default_factory=dict)
     #: For samples: how far the level of the nearest order statistic may be from the level asked for.
     slack: float | None = None
     #: By table: the spelling of dates that its text has shown, which settles a later file that has two readings.
@@ -72,6 +74,16 @@ class ColumnMap:
         """The columns of forecasts."""
         return list(dict.fromkeys(column for model in self.models.values() for column in model.values()))
 
+    @cached_property
+    def classes(self) -> list[str]:
+        """The labels that have probabilities, if outcomes are labels."""
+        return class_labels(key for model in self.models.values() for key in model)
+
+    @property
+    def has_events(self) -> bool:
+        """Whether each outcome says if something happened."""
+        return any(Output(PROBABILITY) in model for model in self.models.values())
+
     def roles(self) -> Iterator[tuple[str, str]]:
         """Each role, and what plays it, in words."""
         if self.layout:
@@ -92,13 +104,26 @@ class ColumnMap:
             yield "model", self.model
         yield from ((role, name) for role, name in (("group", self.group), ("weight", self.weight)) if name)
         for model, columns in self.models.items():
-            named = [f"{level:g}" + (f" = {name}" if name != f"q{level:g}" else "") for level, name in columns.items()]
-            more = [f"and {len(named) - _MOST_SHOWN} more"] if len(named) > _MOST_SHOWN + 1 else named[_MOST_SHOWN:]
-            role = "quantiles" + ("" if self.slack is None else " from samples")
-            yield role + ("" if model is None else f" of {model}"), ", ".join([*named[:_MOST_SHOWN], *more])
+            by_role: dict[str, list[str]] = {}
+            for key, name in columns.items():
+                role, words = _in_words(key, name)
+                by_role.setdefault(role, []).append(words)
+            for role, named in by_role.items():
+                more = [f"and {len(named) - _MOST_SHOWN} more"] if len(named) > _MOST_SHOWN + 1 else named[_MOST_SHOWN:]
+                whose = ("" if self.slack is None else " from samples") + ("" if model is None else f" of {model}")
+                yield role + whose, ", ".join([*named[:_MOST_SHOWN], *more])
 
     def __str__(self) -> str:
         return join_lines(f"{role}: {text}" for role, text in self.roles())
+
+
+def _in_words(key: Any, column: str) -> tuple[str, str]:
+    """The role of a column of forecasts, and how it is listed there."""
+    if is_quantile(key):
+        return "quantiles", f"{key:g}" + (f" = {column}" if column != f"q{key:g}" else "")
+    if key.kind in (LOWER, UPPER):
+        return f"{100 * key.of:g}% interval", column
+    return key.kind, column if key.of is None else f"{key.of} = {column}"
 
 
 class Incomplete(InputError):

@@ -79,9 +79,9 @@ class Job(ABC, Generic[O, R]):
     def rules(self, mapping: ColumnMap, steps: Sequence[int], features: Sequence[Feature]) -> Mapping[str | None, R]:
         """A rule for each model that has columns of its own, by its name. A rule that all rows share is named None."""
 
-    def probe(self, mapping: ColumnMap) -> Rule | None:
-        """If the core may refuse a row for what is known before its outcome: a rule with one horizon that does."""
-        return None
+    def probes(self, mapping: ColumnMap) -> Sequence[Rule]:
+        """If the core may refuse rows: rules with one horizon and no feature that do."""
+        return []
 
     @property
     def is_pooled(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike
 from .._base.arrays import Array, rate
 from .._base.checks import by_level
 from .._base.engine import Column
+from .._base.outputs import LOWER, MEAN, PROBABILITY, SHORTFALL, UPPER, Output
 from .._core import MAX_FEATURES, InputError
-from .._jobs.audit.rule import AuditColumns, AuditRule, Betting, check_feature_names, effect
+from .._jobs.audit.effects import all_totals
+from .._jobs.audit.rule import AuditColumns, AuditRule, Betting, check_feature_names
 from ..features import Feature
 from ..skeptics import Skeptic
 from ._grid import Grid, flat, numbers, steps_ahead
@@ -20,8 +23,10 @@ from ._grid import Grid, flat, numbers, steps_ahead
 class ArrayAudit:
     """The result of `audit`. Names mean what they do in the tables of `sidebet.AuditResult`."""
 
-    #: The levels, increasing. They index the second axis of the test and feature arrays.
+    #: The levels, increasing.
     quantiles: list[float]
+    #: The quantiles and then the other forecasts, by name. They index the second axis of the test and feature arrays.
+    forecasts: list[str]
     #: "marginal", then each feature. They index the last axis of the feature arrays.
     directions: list[str]
     #: Shape (series,).
@@ -34,34 +39,40 @@ class ArrayAudit:
     #: Shape (series,): an index into `directions`, or -1 unless the series was rejected.
     driver: Array
     _reports: Array
+    _rule: AuditRule
 
     @property
     def test_log_e(self) -> Array:
-        """Shape (series, quantiles)."""
+        """Shape (series, forecasts)."""
         return self._reports["tests"]["log_e"][:, 0]
 
     @property
     def hit_rate(self) -> Array:
-        """Shape (series, quantiles)."""
+        """Shape (series, forecasts)."""
         tests = self._reports["tests"][:, 0]
-        return rate(tests["at_most"], tests["n"])
+        return np.where(np.arange(len(self.forecasts)) < self._rule.counted, rate(tests["at_most"], tests["n"]), np.nan)
 
     @property
     def feature_log_e(self) -> Array:
-        """Shape (series, quantiles, directions)."""
+        """Shape (series, forecasts, directions)."""
         return self._reports["features"]["log_e"][:, 0]
 
     @property
     def effect(self) -> Array:
-        """Shape (series, quantiles, directions)."""
-        return effect(self._reports["features"][:, 0], np.array(self.quantiles)[:, None])
+        """Shape (series, forecasts, directions)."""
+        return all_totals(self._rule, self._reports).effect[:, 0]
 
 
 def audit(
     outcomes: ArrayLike,
-    quantiles: Mapping[float, ArrayLike],
+    quantiles: Mapping[float, ArrayLike] | None = None,
     *,
     horizon: int,
+    intervals: Mapping[float, tuple[ArrayLike, ArrayLike]] | None = None,
+    probability: ArrayLike | None = None,
+    mean: ArrayLike | None = None,
+    shortfall: Mapping[float, ArrayLike] | None = None,
+    side: str | None = None,
     lag: int = 0,
     features: Mapping[str | Feature, ArrayLike | None] | Array | None = None,
     skeptic: Skeptic | None = None,
@@ -73,7 +84,7 @@ def audit(
     exclude: ArrayLike | None = None,
     threads: int | None = None,
 ) -> ArrayAudit:
-    """Audit quantile forecasts held in arrays. The options are those of `sidebet.audit`.
+    """Audit forecasts held in arrays. The options are those of `sidebet.audit`.
 
     `features` is an array with one more axis, whose features are named "0", "1" and so on, or a mapping. Its
     keys are names, `sidebet.features.category(name)` for whole-number codes, or a feature that needs no data
@@ -85,7 +96,10 @@ def audit(
     """
     grid = Grid(outcomes, missing)
     add, columns = grid.add, grid.columns
-    levels = {level: add(f"quantile {level}", array) for level, array in by_level("quantiles", quantiles).items()}
+    given = _outputs(quantiles, intervals, probability, mean, shortfall)
+    forecasts = {
+        key: add(str(key) if isinstance(key, Output) else f"quantile {key}", one) for key, one in given.items()
+    }
     positions: dict[Feature, int | None] = {}
     if isinstance(features, Mapping):
         named = [key if isinstance(key, Feature) else Feature(str(key), "number") for key in features]
@@ -106,9 +120,11 @@ def audit(
         entries = flat("features", matrix, (*grid.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]
-    betting = Betting(skeptic=skeptic, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing)
+    betting = Betting(
+        skeptic=skeptic, side=side, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing
+    )
     layout = AuditColumns(
-        quantiles=levels,
+        forecasts=forecasts,
         features=positions,
         exclude=grid.add_flags("exclude", exclude),
         censored=grid.add_flags("censored", censored),
@@ -118,7 +134,8 @@ def audit(
     series = reports["series"]
     rejected_at = grid.steps(series["crossed_at"])
     return ArrayAudit(
-        quantiles=rule.levels,
+        quantiles=[level for level in rule.quantiles if level is not None],
+        forecasts=rule.names,
         directions=rule.feature_names,
         n=series["n"],
         log_e=series["log_e"],
@@ -127,7 +144,21 @@ def audit(
         flagged=rule.flagged(series),
         driver=np.where(rejected_at >= 0, series["driver"].astype(np.int64), -1),
         _reports=reports,
+        _rule=rule,
     )
+
+
+def _outputs(quantiles: Any, intervals: Any, probability: Any, mean: Any, shortfall: Any) -> dict[Any, Any]:
+    """Each array of forecasts, under its level or its `Output`."""
+    outputs: dict[Any, Any] = {}
+    for level, ends in ({} if intervals is None else by_level("intervals", intervals)).items():
+        if not isinstance(ends, tuple | list) or len(ends) != 2:
+            raise InputError(f"intervals[{level}] must be a pair of arrays: the lower bounds and the upper")
+        outputs[Output(LOWER, level)], outputs[Output(UPPER, level)] = ends
+    for level, array in ({} if shortfall is None else by_level("shortfall", shortfall)).items():
+        outputs[Output(SHORTFALL, level)] = array
+    outputs |= {Output(kind): array for kind, array in ((PROBABILITY, probability), (MEAN, mean)) if array is not None}
+    return outputs if outputs and quantiles is None else by_level("quantiles", quantiles) | outputs
 
 
 def _check_codes(name: str, codes: Array) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .._base.arrays import Array
-from .._base.checks import by_level
+from .._base.checks import by_level, choice
 from .._core import InputError
-from .._jobs.compare.rule import CompareRule, mean_losses, total_losses
+from .._jobs.compare.rule import LOSSES, NO_LEVEL, PINBALL, CompareRule, mean_losses, total_losses
 from ._grid import Grid, steps_ahead
 
 
@@ -33,9 +34,10 @@ class ArrayComparison:
 def compare(
     outcomes: ArrayLike,
     *,
-    champion: Mapping[float, ArrayLike],
-    challenger: Mapping[float, ArrayLike],
+    champion: Mapping[float, ArrayLike] | ArrayLike,
+    challenger: Mapping[float, ArrayLike] | ArrayLike,
     horizon: int,
+    loss: str = PINBALL,
     lag: int = 0,
     alpha: float = 0.05,
     missing: str = "tie",
@@ -45,13 +47,17 @@ def compare(
 ) -> ArrayComparison:
     """Compare two forecasters, each an array for every level. The options are those of `sidebet.compare`.
 
+    With the loss "brier" or "squared", each forecaster is one array.
+
     >>> import numpy as np
     >>> outcomes = np.random.default_rng(0).normal([[0.0], [1.0]], size=(2, 200))
     >>> compare(outcomes, champion={0.5: 0.0}, challenger={0.5: 1.0}, horizon=1).flagged
     array([False,  True])
     """
     grid = Grid(outcomes, missing)
-    rivals = {"champion": champion, "challenger": challenger}
+    rivals: dict[str, Any] = {"champion": champion, "challenger": challenger}
+    if choice("loss", loss, tuple(LOSSES)) != PINBALL:
+        rivals = {role: {NO_LEVEL: array} for role, array in rivals.items()}
     old, new = (
         {level: grid.add(f"{role}[{level}]", array) for level, array in by_level(role, rival).items()}
         for role, rival in rivals.items()
@@ -60,7 +66,7 @@ def compare(
         raise InputError(f"champion and challenger must have the same levels, got {list(old)} and {list(new)}")
     pairs = {level: (old[level], new[level]) for level in old}
     flags = grid.add_flags("exclude", exclude), grid.add_flags("censored", censored)
-    rule = CompareRule(pairs, steps_ahead(horizon, lag), alpha, missing, *flags)
+    rule = CompareRule(pairs, steps_ahead(horizon, lag), alpha, missing, *flags, loss=loss)
     reports = grid.play(rule, threads)
     series, other = reports["series"], reports["champion"]
     return ArrayComparison(

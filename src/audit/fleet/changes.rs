@@ -15,7 +15,10 @@ pub(super) struct FleetDetector {
 
 impl FleetDetector {
     pub fn if_needed(audit: &Audit) -> Option<Self> {
-        audit.options.run_length.map(|_| Self { bets: RunDetector::new(0.0, &audit.claims), changes: Changes::NONE })
+        audit
+            .options
+            .run_length
+            .map(|_| Self { bets: RunDetector::new(0.0, &audit.suspicions), changes: Changes::NONE })
     }
 
     /// Raises an alarm at the end of a period, if the bets have won enough.
@@ -25,8 +28,8 @@ impl FleetDetector {
             return;
         }
         let richest = self.bets.reset(0);
-        let claim = &audit.claims[richest.claim];
-        let direction = audit.grid.direction_of(claim.cell);
+        let suspicion = &audit.suspicions[richest.suspicion];
+        let direction = audit.grid.direction_of(suspicion.cell);
         self.changes = Changes {
             level: 0.0,
             first_alarm: if self.changes.alarms == 0 { date } else { self.changes.first_alarm },
@@ -34,8 +37,8 @@ impl FleetDetector {
             began: richest.began,
             alarms: self.changes.alarms + 1,
             cause: direction as u32,
-            condition: (claim.cell - audit.grid.directions[direction].start) as f32,
-            expert: claim.fault as u32,
+            condition: (suspicion.cell - audit.grid.directions[direction].start) as f32,
+            expert: suspicion.fault as u32,
         };
     }
 }

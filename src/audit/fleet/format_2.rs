@@ -51,7 +51,7 @@ impl Fleet {
 
         let mut fleet = Self::after(audit, old.times);
         (fleet.log_e, fleet.log_peak, fleet.crossed_at) = (old.standing[0], old.standing[1], old.crossed_at);
-        fleet.runs.accounts = RunAccounts::new(0.0, &audit.claims, fleet.log_e);
+        fleet.runs.accounts = RunAccounts::new(0.0, &audit.suspicions, fleet.log_e);
         fleet.runs.log_start = fleet.log_e;
         fleet.runs.early = None;
         for (stream, [in_pace, behind]) in fleet.horizons.iter_mut().enumerate() {
@@ -122,7 +122,8 @@ impl FleetFormat2<'_> {
 
 /// One tally's counts, given the rows, those below and those at most equal of all. Missing outcomes stay ties.
 fn counts_of(words: &[i64], tallies: usize, tally: usize) -> Counts {
-    Counts { rows: words[tally], below: words[tallies + tally], at_most: words[2 * tallies + tally], missing: 0 }
+    let (below, at_most) = (words[tallies + tally], words[2 * tallies + tally]);
+    Counts { rows: words[tally], below, at_most, ..Counts::default() }
 }
 
 fn sums_of(words: &[i64], extent: Extent) -> SparseSums {

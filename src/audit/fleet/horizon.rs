@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::interval::RateSums;
 use super::layout::Counts;
 use crate::audit::cells::Grid;
+use crate::audit::claim::Spec;
 use crate::panel::SparseSums;
 
 /// The most that a bet risks if it is settled before the next is placed, and otherwise.
@@ -91,8 +92,8 @@ impl HorizonBets {
         let risk = if self.reach == 1 { RISK_ALONE } else { RISK_IN_OVERLAP };
         for (tally, (counts, [up, down])) in totals {
             let learner = self.learners.entry(tally).or_default();
-            let bet = learner.known.bet(grid.levels[tally % quantiles], grid.tolerance, risk);
-            learner.log_wealth += power * libm::log1p((bet * up).min(bet * down));
+            let bet = learner.known.bet(&grid.specs[tally % quantiles], grid.tolerance, risk);
+            learner.log_wealth += power * libm::log1p(bet * if bet > 0.0 { up } else { down });
             learner.rates.add(counts.seen(), learner.known.most_rows, power);
             learner.counts += counts;
             learner.latest.learn(up, down, counts.rows as f64);
@@ -141,10 +142,10 @@ pub(super) fn log_safe_share(reach: usize) -> f64 {
 
 impl Lessons {
     /// Kelly's bet on whichever side the ties leave no doubt of.
-    fn bet(&self, level: f64, tolerance: f64, risk: f64) -> f64 {
+    fn bet(&self, &Spec { level, shape, .. }: &Spec, tolerance: f64, risk: f64) -> f64 {
         let [up, down, up_squares, down_squares] = self.scores;
         let variance = level * (1.0 - level);
-        let bet = up.max(0.0) / (variance + up_squares) + down.min(0.0) / (variance + down_squares);
+        let bet = shape.fault(up / (variance + up_squares), down / (variance + down_squares));
         bet.clamp(-risk / (1.0 - level + tolerance), risk / (level + tolerance))
     }
 

@@ -1,6 +1,6 @@
 //! Where the numbers lie in the sums of a cohort, and in the advice for a date.
 //!
-//! - The sums have two words for each tally of the [`Grid`], and two for a tally of all rows, bet on or not. With
+//! - The sums have four words for each tally of the [`Grid`], and four for a tally of all rows, bet on or not. With
 //!   pooling the *moments* follow: by quantile, the vector summed over the rows, those below and those at most equal;
 //!   and for each dictionary, the lower triangle of the sum of its outer products. Vectors are in eighths.
 //! - Advice has, by stream and quantile, two predictions of the score, `up` and then `down`. Each is a coefficient for
@@ -14,11 +14,14 @@ use serde::{Deserialize, Serialize};
 use crate::audit::Options;
 use crate::audit::cells::Grid;
 use crate::audit::dictionary::numbers;
+use crate::audit::measured::PARTS;
 use crate::panel::SparseSums;
 
 pub(super) const EIGHTHS: f32 = 8.0;
 /// A word holds two counts.
 const HALF_WORD: u32 = 32;
+/// The words of a tally.
+const WORDS: usize = 4;
 
 /// How some rows ended.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -28,41 +31,46 @@ pub(super) struct Counts {
     pub at_most: i64,
     /// The rows with no outcome, which are ties in the other three.
     pub missing: i64,
+    /// For a measured claim: the sums of its [`Excess`](crate::audit::measured::Excess).
+    pub excess: [i64; 2],
 }
 
 impl Counts {
     pub fn read(sums: &SparseSums, tally: usize) -> Self {
         let halves = |word: i64| (word & ((1 << HALF_WORD) - 1), word >> HALF_WORD);
-        let (rows, below) = halves(sums.get(2 * tally));
-        let (at_most, missing) = halves(sums.get(2 * tally + 1));
-        Self { rows, below, at_most, missing }
+        let [first, second, excess @ ..] = sums.get::<WORDS>(WORDS * tally);
+        let (rows, below) = halves(first);
+        let (at_most, missing) = halves(second);
+        Self { rows, below, at_most, missing, excess }
     }
 
     /// The tallies before `end` that have rows.
     pub fn read_all(sums: &SparseSums, end: usize) -> impl Iterator<Item = (usize, Self)> {
-        let first_words = sums.iter().map(|(word, _)| word).filter(|word| word % 2 == 0);
+        let first_words = sums.iter().map(|(word, _)| word).filter(|word| word % WORDS == 0);
         first_words
-            .map(|word| word / 2)
+            .map(|word| word / WORDS)
             .take_while(move |&tally| tally < end)
             .map(|tally| (tally, Self::read(sums, tally)))
     }
 
     /// The positions and values of its words.
     #[inline]
-    pub fn words(self, tally: usize) -> [(usize, i64); 2] {
-        [(2 * tally, self.rows | self.below << HALF_WORD), (2 * tally + 1, self.at_most | self.missing << HALF_WORD)]
+    pub fn words(self, tally: usize) -> impl Iterator<Item = (usize, i64)> {
+        let counts = [self.rows | self.below << HALF_WORD, self.at_most | self.missing << HALF_WORD];
+        (WORDS * tally..).zip(counts.into_iter().chain(self.excess)).filter(|&(_, value)| value != 0)
     }
 
     pub fn add_to(self, sums: &mut SparseSums, tally: usize) {
-        self.words(tally).into_iter().for_each(|(word, value)| sums.add(word, value));
+        self.words(tally).for_each(|(word, value)| sums.add(word, value));
     }
 
     /// The rows, those below, and those at most equal, as bets settle them.
     pub fn settled(self) -> [f64; 3] {
-        [self.rows, self.below, self.at_most].map(|count| count as f64)
+        let [below, at_most] = self.excess.map(|parts| parts as f64 / f64::from(PARTS));
+        [self.rows as f64, self.below as f64 + below, self.at_most as f64 + at_most]
     }
 
-    /// The same among the rows that have an outcome.
+    /// The same as they really fell, among the rows that have an outcome.
     pub fn seen(self) -> [f64; 3] {
         [self.rows - self.missing, self.below, self.at_most - self.missing].map(|count| count as f64)
     }
@@ -74,6 +82,7 @@ impl AddAssign for Counts {
         self.below += other.below;
         self.at_most += other.at_most;
         self.missing += other.missing;
+        self.excess = [self.excess[0] + other.excess[0], self.excess[1] + other.excess[1]];
     }
 }
 
@@ -99,7 +108,7 @@ pub(super) struct Extent {
 impl Extent {
     pub fn of(options: &Options, grid: &Grid) -> Self {
         Self {
-            quantiles: options.quantiles.len(),
+            quantiles: options.claims(),
             cells: grid.cells(),
             width: if options.pool { 1 + numbers(&options.features) } else { 0 },
             dictionaries: options.dictionaries(),
@@ -113,7 +122,7 @@ impl Extent {
     }
 
     pub fn first_moment(self) -> usize {
-        2 * (self.presence() + 1)
+        WORDS * (self.presence() + 1)
     }
 
     pub fn moments(self) -> usize {

@@ -214,7 +214,7 @@ impl Fleet {
         let fleet: Self = postcard::from_bytes(bytes)
             .map_err(|error| Error::Input(format!("the saved fleet is damaged: {error}")))?;
         let fits =
-            fleet.horizons.len() == audit.options.horizons.len() && fleet.runs.accounts.len() == audit.claims.len();
+            fleet.horizons.len() == audit.options.horizons.len() && fleet.runs.accounts.len() == audit.suspicions.len();
         require!(fits, "the saved fleet does not fit the audit's options");
         Ok(fleet)
     }

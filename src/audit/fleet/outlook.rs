@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::runs::Run;
-use crate::audit::Audit;
-use crate::audit::runs::{Event, RUN_SHARE, STAKES, Side};
+use crate::audit::runs::{Event, RUN_SHARE, STAKES};
+use crate::audit::{Audit, Side};
 
 /// The bets on a run's mean, per standard deviation.
 const SLOPES: [f64; 2] = [0.5, 2.0];
@@ -32,10 +32,13 @@ pub(super) fn outlook(audit: &Audit, runs: &[Run]) -> Outlook {
 fn evidence(audit: &Audit, runs: &[Run], correlation: f64) -> f64 {
     let grid = &audit.grid;
     let mut events = Vec::new();
-    for side in [Side::Below, Side::Above] {
-        events.extend((0..grid.levels.len()).map(|quantile| Event::of_quantile(grid, 0, quantile, side)));
+    for side in [Side::TooHigh, Side::TooLow] {
+        // Only a count has a known variance.
+        let counted = (0..grid.specs.len()).filter(|&claim| grid.specs[claim].is_counted);
+        events.extend(counted.map(|claim| Event::of_claim(grid, 0, claim, side)));
         events.extend(Event::of_interval(grid, side));
     }
+    events.retain(|event| event.is_allowed(&audit.options, grid));
     let payoff = |event: Event, slope: f64, run: &Run| {
         let counts @ [rows, ..] = run.tally(event.tally);
         if rows == 0.0 || event.chance >= 1.0 {
@@ -48,16 +51,16 @@ fn evidence(audit: &Audit, runs: &[Run], correlation: f64) -> f64 {
     };
     let wealth = |event: Event, slope: f64| runs.iter().map(|run| payoff(event, slope, run)).product::<f64>();
     let total: f64 = events.iter().flat_map(|&event| SLOPES.map(|slope| wealth(event, slope))).sum();
-    total / (events.len() * SLOPES.len()) as f64
+    total / (events.len() * SLOPES.len()).max(1) as f64
 }
 
 fn runs_needed(audit: &Audit, runs: &[Run]) -> Option<usize> {
     let mut accounts = Vec::new();
-    for claim in audit.claims.iter().filter(|claim| claim.cell == 0) {
-        let payoff_of = |run: &Run| claim.payoff(&|tally| run.tally(tally), run.size);
+    for suspicion in audit.suspicions.iter().filter(|suspicion| suspicion.cell == 0) {
+        let payoff_of = |run: &Run| suspicion.payoff(&|tally| run.tally(tally), run.size);
         for stake in STAKES {
             let log_wealth: f64 = runs.iter().map(|run| (stake * (payoff_of(run) - 1.0)).ln_1p()).sum();
-            accounts.push((RUN_SHARE * claim.share / STAKES.len() as f64, log_wealth / runs.len() as f64));
+            accounts.push((RUN_SHARE * suspicion.share / STAKES.len() as f64, log_wealth / runs.len() as f64));
         }
     }
     let wealth_after =

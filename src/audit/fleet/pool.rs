@@ -68,7 +68,7 @@ impl Totals {
         let (width, eighths) = (extent.width, f64::from(EIGHTHS));
         for (quantile, level) in grid.levels.iter().enumerate() {
             // Only the lower triangle is summed, and only that is read.
-            let products = &self.moments[extent.products(quantile / options.quantiles_per_dictionary())..];
+            let products = &self.moments[extent.products(quantile / options.claims_per_dictionary())..];
             let matrix = DMatrix::from_fn(width, width, |row, column| {
                 products[row * width + column] as f64 / (eighths * eighths) + if row == column { RIDGE } else { 0.0 }
             });

@@ -9,15 +9,14 @@ use super::horizon::{HorizonBets, Learner, log_safe_share};
 use super::interval::interval;
 use super::layout::Counts;
 use super::outlook::{Outlook, outlook};
-use crate::audit::Audit;
-use crate::audit::runs::Side;
+use crate::audit::{Audit, Side};
 
-/// The rows of a fleet under one condition, at one horizon and quantile.
+/// The rows of a fleet under one condition, for one forecast at one horizon.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct CellReport {
     /// The position of the horizon in the options.
     pub horizon_index: usize,
-    /// The position of the quantile.
+    /// The position of the forecast.
     pub level_index: usize,
     /// 0 for all rows. Then come the two sides of each number, or the levels of each category, in turn.
     pub cell: usize,
@@ -29,6 +28,10 @@ pub struct CellReport {
     pub at_most: i64,
     /// The rows whose missing outcome settled as a tie.
     pub missing: i64,
+    /// The hit rate less its level, as the bets settled it: beyond what ties explain, and on a side that is bet on.
+    pub effect: f64,
+    /// The same in standard errors, as if the rows were independent.
+    pub deviations: f64,
     /// A lower end for the rate of outcomes below the forecast.
     pub low: f64,
     /// An upper end for the rate of outcomes at most equal to it.
@@ -103,7 +106,11 @@ impl Fleet {
                 let (low, high) = interval(&sums, audit.options.alpha / scanned as f64);
                 let [rows, below, at_most] = counts.seen();
                 let evidence = parts.iter().map(|(bets, learner)| log_safe_share(bets.reach) + learner.log_wealth);
+                let (spec, [settled, surely, possibly]) = (&grid.specs[tally % quantiles], counts.settled());
+                let effect = spec.shape.fault(surely / settled - spec.level, possibly / settled - spec.level);
                 reports.push(CellReport {
+                    effect,
+                    deviations: effect.abs() * settled.sqrt() / spec.deviation_of_hit,
                     horizon_index,
                     level_index: tally % quantiles,
                     cell,
@@ -123,14 +130,14 @@ impl Fleet {
         reports
     }
 
-    /// By tally: the log of the most evidence from a claim that outcomes are too often below, and too often above.
+    /// By tally: the log of the most evidence from a suspicion that outcomes are too often below, and too often above.
     fn evidence_by_runs(&self, audit: &Audit) -> Vec<[f64; 2]> {
         let grid = &audit.grid;
         let mut evidence = vec![[f64::MIN; 2]; grid.interval_tally() + 1];
-        for (number, claim) in audit.claims.iter().enumerate() {
+        for (number, suspicion) in audit.suspicions.iter().enumerate() {
             let log_e = self.runs.accounts.wealth_of(number, 0).ln() - self.runs.log_start;
-            for event in &claim.events {
-                let most = &mut evidence[event.tally][usize::from(event.side == Side::Above)];
+            for event in &suspicion.events {
+                let most = &mut evidence[event.tally][usize::from(event.side == Side::TooLow)];
                 *most = most.max(log_e);
             }
         }

@@ -64,7 +64,7 @@ pub(super) struct FleetRuns {
     pub detector: Option<FleetDetector>,
     /// Those of the runs that have ended, which fade.
     shares: Shares,
-    /// By claim.
+    /// By suspicion.
     persistence: Vec<Persistence>,
     present: Run,
     /// The runs that have ended with rows in them, while they are few and the fleet has no evidence from before them.
@@ -75,10 +75,10 @@ impl FleetRuns {
     pub fn new(audit: &Audit) -> Self {
         Self {
             schedule: Schedule::new(0.0, &audit.options.horizons),
-            accounts: RunAccounts::new(0.0, &audit.claims, 0.0),
+            accounts: RunAccounts::new(0.0, &audit.suspicions, 0.0),
             detector: FleetDetector::if_needed(audit),
             shares: Shares::new(),
-            persistence: vec![Persistence::default(); audit.claims.len()],
+            persistence: vec![Persistence::default(); audit.suspicions.len()],
             present: Run::default(),
             log_start: 0.0,
             early: Some(Vec::new()),
@@ -123,12 +123,12 @@ impl FleetRuns {
             let usual = self.shares.entry(tally).or_default();
             *usual = share.max(FADE * *usual);
         }
-        let mut gained = vec![0.0; audit.claims.len()];
-        gains(&audit.claims, run.size, |tally| run.tally(tally), &mut gained);
-        self.accounts.settle(&audit.claims, true, &gained);
+        let mut gained = vec![0.0; audit.suspicions.len()];
+        gains(&audit.suspicions, run.size, |tally| run.tally(tally), &mut gained);
+        self.accounts.settle(&audit.suspicions, true, &gained);
         self.persistence.iter_mut().zip(&gained).for_each(|(persistence, &gain)| persistence.add(gain));
         if let Some(detector) = &mut self.detector {
-            detector.bets.settle(&audit.claims, true, self.schedule.steps_up_to(horizon).into(), &gained);
+            detector.bets.settle(&audit.suspicions, true, self.schedule.steps_up_to(horizon).into(), &gained);
         }
         self.early.take_if(|early| early.len() == EARLY_RUNS);
         if let Some(early) = &mut self.early {
@@ -138,11 +138,11 @@ impl FleetRuns {
         }
     }
 
-    /// The [`inflation`](Persistence::inflation) of the claim that has won most.
+    /// The [`inflation`](Persistence::inflation) of the suspicion that has won most.
     pub fn inflation(&self) -> f64 {
-        let log_wealth = |claim: &usize| self.accounts.wealth_of(*claim, 0).ln();
+        let log_wealth = |suspicion: &usize| self.accounts.wealth_of(*suspicion, 0).ln();
         let richest = (0..self.persistence.len()).max_by(|one, other| log_wealth(one).total_cmp(&log_wealth(other)));
-        richest.map_or(1.0, |claim| self.persistence[claim].inflation())
+        richest.map_or(1.0, |suspicion| self.persistence[suspicion].inflation())
     }
 
     pub fn log_e(&self) -> f64 {

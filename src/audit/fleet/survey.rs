@@ -6,6 +6,7 @@ use super::layout::{Counts, EIGHTHS, Extent};
 use crate::audit::Options;
 use crate::audit::cells::{Chosen, Grid, RowCells};
 use crate::audit::dictionary::Dictionary;
+use crate::audit::measured::Excess;
 use crate::audit::score::Shape;
 use crate::audit::scratch::Sheet;
 use crate::audit::tally::Hits;
@@ -32,12 +33,14 @@ struct Accumulator<L: Lanes> {
     hits: Vec<Hits<L::Single>>,
     /// The rows among those that have no outcome. It is empty until there is one.
     missing: Vec<L::Single>,
+    /// It is empty unless some claim is measured.
+    excess: Vec<Excess<L::Single>>,
 }
 
-/// The rows of some quantiles that share a dictionary, over a strand.
+/// The rows of some claims that share a dictionary, over a strand.
 pub(in crate::audit) struct Surveyed<'a, L: Lanes> {
     pub grid: &'a Grid,
-    pub quantiles: Range<usize>,
+    pub claims: Range<usize>,
     pub cells: &'a RowCells<L>,
     pub sheet: &'a Sheet<L>,
 }
@@ -46,22 +49,43 @@ impl<L: Lanes> Surveyed<'_, L> {
     /// Shows `each` every tally that these lanes' rows at a step count in, the lanes that do, and their hits.
     #[inline(always)]
     fn by_tally(&self, index: usize, here: Chosen<L>, mut each: impl FnMut(usize, Chosen<L>, Hits<L::Single>)) {
-        let Self { grid, quantiles, cells, sheet } = self;
+        let Self { grid, claims, cells, sheet } = self;
         cells.by_cell(
             grid,
             index,
             here,
             #[inline(always)]
             |cell, inside| {
-                for quantile in quantiles.clone() {
-                    each(grid.tally(cell, quantile), inside, sheet.hits[quantile][index]);
+                for claim in claims.clone() {
+                    each(grid.tally(cell, claim), inside, sheet.hits[claim][index]);
                 }
             },
         );
-        if quantiles.start == 0 {
+        if claims.start == 0 {
             let zero = sheet.live[index].splat(0.0);
             each(grid.interval_tally(), here, sheet.hits[grid.levels.len()][index]);
             each(grid.interval_tally() + 1, here, Hits::new(zero + 1.0, zero, zero));
+        }
+    }
+
+    /// The same for the tallies of measured claims, and their excess.
+    #[inline(always)]
+    fn by_measured_tally(
+        &self,
+        index: usize,
+        here: Chosen<L>,
+        mut each: impl FnMut(usize, Chosen<L>, Excess<L::Single>),
+    ) {
+        for claim in self.claims.clone() {
+            if let Some(&excess) = self.sheet.excess[claim].get(index) {
+                self.cells.by_cell(
+                    self.grid,
+                    index,
+                    here,
+                    #[inline(always)]
+                    |cell, inside| each(self.grid.tally(cell, claim), inside, excess),
+                );
+            }
         }
     }
 }
@@ -112,6 +136,7 @@ impl<L: Lanes> Survey<L> {
                             additions: 0,
                             hits: vec![Hits::none(zero); tallies],
                             missing: Vec::new(),
+                            excess: vec![[zero; 2]; rows.grid.measured().next().map_or(0, |_| tallies)],
                         });
                         if accumulator.key != key || accumulator.additions == Hits::<L::Single>::MOST {
                             accumulator.empty(lanes, calendar, date_sums);
@@ -134,7 +159,7 @@ impl<L: Lanes> Survey<L> {
     ) {
         let (lanes, extent, width) = (self.lanes, self.extent, self.extent.width);
         let (Self { fleet_dates, date_sums, .. }, mut vector) = (self, vec![lanes.single(0.0); width]);
-        let products = extent.first_moment() + extent.products(rows.quantiles.start / rows.quantiles.len());
+        let products = extent.first_moment() + extent.products(rows.claims.start / rows.claims.len());
         kernel!(lanes, {
             for (index, given) in dictionary.vectors.now(steps).chunks(dictionary.vectors.width()).enumerate() {
                 fleet_dates.by_cohort(
@@ -145,7 +170,7 @@ impl<L: Lanes> Survey<L> {
                             *out = ((*value * EIGHTHS + ROUNDER) - ROUNDER).where_else(here, lanes.single(0.0));
                         }
                         let mut sums = calendar.sums_of(date_sums, (slot, origin, stream)).in_order();
-                        for quantile in rows.quantiles.clone() {
+                        for quantile in rows.claims.clone() {
                             for (which, count) in rows.sheet.hits[quantile][index].counts().into_iter().enumerate() {
                                 let first = extent.first_moment() + extent.vector(quantile, which);
                                 for (entry, value) in vector.iter().enumerate() {
@@ -224,6 +249,18 @@ impl<L: Lanes> Accumulator<L> {
             #[inline(always)]
             |tally, inside, hits| self.hits[tally].add_where(inside, hits),
         );
+        if !self.excess.is_empty() {
+            rows.by_measured_tally(
+                index,
+                here,
+                #[inline(always)]
+                |tally, inside, excess| {
+                    for (total, excess) in self.excess[tally].iter_mut().zip(excess) {
+                        *total = (*total + excess).where_else(inside, *total);
+                    }
+                },
+            );
+        }
         if rows.sheet.lacks_outcomes && (here & is_missing).any() {
             let zero = rows.sheet.live[index].splat(0.0);
             self.missing.resize(self.hits.len(), zero);
@@ -240,14 +277,17 @@ impl<L: Lanes> Accumulator<L> {
 
     fn empty(&mut self, lanes: L, calendar: &Calendar, date_sums: &mut DateSums) {
         let mut sums = calendar.sums_of(date_sums, self.key).in_order();
-        let (all_hits, missing) = (&mut self.hits, &self.missing);
+        let (all_hits, missing, excess) = (&mut self.hits, &self.missing, &mut self.excess);
         kernel!(lanes, {
             let zero = lanes.single(0.0);
             for (tally, hits) in all_hits.iter_mut().enumerate() {
                 let counts = std::mem::replace(hits, Hits::none(zero)).counts();
                 if zero.lt(counts[0]).any() {
                     let missing = missing.get(tally).copied().unwrap_or(zero);
-                    for (word, value) in added_up::<L>(counts, missing).words(tally) {
+                    let excess = excess
+                        .get_mut(tally)
+                        .map_or([0; 2], |own| large_totals::<L>(std::mem::replace(own, [zero; 2])));
+                    for (word, value) in (Counts { excess, ..added_up::<L>(counts, missing) }).words(tally) {
                         sums.add(word, value);
                     }
                 }
@@ -279,6 +319,15 @@ fn add_directly<L: Lanes>(
                 }
             },
         );
+        rows.by_measured_tally(
+            index,
+            here,
+            #[inline(always)]
+            |tally, inside, [below, at_most]| {
+                let excess = large_totals::<L>([below.where_else(inside, zero), at_most.where_else(inside, zero)]);
+                Counts { excess, ..Counts::default() }.add_to(sums, tally);
+            },
+        );
     })
 }
 
@@ -289,7 +338,14 @@ fn added_up<L: Lanes>([rows, below, at_most]: [L::Single; 3], missing: L::Single
         below: total::<L>(below),
         at_most: total::<L>(at_most),
         missing: total::<L>(missing),
+        excess: [0; 2],
     }
+}
+
+/// The sums over lanes of whole numbers that may be too large for [`total`].
+#[inline(always)]
+fn large_totals<L: Lanes>(excess: Excess<L::Single>) -> [i64; 2] {
+    excess.map(|parts| (0..L::WIDTH).map(|lane| parts.lane(lane) as i64).sum())
 }
 
 /// The sum over lanes of small whole numbers.

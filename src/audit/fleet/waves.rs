@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// A fault that begins late looks like one long wave, so there is a limit to what is asked.
 const MOST_INFLATION: f64 = 6.0;
 
-/// How one claim's gains have varied from run to run.
+/// How one suspicion's gains have varied from run to run.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Persistence {
     runs: f64,

@@ -1,10 +1,10 @@
-//! An account for each claim and stake.
+//! An account for each suspicion and stake.
 
 use std::f64::consts::LN_2;
 
 use serde::{Deserialize, Serialize};
 
-use super::Claim;
+use super::Suspicion;
 use crate::engine::{Persist, Visitor};
 use crate::ledger::{Wealth, power_of_two};
 use crate::simd::{Lanes, Mask, Real};
@@ -32,22 +32,22 @@ pub(in crate::audit) struct RunAccounts<D> {
 
 impl<D: Real<f64>> RunAccounts<D> {
     /// Each account starts with the wealth whose log is given.
-    pub fn new(zero: D, claims: &[Claim], log_wealth: f64) -> Self {
+    pub fn new(zero: D, suspicions: &[Suspicion], log_wealth: f64) -> Self {
         let shifts = ((log_wealth / LN_2 - HIGHEST as f64) / SHIFT as f64).ceil().max(0.0);
         let cash = zero.splat(libm::exp(log_wealth - shifts * SHIFT as f64 * LN_2));
         let mut accounts = Self {
-            cash: vec![[cash; STAKES.len()]; claims.len()],
+            cash: vec![[cash; STAKES.len()]; suspicions.len()],
             shifts: zero.splat(shifts),
             whole: zero,
             unstaked: zero,
         };
-        accounts.add_up(claims);
+        accounts.add_up(suspicions);
         accounts
     }
 
-    /// Settles a run in the lanes where one `ends`, given the gain of each claim.
+    /// Settles a run in the lanes where one `ends`, given the gain of each suspicion.
     #[inline(always)]
-    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, gains: &[D]) {
+    pub fn settle(&mut self, suspicions: &[Suspicion], ends: D::Mask, gains: &[D]) {
         let zero = self.shifts.splat(0.0);
         for (&gain, accounts) in gains.iter().zip(&mut self.cash) {
             for (cash, stake) in accounts.iter_mut().zip(STAKES) {
@@ -55,17 +55,17 @@ impl<D: Real<f64>> RunAccounts<D> {
                 *cash = zero.where_else(after.lt(zero.splat(RUIN)), after).where_else(ends, *cash);
             }
         }
-        self.add_up(claims);
+        self.add_up(suspicions);
         self.rescale();
     }
 
     #[inline(always)]
-    fn add_up(&mut self, claims: &[Claim]) {
+    fn add_up(&mut self, suspicions: &[Suspicion]) {
         let zero = self.shifts.splat(0.0);
         let mut by_stake = [zero; STAKES.len()];
-        for (claim, accounts) in claims.iter().zip(&self.cash) {
+        for (suspicion, accounts) in suspicions.iter().zip(&self.cash) {
             for (total, cash) in by_stake.iter_mut().zip(accounts) {
-                *total = *total + *cash * (claim.share / STAKES.len() as f64);
+                *total = *total + *cash * (suspicion.share / STAKES.len() as f64);
             }
         }
         (self.whole, self.unstaked) = (zero, zero);
@@ -103,9 +103,9 @@ impl<D: Real<f64>> RunAccounts<D> {
         self.scaled(lane, if may_be_open { self.unstaked } else { self.whole }.lane(lane))
     }
 
-    /// The mean of one claim's accounts, as of the last run that ended.
-    pub fn wealth_of(&self, claim: usize, lane: usize) -> Wealth {
-        self.scaled(lane, self.cash[claim].iter().map(|cash| cash.lane(lane) / STAKES.len() as f64).sum())
+    /// The mean of one suspicion's accounts, as of the last run that ended.
+    pub fn wealth_of(&self, suspicion: usize, lane: usize) -> Wealth {
+        self.scaled(lane, self.cash[suspicion].iter().map(|cash| cash.lane(lane) / STAKES.len() as f64).sum())
     }
 
     fn scaled(&self, lane: usize, cash: f64) -> Wealth {
@@ -114,7 +114,7 @@ impl<D: Real<f64>> RunAccounts<D> {
 }
 
 impl RunAccounts<f64> {
-    /// How many claims it has accounts for.
+    /// How many suspicions it has accounts for.
     pub fn len(&self) -> usize {
         self.cash.len()
     }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, STAKES};
+use super::{STAKES, Suspicion};
 use crate::engine::{Persist, Visitor};
 use crate::simd::{Lanes, Real};
 
-/// All the starts of one claim and stake.
+/// All the starts of one suspicion and stake.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Starts<D> {
     sum: D,
@@ -19,7 +19,7 @@ struct Starts<D> {
 #[derive(Clone, Copy)]
 pub(in crate::audit) struct Richest {
     pub wealth: f64,
-    pub claim: usize,
+    pub suspicion: usize,
     pub began: i64,
 }
 
@@ -34,9 +34,9 @@ pub(in crate::audit) struct RunDetector<D> {
 }
 
 impl<D: Real<f64>> RunDetector<D> {
-    pub fn new(zero: D, claims: &[Claim]) -> Self {
+    pub fn new(zero: D, suspicions: &[Suspicion]) -> Self {
         let starts = Starts { sum: zero, best: zero, began: zero };
-        Self { bets: vec![[starts; STAKES.len()]; claims.len()], run_began: zero, whole: zero, unstaked: zero }
+        Self { bets: vec![[starts; STAKES.len()]; suspicions.len()], run_began: zero, whole: zero, unstaked: zero }
     }
 
     /// Notes the time in the lanes where a run `begins`.
@@ -45,14 +45,14 @@ impl<D: Real<f64>> RunDetector<D> {
         self.run_began = time.where_else(begins, self.run_began);
     }
 
-    /// Settles a run in the lanes where one `ends`, given the gain of each claim. It brings wealth for each of its `steps`.
+    /// Settles a run in the lanes where one `ends`, given the gain of each suspicion. It brings wealth for each of its `steps`.
     #[inline(always)]
-    pub fn settle(&mut self, claims: &[Claim], ends: D::Mask, steps: D, gains: &[D]) {
+    pub fn settle(&mut self, suspicions: &[Suspicion], ends: D::Mask, steps: D, gains: &[D]) {
         let zero = steps.splat(0.0);
         self.whole = zero;
         self.unstaked = zero;
-        for ((claim, bets), gain) in claims.iter().zip(&mut self.bets).zip(gains) {
-            let fresh = steps * (claim.share / STAKES.len() as f64);
+        for ((suspicion, bets), gain) in suspicions.iter().zip(&mut self.bets).zip(gains) {
+            let fresh = steps * (suspicion.share / STAKES.len() as f64);
             for (starts, stake) in bets.iter_mut().zip(STAKES) {
                 let payoff = *gain * stake + 1.0;
                 starts.began = self.run_began.where_else(ends & starts.best.le(fresh), starts.began);
@@ -72,11 +72,12 @@ impl<D: Real<f64>> RunDetector<D> {
 
     /// Starts a lane again from nothing.
     pub fn reset(&mut self, lane: usize) -> Richest {
-        let mut richest = Richest { wealth: 0.0, claim: 0, began: i64::MIN };
-        for (claim, bets) in self.bets.iter_mut().enumerate() {
+        let mut richest = Richest { wealth: 0.0, suspicion: 0, began: i64::MIN };
+        for (suspicion, bets) in self.bets.iter_mut().enumerate() {
             for starts in bets {
                 if starts.sum.lane(lane) > richest.wealth {
-                    richest = Richest { wealth: starts.sum.lane(lane), claim, began: starts.began.lane(lane) as i64 };
+                    richest =
+                        Richest { wealth: starts.sum.lane(lane), suspicion, began: starts.began.lane(lane) as i64 };
                 }
                 starts.sum.set_lane(lane, 0.0);
                 starts.best.set_lane(lane, 0.0);

@@ -4,16 +4,16 @@
 //! is due, so these bets never overlap. A series and a fleet bet alike. The proof is in `docs/guarantees.md`.
 
 mod accounts;
-mod claims;
 mod detector;
 mod schedule;
 mod series;
+mod suspicions;
 
 pub(super) use accounts::{RunAccounts, STAKES};
-pub(super) use claims::{Claim, Event, Side, claims, gains};
 pub(super) use detector::RunDetector;
 pub(super) use schedule::Schedule;
 pub(super) use series::SeriesRuns;
+pub(super) use suspicions::{Event, Suspicion, gains, suspicions};
 
 /// The share of a series' or a fleet's wealth that is bet on runs.
 pub(super) const RUN_SHARE: f64 = 0.7;

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Claim, RUN_SHARE, RunAccounts, RunDetector, Schedule, gains};
+use super::{RUN_SHARE, RunAccounts, RunDetector, Schedule, Suspicion, gains};
 use crate::Horizon;
 use crate::audit::Audit;
 use crate::audit::cells::{Grid, RowCells};
 use crate::audit::levels::{NONE, place_of};
+use crate::audit::measured::{Excess, PARTS};
+use crate::audit::scratch::Sheet;
 use crate::audit::tally::Hits;
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::{Cause, UNIT, Wealth};
@@ -28,7 +30,7 @@ pub(in crate::audit) struct SeriesRuns<L: Lanes> {
     horizons: Vec<f32>,
     accounts: RunAccounts<L::Double>,
     detector: Option<RunDetector<L::Double>>,
-    /// Working space: what each claim gains in a run.
+    /// Working space: what each suspicion gains in a run.
     gains: Vec<L::Double>,
     /// By tally: the present run's rows so far, those below, and those at most equal.
     tallies: Vec<[L::Single; 3]>,
@@ -37,15 +39,17 @@ pub(in crate::audit) struct SeriesRuns<L: Lanes> {
     // The rest is by step of the tile.
     sees_run: Vec<L::Single>,
     steps: Vec<Step<L::Single>>,
-    /// How the run's row ended, by quantile and then for the interval.
+    /// How the run's row ended, by claim and then for the interval.
     hits: Vec<Vec<Hits<L::Single>>>,
+    /// By claim, and empty for one that is counted.
+    excess: Vec<Vec<Excess<L::Single>>>,
     /// Its cells, by dictionary.
     cells: Vec<RowCells<L>>,
 }
 
 impl<L: Lanes> SeriesRuns<L> {
     pub fn new(lanes: L, audit: &Audit) -> Self {
-        let Audit { options, grid, claims, .. } = audit;
+        let Audit { options, grid, suspicions, .. } = audit;
         let zero = lanes.single(0.0);
         let levels =
             (1..).zip(&options.features).filter_map(|(direction, feature)| Some((direction, feature.levels()?)));
@@ -54,21 +58,22 @@ impl<L: Lanes> SeriesRuns<L> {
             lanes,
             horizons: horizons.into_iter().map(|horizon| horizon as f32).collect(),
             schedule: Schedule::new(zero, &options.horizons),
-            accounts: RunAccounts::new(lanes.double(0.0), claims, 0.0),
-            detector: options.run_length.map(|_| RunDetector::new(lanes.double(0.0), claims)),
-            gains: vec![lanes.double(0.0); claims.len()],
+            accounts: RunAccounts::new(lanes.double(0.0), suspicions, 0.0),
+            detector: options.run_length.map(|_| RunDetector::new(lanes.double(0.0), suspicions)),
+            gains: vec![lanes.double(0.0); suspicions.len()],
             tallies: vec![[zero; 3]; grid.interval_tally() + 1],
             categories: levels.map(|(direction, count)| (direction, vec![zero.splat(NONE); count])).collect(),
             sees_run: vec![zero; L::STEPS],
             steps: vec![Step { horizon: zero, ends: zero, may_be_open: zero }; L::STEPS],
             hits: vec![vec![Hits::none(zero); L::STEPS]; grid.levels.len() + 1],
+            excess: grid.specs.iter().map(|spec| vec![[zero; 2]; if spec.is_counted { 0 } else { L::STEPS }]).collect(),
             cells: vec![RowCells::new(lanes, grid); options.dictionaries()],
         }
     }
 
     /// Begins with the evidence that a series has gathered without run bets.
-    pub fn carry_on_from(&mut self, claims: &[Claim], wealth: Wealth) {
-        self.accounts = RunAccounts::new(self.lanes.double(0.0), claims, wealth.ln());
+    pub fn carry_on_from(&mut self, suspicions: &[Suspicion], wealth: Wealth) {
+        self.accounts = RunAccounts::new(self.lanes.double(0.0), suspicions, wealth.ln());
         self.schedule.begin_now();
     }
 
@@ -95,8 +100,7 @@ impl<L: Lanes> SeriesRuns<L> {
         &mut self,
         strand: &Strand<L>,
         horizon: Horizon,
-        live: &[L::Single],
-        hits: &[Vec<Hits<L::Single>>],
+        Sheet { live, hits, excess, .. }: &Sheet<L>,
     ) -> bool {
         kernel!(self.lanes, {
             let mut has_any = false;
@@ -106,6 +110,11 @@ impl<L: Lanes> SeriesRuns<L> {
                     has_any = true;
                     for (taken, hits) in self.hits.iter_mut().zip(hits) {
                         taken[step] = hits[index].where_else(belongs, taken[step]);
+                    }
+                    for (taken, excess) in self.excess.iter_mut().zip(excess).filter(|(taken, _)| !taken.is_empty()) {
+                        for (taken, excess) in taken[step].iter_mut().zip(excess[index]) {
+                            *taken = excess.where_else(belongs, *taken);
+                        }
                     }
                 }
             }
@@ -134,7 +143,7 @@ impl<L: Lanes> SeriesRuns<L> {
     /// Settles the runs that end at some steps of the tile.
     ///
     /// `totals` holds the streams' wealth after each step of the tile, and gets the series'.
-    pub fn settle(&mut self, Audit { grid, claims, .. }: &Audit, steps: Range<usize>, totals: &mut [L::Double]) {
+    pub fn settle(&mut self, Audit { grid, suspicions, .. }: &Audit, steps: Range<usize>, totals: &mut [L::Double]) {
         let lanes = self.lanes;
         kernel!(lanes, {
             for step in steps {
@@ -142,7 +151,7 @@ impl<L: Lanes> SeriesRuns<L> {
                 self.place_labels(grid, step);
                 self.count(grid, step);
                 if lanes.single(0.0).lt(ends).any() {
-                    self.end_runs(claims, horizon, ends);
+                    self.end_runs(suspicions, horizon, ends);
                 }
                 let safe = self.accounts.safe(lanes.double(0.0).lt(lanes.widen(may_be_open)));
                 totals[step] = totals[step] * (1.0 - RUN_SHARE) + safe * (RUN_SHARE * UNIT);
@@ -152,7 +161,7 @@ impl<L: Lanes> SeriesRuns<L> {
 
     /// Settles the runs of the lanes where `ends` is 1, which have reached this horizon.
     #[inline(always)]
-    fn end_runs(&mut self, claims: &[Claim], horizon: L::Single, ends: L::Single) {
+    fn end_runs(&mut self, suspicions: &[Suspicion], horizon: L::Single, ends: L::Single) {
         let lanes = self.lanes;
         let zero = lanes.single(0.0);
         let mut size = zero + 1.0;
@@ -161,7 +170,7 @@ impl<L: Lanes> SeriesRuns<L> {
         }
         let tallies = &self.tallies;
         gains(
-            claims,
+            suspicions,
             lanes.widen(size),
             #[inline(always)]
             |tally| {
@@ -171,9 +180,9 @@ impl<L: Lanes> SeriesRuns<L> {
             &mut self.gains,
         );
         let has_ended = lanes.double(0.0).lt(lanes.widen(ends));
-        self.accounts.settle(claims, has_ended, &self.gains);
+        self.accounts.settle(suspicions, has_ended, &self.gains);
         if let Some(detector) = &mut self.detector {
-            detector.settle(claims, has_ended, lanes.widen(self.schedule.steps_up_to(horizon)), &self.gains);
+            detector.settle(suspicions, has_ended, lanes.widen(self.schedule.steps_up_to(horizon)), &self.gains);
         }
         for count in self.tallies.as_flattened_mut() {
             *count = zero.where_else(zero.lt(ends), *count);
@@ -206,13 +215,13 @@ impl<L: Lanes> SeriesRuns<L> {
     /// Starts a lane's change detector again, and returns the run bet that had won most.
     pub fn reset_detector(&mut self, audit: &Audit, lane: usize) -> Option<Cause> {
         let richest = self.detector.as_mut()?.reset(lane);
-        let claim = &audit.claims[richest.claim];
-        let direction = audit.grid.direction_of(claim.cell);
+        let suspicion = &audit.suspicions[richest.suspicion];
+        let direction = audit.grid.direction_of(suspicion.cell);
         Some(Cause {
             wealth: (richest.wealth * RUN_SHARE) as f32,
             alternative: audit.layout.run_cause(direction),
-            place: claim.cell - audit.grid.directions[direction].start,
-            expert: claim.fault as usize,
+            place: suspicion.cell - audit.grid.directions[direction].start,
+            expert: suspicion.fault as usize,
             began: richest.began,
         })
     }
@@ -251,24 +260,27 @@ impl<L: Lanes> SeriesRuns<L> {
     #[inline(always)]
     fn count(&mut self, grid: &Grid, step: usize) {
         let zero = self.lanes.single(0.0);
-        let quantiles = grid.levels.len();
-        let per_dictionary = quantiles / self.cells.len();
-        let Self { tallies, hits, cells, .. } = self;
-        for (quantile, hits) in hits[..quantiles].iter().enumerate() {
-            let counts = hits[step].counts();
-            cells[quantile / per_dictionary].by_cell(
+        let claims = grid.levels.len();
+        let per_dictionary = claims / self.cells.len();
+        let Self { tallies, hits, excess, cells, .. } = self;
+        for (claim, hits) in hits[..claims].iter().enumerate() {
+            let mut counts = hits[step].counts();
+            if let Some(&[below, at_most]) = excess[claim].get(step) {
+                counts = [counts[0], counts[1] + below * PARTS.recip(), counts[2] + at_most * PARTS.recip()];
+            }
+            cells[claim / per_dictionary].by_cell(
                 grid,
                 step,
                 zero.lt(counts[0]),
                 #[inline(always)]
                 |cell, inside| {
-                    for (total, count) in tallies[grid.tally(cell, quantile)].iter_mut().zip(counts) {
+                    for (total, count) in tallies[grid.tally(cell, claim)].iter_mut().zip(counts) {
                         *total = *total + count.where_else(inside, zero);
                     }
                 },
             );
         }
-        for (total, count) in tallies[grid.interval_tally()].iter_mut().zip(hits[quantiles][step].counts()) {
+        for (total, count) in tallies[grid.interval_tally()].iter_mut().zip(hits[claims][step].counts()) {
             *total = *total + count;
         }
     }
@@ -279,13 +291,14 @@ impl<L: Lanes> SeriesRuns<L> {
     }
 
     /// Adds `weight` times the mean wealth behind the constant and each feature to `directions`.
-    pub fn credit(&self, Audit { grid, claims, .. }: &Audit, lane: usize, weight: f64, directions: &mut [Wealth]) {
+    pub fn credit(&self, Audit { grid, suspicions, .. }: &Audit, lane: usize, weight: f64, directions: &mut [Wealth]) {
         let mut first = 0;
         for (cells, total) in grid.directions.iter().zip(directions) {
-            let own = first..claims.partition_point(|claim| claim.cell < cells.end);
+            let own = first..suspicions.partition_point(|suspicion| suspicion.cell < cells.end);
             first = own.end;
-            let share: f64 = claims[own.clone()].iter().map(|claim| claim.share).sum();
-            let wealth: Wealth = own.map(|claim| self.accounts.wealth_of(claim, lane) * claims[claim].share).sum();
+            let share: f64 = suspicions[own.clone()].iter().map(|suspicion| suspicion.share).sum();
+            let wealth: Wealth =
+                own.map(|suspicion| self.accounts.wealth_of(suspicion, lane) * suspicions[suspicion].share).sum();
             *total = *total + wealth * (weight / share);
         }
     }
@@ -304,6 +317,10 @@ impl<L: Lanes> Persist<L> for SeriesRuns<L> {
         self.accounts.visit(visitor);
         self.detector.as_mut_slice().visit(visitor);
         self.categories.iter_mut().for_each(|(_, holders)| visitor.singles(holders));
-        self.tallies.as_flattened_mut().iter_mut().for_each(|count| visitor.integer(count));
+        if self.excess.iter().all(Vec::is_empty) {
+            self.tallies.as_flattened_mut().iter_mut().for_each(|count| visitor.integer(count));
+        } else {
+            visitor.singles(self.tallies.as_flattened_mut());
+        }
     }
 }

@@ -10,6 +10,7 @@ mod natural;
 mod negative_binomial;
 mod normal;
 mod poisson;
+mod student;
 
 pub(super) use binomial::Binomial;
 pub(super) use categorical::{Categorical, improper};
@@ -19,6 +20,7 @@ pub(super) use natural::Tilted;
 pub(super) use negative_binomial::NegativeBinomial;
 pub(super) use normal::{Normal, standard_log_ratio};
 pub(super) use poisson::Poisson;
+pub(super) use student::StudentT;
 
 use super::sheet::Sheet;
 use super::{Source, Value};
@@ -69,6 +71,7 @@ pub(super) fn remoteness(source: &Source, number: impl Fn(Value) -> f64, outcome
     }
     match *source {
         Source::Normal { mean, sd } => ((outcome - number(mean)) / number(sd)).powi(2) / 2.0,
+        Source::StudentT { mean, sd, df } => student::remoteness((outcome - number(mean)) / number(sd), number(df)),
         Source::Binomial { n, p } => of::<Binomial>([n, p].map(number), outcome),
         Source::Poisson { mean } => of::<Poisson>([mean, mean].map(number), outcome),
         Source::NegativeBinomial { mean, size } => of::<NegativeBinomial>([mean, size].map(number), outcome),
@@ -93,6 +96,7 @@ macro_rules! with_family {
         }
         match *$source {
             Source::Normal { mean, sd } => run!(Normal::new(lanes, [mean, sd])),
+            Source::StudentT { mean, sd, df } => run!(StudentT::new(lanes, [mean, sd, df])),
             Source::Binomial { n, p } => run!(Tilted::<_, Binomial>::new(lanes, [n, p])),
             Source::Poisson { mean } => run!(Tilted::<_, Poisson>::new(lanes, [mean, mean])),
             Source::NegativeBinomial { mean, size } => run!(Tilted::<_, NegativeBinomial>::new(lanes, [mean, size])),

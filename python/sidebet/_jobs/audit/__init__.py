@@ -1,1 +1,1 @@
-"""Audits of quantile forecasts."""
+"""Audits of forecasts."""

@@ -1,6 +1,7 @@
 """The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..._read.piece import Tabular
 from ..._results.data import ResultData
@@ -30,6 +31,10 @@ def audit(
     intervals: Mapping[float, Sequence[str]] | None = None,
     level: float | None = None,
     samples: str | Sequence[str] | None = None,
+    probability: str | Sequence[str] | Mapping[Any, str] | None = None,
+    mean: str | Sequence[str] | None = None,
+    shortfall: Mapping[float, str] | None = None,
+    side: str | None = None,
     features: Sequence[str | Feature] | None = None,
     skeptic: Skeptic | None = None,
     alpha: float = 0.05,
@@ -47,7 +52,7 @@ def audit(
     decimal: str | None = None,
     threads: int | None = None,
 ) -> AuditResult:
-    """Bet against quantile forecasts and report where they are wrong.
+    """Bet against forecasts and report where they are wrong.
 
     A series with right forecasts is ever rejected with probability at most `alpha`, however often you look.
     Columns that you do not name are recognised by the names that forecasting tools give them (see
@@ -71,14 +76,21 @@ def audit(
             chooses among those recognised, or says which to take from samples.
         models: Instead of `quantiles`, one such mapping for each named model. A list of names chooses among
             the models recognised.
-        intervals: The bounds of central intervals, such as `{0.8: ("lower", "upper")}`.
+        intervals: The bounds of intervals, such as `{0.8: ("lower", "upper")}`. Each is judged by its coverage.
         level: The coverage, such as 0.8, of a recognised interval whose columns do not say it.
         samples: Columns of independent draws, or one column of lists of them.
+        probability: The column with the probability that the outcome is 1, or one for each label, such as
+            `{"cat": "p_cat", "dog": "p_dog"}`. A list of columns has a model in each.
+        mean: The column of a point forecast that should be unbiased. A list of columns has a model in each.
+        shortfall: The column of expected shortfall beyond each of some `quantiles`, such as `{0.975: "es"}`. Under 0.5
+            it is the lower tail.
+        side: "too low" or "too high", to bet on that fault only. For an interval, it is that of the coverage.
         features: Columns known at the origin, and built-ins from `sidebet.features`. `[]` is the marginal
             audit. The default is the previous hit, the forecast's level and, for dates, the weekday.
         skeptic: One of `sidebet.skeptics`. The default is `Portfolio()`.
         alpha: The error rate for each series, and the false discovery rate of `flagged`.
-        tolerance: How far a hit rate may be from its level without being wrong.
+        tolerance: How far a hit rate or a probability may be off without being wrong. For a mean or a shortfall it
+            is a share of the forecast.
         resolution: The step between possible outcomes, such as 12 for goods sold by the dozen. Forecasts between
             two steps are rounded in their own favour. 0 compares exactly. By default a whole outcome ties with any
             forecast within 0.5 of it.
@@ -120,6 +132,10 @@ def audit(
         intervals=intervals,
         level=level,
         samples=samples,
+        probability=probability,
+        mean=mean,
+        shortfall=shortfall,
+        side=side,
         features=features,
         skeptic=skeptic,
         alpha=alpha,

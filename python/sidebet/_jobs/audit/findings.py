@@ -1,4 +1,4 @@
-"""Faults in terms of hit rates: what is wrong, where, in which direction and by how much.
+"""Faults: what is wrong, where, in which direction and by how much.
 
 Until they are described, faults are frames whose columns `horizon_index`, `level_index` and `feature_index` give
 positions in the reports, `code` the condition, and `sign` the direction.
@@ -10,20 +10,25 @@ import numpy as np
 import polars as pl
 
 from ..._base.arrays import Array
-from ..._base.words import forecast_name
 from ..._results.fleets import FleetResults
-from .fleet import fleet_cells
+from .effects import all_totals, directions, totals_of
+from .fleet import fleet_cells, fleet_faults, with_sums
 from .intervals import with_intervals
 from .job import AuditModel
-from .rule import effect
 from .tables import condition_labels
 
 _FAULT = "fleet", "horizon_index", "level_index", "feature_index", "code", "sign"
-_COLUMNS = "forecast horizon quantile feature condition direction hit_rate low high n series size scope"
+_COLUMNS = (
+    "forecast horizon quantile feature condition direction hit_rate low high n series size scope expected observed"
+)
 _COUNTS = "n", "below", "at_most"
+#: See `effects.py`.
+_SUMS = "expected", "observed"
 #: Whether a finding's interval excludes its level.
-IS_CLEAR = (pl.col("low") > pl.col("quantile")) | (pl.col("high") < pl.col("quantile"))
-_DIRECTION = pl.when(pl.col("sign") > 0).then(pl.lit("too high")).otherwise(pl.lit("too low"))
+IS_CLEAR = ((pl.col("low") > pl.col("expected")) | (pl.col("high") < pl.col("expected"))).fill_null(False)
+#: A gap that is not proven is told from this many standard errors on, among up to this many fleets.
+_STRIKING = 6.0
+_MOST_FLEETS = 100
 #: Entries of reports that are sifted at once.
 _SLAB = 1 << 20
 #: What `hits_by_condition` replays at most, in steps and in entries of reports.
@@ -43,7 +48,7 @@ def faults_of_flagged(model: AuditModel) -> pl.DataFrame:
     """The faults of each flagged series, whose position is `member`."""
     flagged = np.flatnonzero(model.flagged)
     faults = _labelled(model, _faults(model, flagged))
-    return faults.with_columns(member=flagged[faults["member"].to_numpy()], direction=_DIRECTION)
+    return faults.with_columns(member=flagged[faults["member"].to_numpy()])
 
 
 def _findings(model: AuditModel) -> pl.DataFrame:
@@ -51,17 +56,40 @@ def _findings(model: AuditModel) -> pl.DataFrame:
     slabs = np.array_split(flagged, 1 + len(flagged) * model.reports["features"][0].size // _SLAB)
     own = _of_series(model, _merged(pl.concat(_merged(_faults(model, series)) for series in slabs)))
     fleets = FleetResults(model)
-    cells = [fleet_cells(model, number, fleets) for number in fleets.flagged()]
+    cells = [fleet_faults(model, number, fleets) for number in fleets.flagged()]
     if not cells:
         return _described(model, own)
 
-    shared = _of_fleets(model, pl.concat(cells).filter("is_fault"), fleets)
+    shared = _of_fleets(model, pl.concat(cells), fleets)
     # A fault is told through its series if they are few and account for it, and otherwise through the fleet.
     both = own.join(shared, _FAULT, suffix="_fleet")
     is_local = (2 * pl.col("series") <= pl.col("members")) & (2 * pl.col("excess") >= pl.col("excess_fleet"))
     through_series = own.join(both.filter(~is_local), _FAULT, "anti")
     through_fleets = shared.join(both.filter(is_local), _FAULT, "anti").select(own.columns)
     return _described(model, pl.concat([through_series, through_fleets], how="vertical_relaxed"))
+
+
+def largest_gap(model: AuditModel) -> pl.DataFrame:
+    """Like a finding over all horizons, for the condition that is furthest off in a fleet that is not flagged.
+
+    It is empty unless that would be far beyond chance if all rows were independent.
+    """
+    fleets = FleetResults(model)
+    numbers = [number for number in fleets.ledgers if number not in fleets.flagged()]
+    if not 0 < len(numbers) <= _MOST_FLEETS:
+        return findings_of(model).clear()
+    cells = pl.concat(fleet_cells(model, number, fleets) for number in numbers)
+    place = "fleet", "level_index", "cell"
+    weights = pl.col("rows").sqrt()
+    overall = ((pl.col("deviations") * pl.col("sign") * weights).sum() / (weights**2).sum().sqrt()).over(place)
+    cells = cells.with_columns(sign=overall.sign(), deviations=overall.abs()).filter(pl.col("deviations") >= _STRIKING)
+    cells = cells.join(cells.sort("deviations", descending=True, maintain_order=True).head(1), place, "semi")
+    if cells.is_empty():
+        return findings_of(model).clear()
+    cells = with_sums(model, cells, fleets.members == cells["fleet"][0])
+    summed = pl.sum(*_COUNTS, *_SUMS, "rows", "excess")
+    gap = cells.select(pl.first(*_FAULT), summed, low=0.0, high=1.0, series=0, size=0.0, scope=pl.lit("fleet"))
+    return _described(model, gap.filter(pl.col("excess") > 0)).with_columns(horizon=None)
 
 
 def _of_series(model: AuditModel, tallies: pl.DataFrame) -> pl.DataFrame:
@@ -77,7 +105,8 @@ def _of_fleets(model: AuditModel, cells: pl.DataFrame, fleets: FleetResults) -> 
     for (horizon, level, feature, code, sign), alike in cells.with_row_index().group_by(_FAULT[1:]):
         own = model.reports["features"][:, horizon, level, feature]
         has_condition = (own["condition"] == code) | (feature == 0)
-        leans = has_condition & (np.sign(effect(own, np.array(model.rule.levels[level]))) == sign)
+        sizes_of_faults = totals_of(model.rule, model.reports, level, feature).effect[:, horizon]
+        leans = has_condition & (np.sign(sizes_of_faults) == sign)
         by_fleet = np.bincount(members[leans], minlength=len(sizes))
         leaning[alike["index"].to_numpy()] = by_fleet[alike["fleet"].to_numpy()]
     weights = np.bincount(members, model.history.traits.weights[model.positions]) / np.maximum(sizes, 1)
@@ -89,7 +118,8 @@ def _of_fleets(model: AuditModel, cells: pl.DataFrame, fleets: FleetResults) -> 
 
 def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
     """A test speaks through its feature with the most evidence, and any other that adds much to the marginal."""
-    reports = model.reports["features"][series]
+    whole = model.reports[series]
+    reports = whole["features"]
     log_e = reports["log_e"]
     boundary = -math.log(model.rule.alpha)
     is_best = np.arange(log_e.shape[-1]) == log_e.argmax(-1)[..., None]
@@ -98,7 +128,10 @@ def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
     tallies = reports[member, horizon, level, feature]
     # A condition that always holds, such as Saturday in weekly data, explains nothing.
     blamed = np.where(tallies["n"] == reports["n"][member, horizon, level, 0], 0, feature)
-    effects = np.nan_to_num(effect(tallies, np.array(model.rule.levels)[level]))
+    _, expected, observed, effects = (
+        values[member, horizon, level, feature] for values in all_totals(model.rule, whole)
+    )
+    effects = np.nan_to_num(effects)
     excess = np.abs(effects) * tallies["n"]
     traits = model.history.traits
     positions = model.positions[series][member]
@@ -110,6 +143,8 @@ def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
         "code": np.where(blamed, tallies["condition"], np.nan),
         "sign": np.sign(effects),
         "fleet": traits.members[positions],
+        "expected": expected,
+        "observed": observed,
         "excess": excess,
         "size": excess * traits.weights[positions],
         **{name: tallies[name].astype(np.int64) for name in _COUNTS},
@@ -122,15 +157,17 @@ def _faults(model: AuditModel, series: Array) -> pl.DataFrame:
 
 
 def _merged(faults: pl.DataFrame) -> pl.DataFrame:
-    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS), pl.col("excess", "size").round(6).sum().round(3))
+    # Sorting makes the sums the same in any order of the series.
+    return faults.group_by(_FAULT).agg(pl.sum("series", *_COUNTS), pl.col(*_SUMS, "excess", "size").sort().sum())
 
 
 def _labelled(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
-    """Add the names of each fault's horizon, quantile, feature and condition."""
+    """Add the names of each fault's horizon, quantile, feature, condition and direction."""
     feature_indices = faults["feature_index"].to_numpy()
     return faults.with_columns(
         horizon=pl.Series(model.plan.horizons)[faults["horizon_index"]],
-        quantile=pl.Series(model.rule.levels)[faults["level_index"]],
+        quantile=pl.Series(model.rule.quantiles, dtype=pl.Float64)[faults["level_index"]],
+        direction=directions(model.rule, faults["level_index"].to_numpy(), faults["sign"].to_numpy()),
         feature=pl.Series(model.rule.feature_names)[feature_indices],
         condition=condition_labels(model, feature_indices, faults["code"].to_numpy()),
     )
@@ -138,13 +175,17 @@ def _labelled(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
 
 def _described(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
     """Faults as the table `findings` has them."""
-    columns = model.plan.mapping.models[model.rule_name]
-    forecasts = pl.Series([forecast_name(level, name) for level, name in columns.items()])[faults["level_index"]]
+    rule, claims = model.rule, faults["level_index"]
+    is_counted = pl.col("level_index") < rule.counted
     hit_rate = pl.when(pl.col("sign") > 0).then("below").otherwise("at_most") / pl.col("n")
-    described = (
-        _labelled(model, faults)
-        .with_columns(forecast=forecasts, hit_rate=hit_rate, n="rows", size=pl.col("size").round(3))
-        .with_columns(direction=_DIRECTION)
+    described = _labelled(model, faults).with_columns(
+        pl.when(is_counted).then(pl.col("low", "high")),
+        forecast=pl.Series(rule.names)[claims],
+        hit_rate=pl.when(is_counted).then(hit_rate),
+        expected=pl.when(is_counted).then(pl.Series(rule.levels)[claims]).otherwise(pl.col("expected") / pl.col("n")),
+        observed=pl.when(is_counted).then(hit_rate).otherwise(pl.col("observed") / pl.col("n")),
+        n="rows",
+        size=pl.col("size").round_sig_figs(9),
     )
     # Fleets are numbered as they came, so their names break ties.
     fleets = FleetResults(model)
@@ -172,6 +213,8 @@ def hits_by_condition(model: AuditModel, series: Array, horizon_index: int, leve
         sign=0,
         series=1,
         fleet=0,
+        expected=0.0,
+        observed=0.0,
         excess=0.0,
         size=0.0,
     )

@@ -36,3 +36,12 @@ def with_intervals(tallies: pl.DataFrame, rule: AuditRule, units: Array, total: 
     n, below, at_most = (tallies[name].to_numpy() for name in ("n", "below", "at_most"))
     low, high = hit_rate_interval(n, below, at_most, tracks, scanned, rule.alpha)
     return tallies.with_columns(low=low, high=high)
+
+
+def overall_interval(rule: AuditRule, series: int, n: int, below: float, at_most: float) -> Array:
+    """The two ends for all the rows of one claim, over every series and horizon. They are NaN if there are none."""
+    if not n:
+        return np.full(2, np.nan)
+    tracks = series * sum(rule.steps)
+    rows, surely, possibly, used, scanned = np.array([[n, below, at_most, tracks, tracks * len(rule.levels)]], float).T
+    return hit_rate_interval(rows, surely, possibly, used, scanned, rule.alpha)[:, 0]

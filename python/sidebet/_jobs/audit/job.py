@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
 from ..._base.checks import column_name, listed
 from ..._base.codec import saved_as
+from ..._base.engine import Rule
+from ..._base.outputs import is_quantile
 from ..._core import InputError
 from ..._panel.columns import PanelColumn, number_column
 from ..._panel.features import has_column
@@ -39,6 +41,9 @@ class AuditOptions(QuantileOptions, Betting):
     intervals: Mapping[float, Sequence[str]] | None = None
     level: float | None = None
     samples: str | Sequence[str] | None = None
+    probability: str | Sequence[str] | Mapping[Any, str] | None = None
+    mean: str | Sequence[str] | None = None
+    shortfall: Mapping[float, str] | None = None
     features: Sequence[str | Feature] | None = None
     weight: str | None = None
 
@@ -52,7 +57,7 @@ class AuditJob(Job[AuditOptions, AuditRule]):
     @classmethod
     def of(cls, options: AuditOptions) -> Self:
         # The core checks the numbers. A skeptic may name features, so it is checked once those are known.
-        AuditRule(replace(options, skeptic=None), AuditColumns(quantiles={0.5: 1}), [1])
+        AuditRule(replace(options, skeptic=None), AuditColumns(forecasts={0.5: 1}), [1])
         if options.pool and options.keep_paths is not None:
             raise InputError("keep_paths cannot go with pool=True, since a pooled series cannot be replayed alone")
         forecasts = ForecastRequest(
@@ -61,6 +66,10 @@ class AuditJob(Job[AuditOptions, AuditRule]):
             intervals=options.intervals,
             level=options.level,
             samples=options.samples,
+            probability=options.probability,
+            mean=options.mean,
+            shortfall=options.shortfall,
+            takes_any_kind=True,
         )
         is_named = options.outcome is not None and options.time is not None and forecasts.named_form is not None
         request = replace(
@@ -87,10 +96,22 @@ class AuditJob(Job[AuditOptions, AuditRule]):
         of_features = {feature: next(positions) if has_column(feature) else None for feature in features}
         rules = {}
         for model, names in mapping.models.items():
-            quantiles = {level: forecasts[name] for level, name in names.items()}
-            columns = AuditColumns(quantiles=quantiles, features=of_features, exclude=exclude, censored=censored)
+            columns = AuditColumns(
+                forecasts={key: forecasts[name] for key, name in names.items()},
+                names=names,
+                classes=mapping.classes,
+                features=of_features,
+                exclude=exclude,
+                censored=censored,
+            )
             rules[model] = AuditRule(self.options, columns, steps, mapping.slack)
         return rules
+
+    def probes(self, mapping: ColumnMap) -> Sequence[Rule]:
+        if all(is_quantile(key) for outputs in mapping.models.values() for key in outputs):
+            return []
+        plain = AuditJob(replace(self.options, skeptic=None, run_length=None), self.request)
+        return list(plain.rules(mapping, [1], ()).values())
 
 
 AuditData = ResultData[AuditJob, AuditRule]

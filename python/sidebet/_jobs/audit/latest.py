@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..._base.words import forecast_name
 from ..._results.fleets import FleetResults
 from .job import AuditModel
+from .rule import interval_name
 
 _LATEST = pl.Schema(
     {"fleet": pl.Int64, "forecast": pl.String, "period": pl.Int64, "n": pl.Int64}
@@ -18,13 +18,13 @@ _LATEST = pl.Schema(
 
 def latest_table(model: AuditModel) -> pl.DataFrame:
     fleets = FleetResults(model)
-    names = [forecast_name(level, name) for level, name in model.plan.mapping.models[model.rule_name].items()]
+    names = model.rule.names
     rows = []
     for number, ledger in fleets.ledgers.items():
         latest = ledger.opened(model.rule).latest() or {"coverage": [], "usual": []}
         for at, (now, usual) in enumerate(zip(latest["coverage"], latest["usual"], strict=True)):
-            name = names[at] if at < len(names) else f"the {100 * now['level']:g}% interval"
-            if now["rows"]:
+            name = names[at] if at < len(names) else interval_name(now["level"])
+            if now["rows"] and not model.rule.counted <= at < len(names):
                 rows.append((number, name, latest["date"], now["rows"], now["level"], rate_of(now), rate_of(usual)))
     table = pl.DataFrame(rows, _LATEST, orient="row")
     table = fleets.with_group(table.with_columns(model.plan.times(table["period"].to_numpy(), "period")))

@@ -19,12 +19,19 @@ from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
+from .reliability import can_show_reliability, plot_of_reliability
 from .rule import AuditRule
+from .scorecard import scorecard_lines
 from .summary import audit_advice, audit_title, the_rest
 from .tables import causes_of_changes
-from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words
+from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
 
-_SCALE = "Share of outcomes below the forecast"
+
+def _scale(rule: AuditRule) -> str:
+    """The heading of the gauges."""
+    if not rule.counted:
+        return ""
+    return "Share of outcomes covered" if None in rule.quantiles else "Share of outcomes below the forecast"
 
 
 def audit_page(data: AuditData) -> Page:
@@ -40,11 +47,16 @@ def audit_page(data: AuditData) -> Page:
     else:
         verdict = f"Forecasts are wrong for {len(flagged):,} of {len(data.models):,} models"
     leading = [_what_is_wrong(model, is_alone=len(data.models) == 1) for model, _ in shown if findings_of(model).height]
+    leading += [_what_was_seen(model) for model, _ in shown if findings_of(model).is_empty()]
     leading += change_sections(data, causes_of_changes)
     leading.append(unjudged_section(data, audit_advice(data), the_rest))
     details = [section for model, is_plotted in shown if is_plotted for section in _details(model)]
     others = [*details, mapping_section(data), _method(data.plan.job.options.alpha)]
     return Page(verdict, bool(flagged) or is_shared, subject(data, audit_title(data)), leading, others)
+
+
+def _what_was_seen(model: AuditModel) -> Section:
+    return Section(titled("What was seen", model), [*scorecard_lines(model), *unproven_lines(model)])
 
 
 def _method(alpha: float) -> Section:
@@ -61,21 +73,24 @@ def _method(alpha: float) -> Section:
 
 
 def _cells(finding: Finding, rule: AuditRule) -> list[object]:
-    gauge = Gauge(finding["hit_rate"], finding["low"], finding["high"], finding["quantile"])
-    return [Fault(fault_in_words(finding, rule), size_in_words(finding)), gauge]
+    is_counted = finding["hit_rate"] is not None
+    gauge = Gauge(finding["hit_rate"], finding["low"], finding["high"], finding["expected"]) if is_counted else ""
+    return [Fault(fault_in_words(finding, rule), size_in_words(finding, rule)), gauge]
 
 
 def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
     leads = leads_of(model, MOST_ROWS * 2 // 3 if is_alone else MOST_ROWS // 2)
     rows = [[*_cells(lead, model.rule), extent_in_words(lead, model)] for lead in leads]
     text = [] if is_alone else [f"{model.flagged.sum():,} of {len(model):,} series are flagged."]
+    text += scorecard_lines(model)
     text += other_causes(leads)
     text += fleet_verdict(model)
     text += fleet_change_lines(model)
     legend = "The dot is the share seen, the bar its interval, and the black line what it should be."
+    legend *= bool(model.rule.counted)
     if more := findings_of(model).height - len(leads):
         legend += f" {more:,} more findings are smaller or alike."
-    return Section(titled("What is wrong", model), text, ["Fault", _SCALE, "Where"], rows, legend)
+    return Section(titled("What is wrong", model), text, ["Fault", _scale(model.rule), "Where"], rows, legend)
 
 
 def _details(model: AuditModel) -> Iterator[Section]:
@@ -85,14 +100,18 @@ def _details(model: AuditModel) -> Iterator[Section]:
         for largest in findings_of_series(model, series).head(1).to_dicts():
             rows.append([Fault(model.label(series), f"first rejected at {since}"), *_cells(largest, model.rule)])
     if rows and model.keys.width:
-        yield Section(titled("Series with the most evidence", model), (), ["Series", "Largest fault", _SCALE], rows)
+        yield Section(
+            titled("Series with the most evidence", model), (), ["Series", "Largest fault", _scale(model.rule)], rows
+        )
 
     caption = "Evidence over time. A series is rejected once its line reaches the dashed boundary."
     if model.rule.features:
         caption += " The marginal line ignores the features."
-    pictures = [
-        Picture("Where the hit rate is off, with intervals.", lambda: plot_of_hit_rates(model)),
-        Picture("Each quantile and horizon, over all series.", lambda: plot_of_overview(model)),
-        *pictures_of_paths(model, caption, audit_paths),
-    ]
+    pictures = []
+    if can_show_reliability(model):
+        pictures.append(Picture("What was forecast, against what happened.", lambda: plot_of_reliability(model)))
+    if model.rule.counted:
+        pictures.append(Picture("Where the hit rate is off, with intervals.", lambda: plot_of_hit_rates(model)))
+        pictures.append(Picture("Each quantile and horizon, over all series.", lambda: plot_of_overview(model)))
+    pictures += pictures_of_paths(model, caption, audit_paths)
     yield Section(titled("In detail", model), pictures=pictures)

@@ -1,9 +1,9 @@
 """What the plots of an audit show. `_render` draws them."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from ..._base.arrays import NEVER, rate
 from ..._base.checks import level
@@ -39,31 +39,43 @@ def plot_of_hit_rates(
         series = named_series([model], ids)[0][1]
     if not len(series):
         raise InputError("ids names no series")
-    horizon, quantile = _chosen_test(model, horizon, None if quantile is None else level(quantile))
-    conditions = hits_by_condition(model, series, model.plan.horizons.index(horizon), model.rule.levels.index(quantile))
+    horizon, claim = _chosen_test(model, horizon, None if quantile is None else level(quantile))
+    conditions = hits_by_condition(model, series, model.plan.horizons.index(horizon), claim)
     used = int(conditions["series"].to_numpy().max(initial=0))
     among = f"{used:,} of {len(model):,} series" if len(model) > 1 else "the one series"
-    return hit_rates_plot(conditions, quantile, f"Quantile {quantile:g} at horizon {horizon}, in {among}")
+    rule = model.rule
+    is_interval = rule.quantiles[claim] is None
+    name = rule.names[claim].capitalize() if is_interval else f"Quantile {rule.levels[claim]:g}"
+    where = "within the interval" if is_interval else "below the forecast"
+    return hit_rates_plot(conditions, rule.levels[claim], f"{name} at horizon {horizon}, in {among}", where)
 
 
-def _chosen_test(model: AuditModel, horizon: int | None, quantile: float | None) -> tuple[int, float]:
-    """The test of the largest finding at the horizon and quantile given, or else the first horizon and middle level."""
-    known: dict[str, Sequence[Any]] = {"horizon": model.plan.horizons, "quantile": model.rule.levels}
-    given = {name: value for name, value in (("horizon", horizon), ("quantile", quantile)) if value is not None}
-    for name, value in given.items():
-        if value not in known[name]:
-            raise InputError(f"{name} must be one of {known[name]}, got {value!r}")
-    test = {"horizon": known["horizon"][0], "quantile": known["quantile"][len(known["quantile"]) // 2], **given}
-    for largest in findings_of(model).filter(True, **given).head(1).to_dicts():
-        test = largest
-    return test["horizon"], test["quantile"]
+def _chosen_test(model: AuditModel, horizon: int | None, quantile: float | None) -> tuple[int, int]:
+    """The horizon and claim of the largest finding among those asked for, or else the first and the middle one."""
+    rule = model.rule
+    levels = _counted_levels(model)
+    for name, value, known in ("horizon", horizon, model.plan.horizons), ("quantile", quantile, levels):
+        if value is not None and value not in known:
+            raise InputError(f"{name} must be one of {known}, got {value!r}")
+    claims = range(rule.counted) if quantile is None else [levels.index(quantile)]
+    findings = findings_of(model).filter(pl.col("forecast").is_in([rule.names[claim] for claim in claims]))
+    for largest in findings.filter(horizon is None or pl.col("horizon") == horizon).head(1).to_dicts():
+        return largest["horizon"], rule.names.index(largest["forecast"], claims[0])
+    return model.plan.horizons[0] if horizon is None else horizon, claims[len(claims) // 2]
+
+
+def _counted_levels(model: AuditModel) -> list[float]:
+    if not model.rule.counted:
+        raise InputError("only quantiles and intervals have hit rates; try plot_reliability")
+    return model.rule.levels[: model.rule.counted]
 
 
 def plot_of_overview(model: AuditModel) -> "Plot":
     from ..._render.hit_plots import overview_plot
 
-    tests = model.reports["tests"]
+    levels = _counted_levels(model)
+    tests = model.reports["tests"][:, :, : len(levels)]
     rows, below, at_most = (tests[name].sum(0, dtype=np.int64) for name in ("n", "below", "at_most"))
     # A rate that ties leave open is shown at its nearest to the level.
-    rates = np.clip(model.rule.levels, rate(below, rows), rate(at_most, rows))
-    return overview_plot(rates, (tests["crossed_at"] != NEVER).mean(0), model.rule.levels, model.plan.horizons)
+    rates = np.clip(levels, rate(below, rows), rate(at_most, rows))
+    return overview_plot(rates, (tests["crossed_at"] != NEVER).mean(0), levels, model.plan.horizons)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..._base.columns import has_fractions, is_present, key_texts, plain_text
+from ..._base.outputs import quantiles_among
 from ..._core import InputError
 from ..._panel.horizons import Schedule
 from ..._panel.table import Table
@@ -33,7 +34,10 @@ def proposed_repair(model: AuditModel, frame: pl.DataFrame) -> Repair:
     options = plan.job.options
     if mapping.variable is not None:
         raise InputError("a repair is for one variable; audit each apart")
-    found = findings_of(model)
+    quantiles = quantiles_among(mapping.models[model.rule_name])
+    if not quantiles:
+        raise InputError("a repair is for quantiles or intervals")
+    found = findings_of(model).drop_nulls("hit_rate")
     if found.is_empty():
         whose = f" for {model.name}" if model.name else ""
         raise InputError(f"there is nothing to repair: the audit has no findings{whose}")
@@ -50,7 +54,7 @@ def proposed_repair(model: AuditModel, frame: pl.DataFrame) -> Repair:
     }
     seen = plan.times(np.array([to_ticks(frame[mapping.time]).max(), *model.reports["series"]["last"]]))
     leads, cohorts = _leads(model, found, list(kinds))
-    own = replace(mapping, models={None: mapping.models[model.rule_name]})
+    own = replace(mapping, models={None: quantiles})
     settling = {"exclude": options.exclude, "missing": "zero" if options.missing == "zero" else None}
     blank = Repair(
         terms=[],

@@ -18,7 +18,9 @@ from .latest import latest_table
 from .page import audit_page
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
 from .proposal import proposed_repair
+from .reliability import plot_of_reliability
 from .rule import AuditRule
+from .scorecard import scorecard_table
 from .summary import audit_summary
 from .tables import causes_of_changes, features_table, series_table, tests_table
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 class AuditResult(Result[AuditJob, AuditRule]):
     """What an audit found. Print it for a summary. The tables are described in `docs/audit.md`."""
 
-    TABLES = (*Result.TABLES, "tests", "features", "findings", "fleet", "fleet_changes", "latest")
+    TABLES = (*Result.TABLES, "scorecard", "tests", "features", "findings", "fleet", "fleet_changes", "latest")
 
     @property
     def series(self) -> pl.DataFrame:
@@ -37,8 +39,13 @@ class AuditResult(Result[AuditJob, AuditRule]):
         return self._data.stacked("series", series_table)
 
     @property
+    def scorecard(self) -> pl.DataFrame:
+        """One row per model and `forecast`, and per central pair of quantiles: what was `expected` and `observed`."""
+        return self._data.stacked("scorecard", scorecard_table)
+
+    @property
     def tests(self) -> pl.DataFrame:
-        """One row per series, model, `horizon` and `quantile`: the test that uses all features."""
+        """One row per series, model, `horizon`, and `quantile` or `forecast`: the test that uses all features."""
         return self._data.stacked("tests", tests_table)
 
     @property
@@ -101,6 +108,10 @@ class AuditResult(Result[AuditJob, AuditRule]):
     def plot_overview(self, *, model: str | None = None) -> "Plot":
         """For each quantile and horizon: the hit rate over all series, and the share of series rejected."""
         return plot_of_overview(self._data.model(model))
+
+    def plot_reliability(self, *, model: str | None = None) -> "Plot":
+        """Probabilities or means in bins, against what happened."""
+        return plot_of_reliability(self._data.model(model))
 
     def _page(self) -> Page:
         return audit_page(self._data)

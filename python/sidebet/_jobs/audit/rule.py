@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..._base.arrays import Array, rate
-from ..._base.checks import distinct, number
+from ..._base.arrays import Array
+from ..._base.checks import choice, distinct, number
 from ..._base.engine import Axes, Rule, settlement
+from ..._base.outputs import INTERVAL, PROBABILITY, QUANTILE, SHORTFALL, Claim, Outputs, claims_of, name_of
+from ..._base.words import forecast_name
 from ..._core import InputError, e_bh, with_peak
 from ...features import Feature
 from ...skeptics import Portfolio, Skeptic
@@ -16,6 +19,8 @@ from ...skeptics import Portfolio, Skeptic
 MARGINAL = "marginal"
 #: The variants of `Fault` in the crate.
 FAULTS = "too high", "too low", "too narrow", "too wide"
+#: The level that the core gives a claim that has none.
+_NOMINAL_LEVEL = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +28,7 @@ class Betting:
     """The options that frames and arrays share. The core checks their ranges."""
 
     skeptic: Skeptic | None = None
+    side: str | None = None
     alpha: float = 0.05
     tolerance: float = 0.0
     resolution: float | None = None
@@ -35,7 +41,11 @@ class Betting:
 class AuditColumns:
     """Where a rule finds its columns in a panel. Column 0 is the outcome."""
 
-    quantiles: Mapping[float, int]
+    forecasts: Outputs[int]
+    #: What the user calls those columns, if they have names.
+    names: Outputs[str] | None = None
+    #: The labels that outcomes are positions among, if they are classes.
+    classes: Sequence[str] = ()
     #: None for a feature that the core works out itself.
     features: Mapping[Feature, int | None] = field(default_factory=dict)
     exclude: int | None = None
@@ -68,7 +78,15 @@ class AuditRule(Rule):
         self._betting = betting
         self._columns = columns
         self._slack = slack
-        self.levels = list(columns.quantiles)
+        self.side = None if betting.side is None else choice("side", betting.side, FAULTS[:2])
+        self.claims = claims_of(columns.forecasts)
+        #: What results call each claim.
+        self.names = list(map(_called, claims_of(columns.names or {key: name_of(key) for key in columns.forecasts})))
+        #: For each claim: the share of hits that it should have, and its level if it is a quantile.
+        self.levels = [claim.of if claim.is_counted else _NOMINAL_LEVEL for claim in self.claims]
+        self.quantiles = [claim.of if claim.kind == QUANTILE else None for claim in self.claims]
+        #: How many are counted. They come first.
+        self.counted = sum(claim.is_counted for claim in self.claims)
         self.features = tuple(columns.features)
         #: "marginal" and then each feature, as the table `features` has them.
         self.feature_names = [MARGINAL, *(feature.name for feature in self.features)]
@@ -84,7 +102,9 @@ class AuditRule(Rule):
 
         options = {
             "outcome": 0,
-            "quantiles": [{"level": level, "column": column} for level, column in columns.quantiles.items()],
+            "quantiles": [{"level": one.of, "column": one.column} for one in self.claims if one.kind == QUANTILE],
+            "others": [_claim_for_core(one, columns.classes) for one in self.claims if one.kind != QUANTILE],
+            "side": self.side,
             "horizons": list(steps),
             "features": [_for_core(feature, column) for feature, column in columns.features.items()],
             "exclude": columns.exclude,
@@ -111,7 +131,8 @@ class AuditRule(Rule):
         return e_bh(with_peak(log_e, p_values, self.alpha), self.alpha)
 
     def axes(self, horizons: Sequence[int]) -> Axes:
-        tests: dict[str, Sequence[object]] = {"horizon": horizons, "quantile": self.levels}
+        claims: dict[str, Any] = {"forecast": self.names} if None in self.quantiles else {"quantile": self.levels}
+        tests: dict[str, Sequence[object]] = {"horizon": horizons, **claims}
         return {"series": {}, "tests": tests, "features": {**tests, "feature": self.feature_names}}
 
     @property
@@ -126,14 +147,27 @@ class AuditRule(Rule):
         }
 
 
+def _called(claim: Claim[str]) -> str:
+    if claim.kind == INTERVAL:
+        return interval_name(claim.of)
+    return forecast_name(claim.of, claim.column) if claim.kind == QUANTILE else claim.column
+
+
+def interval_name(coverage: float) -> str:
+    return f"the {100 * coverage:g}% interval"
+
+
+def _claim_for_core(claim: Claim[int], classes: Sequence[str]) -> dict[str, Any]:
+    if claim.kind == INTERVAL:
+        return {"kind": claim.kind, "level": claim.of, "lower": claim.second, "upper": claim.column}
+    if claim.kind == SHORTFALL:
+        return {"kind": claim.kind, "level": claim.of, "column": claim.column, "quantile": claim.second}
+    if claim.kind == PROBABILITY and claim.of is not None:
+        return {"kind": claim.kind, "column": claim.column, "class": classes.index(claim.of)}
+    return {"kind": claim.kind, "column": claim.column}
+
+
 def _for_core(feature: Feature, column: int | None) -> dict[str, object]:
     kind = "category" if feature.levels else feature.kind
     settings = {"kind": kind, "column": column, "levels": feature.levels, "lag": feature.lag}
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def effect(tally: Array | Mapping[str, Array], levels: Array) -> Array:
-    """The hit rate minus the level, less what ties could explain. Positive means the forecast is too high."""
-    low = rate(tally["below"], tally["n"])
-    high = rate(tally["at_most"], tally["n"])
-    return np.asarray(np.maximum(low - levels, 0) + np.minimum(high - levels, 0))

@@ -3,23 +3,28 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from ..._base.arrays import NEVER
 from ..._base.columns import to_floats
+from ..._base.outputs import MEAN, quantiles_among
 from ..._base.words import first_few, how_far, percent
 from ..._core import BLANK
 from ..._results.model import FEW_ROWS
-from ..._results.sentences import headline, on_a_median_of, staleness, summary_of
+from ..._results.sentences import TAILS_ASSUMED, headline, on_a_median_of, staleness, summary_of
 from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
-from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words
+from .scorecard import scorecard_lines
+from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
 
 _MOST_LEADS = 6
 #: Rows looked at to see whether outcomes are whole numbers.
 _SAMPLE = 10_000
 #: Ties are mentioned if they are over this share of the forecasts.
 _NOTICEABLE = 0.01
+#: A quantile this near to 0 or 1 may be a value at risk.
+_TAIL = 0.1
 
 
 def audit_summary(data: AuditData) -> str:
@@ -39,10 +44,12 @@ def _verdict(model: AuditModel) -> Iterator[str]:
         yield f"{headline(model)} (false discovery rate at most {100 * model.rule.alpha:g}%)."
     else:
         yield f"{headline(model)}."
+    yield from scorecard_lines(model)
     leads = leads_of(model, _MOST_LEADS)
     for lead in leads:
-        yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead)}, {extent_in_words(lead, model)}"
+        yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead, model.rule)}, {extent_in_words(lead, model)}"
     yield from other_causes(leads)
+    yield from unproven_lines(model)
     yield from fleet_verdict(model)
     yield from fleet_change_lines(model)
     yield from the_rest(model)
@@ -62,7 +69,7 @@ def the_rest(model: AuditModel) -> Iterator[str]:
     if few := (rows < FEW_ROWS).sum():
         yield f"Too little data to judge {few:,} of them (under {FEW_ROWS} rows)."
     yield from staleness(model)
-    tests = model.reports["tests"]
+    tests = model.reports["tests"][:, :, : model.rule.counted]
     ties = int(tests["at_most"].sum() - tests["below"].sum())
     seen = int(tests["n"].sum())
     if ties > _NOTICEABLE * seen:
@@ -77,7 +84,14 @@ def audit_advice(data: AuditData) -> Iterator[str]:
             yield f"The feature {name} had no usable value in any row audited."
     if request.skips_missing:
         yield "Missing outcomes are skipped, which assumes that they are missing at random."
-    yield from _about_counts(data)
+    if any(claim.kind == MEAN for model in data.models for claim in model.rule.claims):
+        yield TAILS_ASSUMED
+    frame = data.history.sample()
+    has_numbers = not data.mapping.classes and not data.mapping.has_events
+    if has_numbers and not frame.is_empty():
+        sample = frame.gather_every(1 + frame.height // _SAMPLE)
+        yield from _about_signs(data, sample)
+        yield from _about_counts(data, sample)
 
 
 def _has_values(model: AuditModel, feature_index: int) -> bool:
@@ -87,20 +101,35 @@ def _has_values(model: AuditModel, feature_index: int) -> bool:
     return bool(((own["n"] > 0) & ~is_all_blank).any())
 
 
-def _about_counts(data: AuditData) -> Iterator[str]:
+def _about_signs(data: AuditData, sample: pl.DataFrame) -> Iterator[str]:
+    """A value at risk is often given as a positive loss, beside returns that are negative in that tail."""
+    outcomes = to_floats(sample[data.mapping.outcome], "the outcome")
+    for outputs in data.mapping.models.values():
+        for level, name in quantiles_among(outputs).items():
+            forecasts = to_floats(sample[name], "a forecast")
+            is_seen = ~np.isnan(outcomes) & ~np.isnan(forecasts)
+            if min(level, 1 - level) > _TAIL or is_seen.sum() < FEW_ROWS:
+                continue
+            as_given, mirrored = (abs((outcomes < sign * forecasts)[is_seen].mean() - level) for sign in (1, -1))
+            if as_given > 1 - 3 * _TAIL and mirrored < _TAIL:
+                yield (
+                    f"{name} seems to have the wrong sign for level {level:g}. If it is a value at risk, give it the "
+                    "sign that the outcomes have in that tail."
+                )
+                return
+
+
+def _about_counts(data: AuditData, sample: pl.DataFrame) -> Iterator[str]:
     """What a sample of the rows says of the options for whole outcomes."""
     options = data.plan.job.options
     mapping = data.mapping
-    frame = data.history.sample()
-    if frame.is_empty():
-        return
-    sample = frame.gather_every(1 + frame.height // _SAMPLE)
     outcomes = to_floats(sample[mapping.outcome], "the outcome")
     is_seen = ~np.isnan(outcomes)
     is_whole = np.floor(outcomes) == outcomes
     are_counts = np.array_equal(is_whole, is_seen)
-    if options.resolution is None:
-        forecasts = np.array([to_floats(sample[name], "a forecast") for name in mapping.forecasts])
+    counted = {name for outputs in mapping.models.values() for name in quantiles_among(outputs).values()}
+    if options.resolution is None and counted:
+        forecasts = np.array([to_floats(sample[name], "a forecast") for name in counted])
         is_forgiven = is_whole & (outcomes - 0.5 <= forecasts) & (forecasts <= outcomes + 0.5) & (forecasts != outcomes)
         if is_forgiven.mean() > _NOTICEABLE:
             yield "A whole outcome within 0.5 of its forecast counts as a tie. To compare exactly, pass resolution=0."

@@ -1,6 +1,7 @@
 """The ways in: one batch, or a monitor."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..._read.piece import Tabular
 from ..._results.data import ResultData
@@ -16,11 +17,12 @@ def compare(
     actuals: Tabular = None,
     context: Tabular = None,
     *,
-    challenger: str | Mapping[float, str] | Repair,
-    champion: str | Mapping[float, str] | None = None,
+    challenger: str | Mapping[float, Any] | Repair,
+    champion: str | Mapping[float, Any] | None = None,
     quantile: float | None = None,
     quantiles: Sequence[float] | None = None,
     level: float | None = None,
+    loss: str = "pinball",
     outcome: str | None = None,
     time: str | None = None,
     series: str | Sequence[str] | None = None,
@@ -39,7 +41,7 @@ def compare(
     decimal: str | None = None,
     threads: int | None = None,
 ) -> CompareResult:
-    """Test which of two quantile forecasters has had the lower expected pinball loss, summed over all rows so far.
+    """Test which of two forecasters has had the lower expected loss, summed over all rows so far.
 
     In each series and each direction, the chance of ever preferring a forecaster that is no better is at most
     `alpha`. The tables, their keys and the options not listed here are those of `sidebet.audit`.
@@ -47,10 +49,12 @@ def compare(
     Args:
         challenger: The new forecaster: a column if there is one `quantile`, a column for each level such as
             `{0.1: "new_q10", 0.9: "new_q90"}`, or the name of a model in the table. Or it is a repair from
-            `AuditResult.propose`, which knows its champion and the table's columns.
+            `AuditResult.propose`, which knows its champion and the table's columns. For an interval, give its
+            bounds: `{0.8: ("new_low", "new_high")}`.
         champion: The forecaster in use, in the same form.
         quantile: The one level to compare.
         quantiles: The levels to compare. The default is all that both have. Their losses are averaged.
+        loss: "pinball" for quantiles and intervals, "brier" for probabilities of an event, or "squared" for means.
         missing: "tie" takes a missing outcome to be the worst for whichever forecaster is bet on. "skip" compares
             the two on the outcomes that were recorded, and "zero" takes it as 0. The default is "tie", or "zero" for a
             repair that was fitted so.
@@ -72,6 +76,7 @@ def compare(
         quantile=quantile,
         quantiles=quantiles,
         level=level,
+        loss=loss,
         outcome=outcome,
         time=time,
         series=series,
@@ -94,9 +99,9 @@ def compare(
 
 
 class CompareMonitor(Monitor[CompareResult]):
-    """A comparison that takes its rows in batches or one by one, in order of time.
+    """A comparison that takes its rows as they come.
 
-    It has the options of `compare`, and the `horizons`, `wait` and `keep_paths` of `AuditMonitor`.
+    It has the options of `compare`, and the `window`, `horizons` and `keep_paths` of `AuditMonitor`.
     """
 
     JOB = CompareJob

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
-from ..._base.checks import by_level, column_name
+from ..._base.checks import choice, column_name
 from ..._base.codec import saved_as
 from ..._base.engine import Rule
 from ..._base.words import shorten
@@ -27,7 +27,7 @@ from ..repair.repair import Repair
 from ..repair.request import repair_request, with_roles_of
 from ..repair.rows import RepairedRows
 from .ledger import CompareLedger
-from .rule import CompareRule
+from .rule import LOSSES, NO_LEVEL, PINBALL, CompareRule, ends_as_quantiles
 
 _RESULT_COLUMNS = (
     *("horizon", "quantile", "rejected_at", "driver", "preferred"),
@@ -41,11 +41,12 @@ _RESULT_COLUMNS = (
 class CompareOptions(QuantileOptions):
     """See `sidebet.compare`."""
 
-    challenger: str | Mapping[float, str] | Repair
-    champion: str | Mapping[float, str] | None = None
+    challenger: str | Mapping[float, Any] | Repair
+    champion: str | Mapping[float, Any] | None = None
     quantile: float | None = None
     quantiles: Sequence[float] | None = None
     level: float | None = None
+    loss: str = PINBALL
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class CompareJob(Job[CompareOptions, CompareRule]):
             raise InputError("a comparison has no change detector, so it takes no run_length")
         CompareRule({0.5: (1, 2)}, [1], options.alpha, options.missing)  # The core checks the numbers.
         levels = _levels_asked_for(options)
+        if choice("loss", options.loss, tuple(LOSSES)) != PINBALL:
+            if levels is not None or not isinstance(options.challenger, str):
+                raise InputError(f"with loss={options.loss!r}, champion and challenger each name a column, at no level")
+            levels = [NO_LEVEL]
         if repair is None:
             return cls(options, _rivals_request(options, levels), levels)
         if options.champion is not None:
@@ -94,10 +99,11 @@ class CompareJob(Job[CompareOptions, CompareRule]):
         options = self.options
         positions = count(1)
         pairs = {level: (next(positions), next(positions)) for level in self._compared(mapping)}
-        return {None: CompareRule(pairs, steps, options.alpha, options.missing, *flag_positions(options, positions))}
+        flags = flag_positions(options, positions)
+        return {None: CompareRule(pairs, steps, options.alpha, options.missing, *flags, loss=options.loss)}
 
-    def probe(self, mapping: ColumnMap) -> Rule:
-        return self.rules(mapping, [1], ())[None]
+    def probes(self, mapping: ColumnMap) -> Sequence[Rule]:
+        return [self.rules(mapping, [1], ())[None]]
 
     def _compared(self, mapping: ColumnMap) -> list[float]:
         """The levels that both forecasters have, which must include any that were asked for."""
@@ -133,6 +139,8 @@ def _rivals_request(options: CompareOptions, levels: list[float] | None) -> Colu
         names = [column_name(role, rival) for role, rival in rivals.items()]
         if levels is not None and len(levels) == 1:
             columns = {name: {levels[0]: name} for name in names}
+        if options.loss != PINBALL:
+            names = None
     else:
         raise InputError(
             "champion and challenger must both be names, or both map levels to columns, such as {0.9: 'q90'}; got "
@@ -146,4 +154,4 @@ def _rivals_request(options: CompareOptions, levels: list[float] | None) -> Colu
 
 
 def _named_columns(role: str, rival: object) -> dict[float, str]:
-    return {level: column_name(f"{role}[{level}]", name) for level, name in by_level(role, rival).items()}
+    return {level: column_name(f"{role}[{level}]", name) for level, name in ends_as_quantiles(role, rival).items()}

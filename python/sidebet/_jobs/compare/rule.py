@@ -5,8 +5,26 @@ from functools import cached_property
 from typing import Any
 
 from ..._base.arrays import Array, rate
-from ..._base.checks import number
+from ..._base.checks import by_level, number
 from ..._base.engine import Axes, Rule, settlement
+from ..._base.outputs import LOWER, UPPER, Output, with_bounds_as_quantiles
+
+PINBALL = "pinball"
+#: What summaries call each variant of `Loss` in the crate.
+LOSSES = {PINBALL: "pinball loss", "brier": "Brier score", "squared": "squared error"}
+#: Means and probabilities are read as if they were quantiles of this level.
+NO_LEVEL = 0.5
+
+
+def ends_as_quantiles(role: str, rival: Any) -> dict[float, Any]:
+    """A rival's forecasts by level. A pair is an interval, whose score is in proportion to the loss of its two ends."""
+    outputs: dict[Any, Any] = {}
+    for level, given in by_level(role, rival).items():
+        if isinstance(given, tuple | list) and len(given) == 2:
+            outputs[Output(LOWER, level)], outputs[Output(UPPER, level)] = given
+        else:
+            outputs[level] = given
+    return with_bounds_as_quantiles(outputs)
 
 
 class CompareRule(Rule):
@@ -23,12 +41,17 @@ class CompareRule(Rule):
         missing: str | None = "tie",
         exclude: int | None = None,
         censored: int | None = None,
+        *,
+        loss: str = PINBALL,
     ) -> None:
-        self.levels = list(pairs)
+        self.loss = loss
+        #: A mean or a probability has no level.
+        self.levels = [level if loss == PINBALL else None for level in pairs]
         self._skips_missing = settlement(missing) == "skip"
         options = {
             "outcome": 0,
             "pairs": [{"level": level, "champion": old, "challenger": new} for level, (old, new) in pairs.items()],
+            "loss": loss,
             "horizons": list(steps),
             "alpha": number("alpha", alpha),
             "missing": settlement(missing),

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._base.words import first_few, how_far, rounded
 from ..._results.fleets import FleetResults
-from ..._results.sentences import on_a_median_of, staleness, summary_of
+from ..._results.sentences import TAILS_ASSUMED, on_a_median_of, staleness, summary_of
 from .job import CompareData, CompareModel
-from .rule import total_losses
+from .rule import LOSSES, total_losses
 from .tables import flagged_sides
 
 
@@ -29,9 +29,10 @@ def rival_names(model: CompareModel) -> list[str]:
 def compare_title(model: CompareModel) -> str:
     mapping = model.plan.mapping
     levels = model.rule.levels
-    at = f"quantile {levels[0]:g}" if len(levels) == 1 else f"{len(levels)} quantiles"
+    at = f"{len(levels)} quantiles, " if len(levels) > 1 else f"quantile {levels[0]:g}, " if levels[0] else ""
     ahead = how_far(model.plan.horizons, mapping.lag)
-    return f"Comparison of {' with '.join(rival_names(model))} in pinball loss on {mapping.outcome}, {at}, {ahead}"
+    rivals = " with ".join(rival_names(model))
+    return f"Comparison of {rivals} in {LOSSES[model.rule.loss]} on {mapping.outcome}, {at}{ahead}"
 
 
 def compare_verdict(model: CompareModel) -> Iterator[str]:
@@ -92,6 +93,8 @@ def compare_advice(model: CompareModel) -> Iterator[str]:
                 "A missing outcome counts against both forecasters, which hides a small difference. If outcomes "
                 "go missing at random, pass missing='skip'."
             )
+    if model.rule.loss == "squared":
+        yield TAILS_ASSUMED
     losses = model.reports["losses"]
     if not losses["n"].any():
         yield "No row has both forecasts and an outcome."

@@ -29,7 +29,7 @@ def series_table(model: CompareModel) -> pl.DataFrame:
     columns = {
         "n": reports["series"]["n"].astype(np.int64),
         **challenger,
-        "driver": pl.Series([*(f"q{level:g}" for level in model.rule.levels), None])[driver],
+        "driver": pl.Series([*(level and f"q{level:g}" for level in model.rule.levels), None], dtype=pl.String)[driver],
         **_for_champion(challenger, champion),
         **mean_losses(total_losses(reports)),
     }

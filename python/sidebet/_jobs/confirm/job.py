@@ -88,8 +88,8 @@ class ConfirmJob(Job[ConfirmOptions, ConfirmRule]):
         is_ranked = options.reference is not None
         return {None: ConfirmRule(self.predictives, options.alpha, steps, options.run_length, is_ranked=is_ranked)}
 
-    def probe(self, mapping: ColumnMap) -> Rule | None:
-        return ConfirmRule(self.predictives, self.options.alpha) if self.predictives.stand_in is None else None
+    def probes(self, mapping: ColumnMap) -> Sequence[Rule]:
+        return [ConfirmRule(self.predictives, self.options.alpha)] if self.predictives.stand_in is None else []
 
 
 ConfirmData = ResultData[ConfirmJob, ConfirmRule]

@@ -1,6 +1,5 @@
 """The distribution of each input's log payoff when outcomes follow a stated target."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,29 +8,15 @@ import polars as pl
 from ..._base.arrays import Array
 from ..._core import InputError
 from ...corrections import ExponentialTilt
-from ...sources import Bernoulli, Binomial, Categorical, Normal, Parameters, Source, Value
+from ...sources import Bernoulli, Binomial, Categorical, Normal, Parameters, Source, StudentT
 from .rows import Rows
 
 #: Points of the trapezoid rule, for the one mean payoff that has no closed form.
 _NODES = 2000
 
 
-@dataclass(frozen=True)
-class StudentT:
-    """A target with heavier tails than a normal one of the same mean and standard deviation. `df` must exceed 2."""
-
-    mean: Value
-    sd: Value
-    df: Value
-
-    def law(self, stats: Any, values: Parameters) -> Any:
-        if not ((values["df"] > 2) & (values["sd"] > 0)).all():
-            raise InputError("StudentT needs df above 2 and a positive sd")
-        return stats.t(values["df"], values["mean"], values["sd"] * np.sqrt(1 - 2 / values["df"]))
-
-
 class Target(NamedTuple):
-    family: Source | StudentT
+    family: Source
     values: Parameters
 
     @property
@@ -60,6 +45,8 @@ class Payoffs(NamedTuple):
 
 
 def payoffs(rows: Rows, target: Target) -> Payoffs:
+    if isinstance(rows.source, StudentT):
+        raise InputError("a StudentT can be the target of a plan, but not its source")
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         if isinstance(rows.source, Categorical):
             return _of_classes(rows.by_class(), target.probabilities(rows.source))

@@ -20,7 +20,7 @@ from ..._schema.request import ColumnRequest
 from ..._schema.seen import latest_moment
 from ..._update.replay import play_once
 from ...corrections import Combined, Correction, ExponentialTilt, Fitted, MeanShift, VarianceScale
-from ...sources import Categorical, Gamma, LogDensity, NegativeBinomial, Normal, Source
+from ...sources import Categorical, Gamma, LogDensity, NegativeBinomial, Normal, Source, StudentT
 from .job import ConfirmJob, ConfirmOptions
 from .rows import Rows, parameters
 
@@ -60,7 +60,9 @@ def propose(
         raise InputError(f"a proposal needs a source of a known family, got {source!r}")
     # A change of size 0 along each column has the table read, and checked, as a confirmation would.
     label = next(iter(source.labels), None) if isinstance(source, Categorical) else None
-    idle = ExponentialTilt([0] * (len(names) + 1), along=[None, *names], statistic=label)
+    idle: Correction = ExponentialTilt([0] * (len(names) + 1), along=[None, *names], statistic=label)
+    if isinstance(source, StudentT):
+        idle = Combined([MeanShift(0, along=name) for name in (None, *names)])
     job = ConfirmJob.of(ConfirmOptions(source=source, correction=idle, **options))
     gathered = gather(job.request, Tables.of(job.request, data, actuals, context)).with_zeros(job.request)
     play_once(job, gathered)
@@ -173,7 +175,7 @@ def _candidates(source: Source, frame: pl.DataFrame, outcomes: Array, along: lis
     flags = [name for name in along if np.isin(to_floats(frame[name], "a column"), (0, 1)).all()]
     if isinstance(source, Categorical):
         yield from (tilt(name, label) for name in (None, *along) for label in source.probabilities)
-    elif isinstance(source, Normal):
+    elif isinstance(source, Normal | StudentT):
         reach = 10 * size_of(outcomes - parameters(frame, frame.height, source)["mean"])
         columns = [name for name in vars(source).values() if isinstance(name, str) and name not in along]
         yield from (shift(name, reach) for name in (None, *along, *columns))

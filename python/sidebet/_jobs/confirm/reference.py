@@ -25,7 +25,7 @@ from ..._schema.mapping import ColumnMap
 from ..._schema.request import ColumnRequest
 from ..._schema.roles import recognise
 from ...corrections import LabelShift
-from ...sources import Gamma, Normal, Source
+from ...sources import Gamma, Normal, Source, StudentT
 from .rows import Rows, parameters
 from .rule import PLACEMENT, Predictives
 
@@ -156,7 +156,7 @@ def _residual_ranges(frame: pl.DataFrame, mapping: ColumnMap, source: Source) ->
 
         law = source.law(stats, values)
         high = law.cdf(outcomes)
-        return high if isinstance(source, Gamma) else law.cdf(np.ceil(outcomes) - 1), high
+        return high if isinstance(source, Gamma | StudentT) else law.cdf(np.ceil(outcomes) - 1), high
 
 
 def _moments(times: pl.Series) -> Array:

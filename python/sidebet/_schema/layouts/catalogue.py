@@ -59,7 +59,7 @@ class Spelling(NamedTuple):
 
     pattern: str
     scale: Callable[[str], float | None] = float
-    #: Whether a bound makes sense only beside the other of its interval.
+    #: Whether a bound makes sense only beside the other of its interval, since no tool makes it a quantile.
     paired: bool = False
 
     def level(self, text: str) -> float | None:
@@ -86,6 +86,8 @@ class Layout:
     #: For a row per level: names of the column of levels. For a row per draw: those of the column that numbers them.
     level_in: Sequence[str] = ()
     draw_in: Sequence[str] = ()
+    #: For a row per class: names of the column of labels.
+    class_in: Sequence[str] = ()
     #: The column that says whether a row is a "quantile", a "sample" or something else.
     type_in: str | None = None
     #: The column with the coverage of the intervals.
@@ -112,6 +114,11 @@ class Layout:
     #: Why the table cannot be audited, if it holds no forecasts.
     refusal: str | None = None
 
+    @property
+    def label_in(self) -> list[str]:
+        """For a long table: names of the column that says what each row is for."""
+        return [*self.level_in, *self.draw_in, *self.class_in]
+
     def columns(self, names: Sequence[str]) -> list[str]:
         """Those whose names it reads."""
         spellings = [*self.spellings, *([self.draws] if self.draws else [])]
@@ -126,8 +133,8 @@ class Layout:
             return False
         if self.mark:
             return any(Spelling(self.mark).matches(names))
-        if self.level_in or self.draw_in:
-            return not plain.isdisjoint(VALUE) and not plain.isdisjoint([*self.level_in, *self.draw_in])
+        if self.label_in:
+            return not plain.isdisjoint(VALUE) and not plain.isdisjoint(self.label_in)
         return bool(self.needs) or any(name not in ("0", "1") for name in self.columns(names))
 
 
@@ -140,12 +147,13 @@ _BARE = Spelling(r"(?P<level>[01](\.0+)?|0?[.,]\d+|[1-9]\d(\.\d+)?|\d+([.,]\d+)?
 _P = Spelling(rf"{_PREFIX}p(?P<level>\d+([._]\d+)?)", _whole_percent)
 _Q = Spelling(rf"{_PREFIX}(q|quantile)[-_ ]?{_LEVEL}", _padded)
 _LEVEL_COLUMNS = "quantile_level", "quantile", "tau"
+HUB_COLUMNS = "output_type", "output_type_id", "value"
 _HUB_KEYS = "target", "age_group", "scenario_id", "target_variable", "target_outcome"
 
 LAYOUTS = (
     Layout(
         "hubverse",
-        needs=("output_type", "output_type_id", "value"),
+        needs=HUB_COLUMNS,
         level_in=("output_type_id",),
         type_in="output_type",
         series=_HUB_KEYS,
@@ -159,6 +167,7 @@ LAYOUTS = (
     ),
     Layout("long", level_in=_LEVEL_COLUMNS, is_vague=True),
     Layout("long samples", draw_in=("sample_id", "sample", "draw"), is_vague=True),
+    Layout("long classes", class_in=("predicted_label",)),
     Layout(
         "hubverse, wide",
         [_Q, _BARE],

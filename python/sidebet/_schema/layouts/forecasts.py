@@ -13,7 +13,9 @@ from ..._read.piece import folded
 from ..row_counts import RowCounts
 from . import catalogue
 from .catalogue import Layout, Spelling
-from .forms import Bounds, Columns, Draws, Form, Found, Long, among, bounds, coverage_of, usable
+from .forms import Bounds, Columns, Draws, Form, Found, among, bounds, coverage_of, usable
+from .long import CLASSES, MEANS, MEDIANS, QUANTILES, SAMPLES, Long
+from .points import named_points, recognised_points
 
 _HOW = "quantiles={0.9: 'q90', ...}"
 _LIKE_A_NUMBER = re.compile(r"[-_.,( ]*\d[-\d_.,p ]*(%|pc|pct|perc|percent|st|nd|rd|th)?[.)]?", re.IGNORECASE)
@@ -21,13 +23,18 @@ _LIKE_A_NUMBER = re.compile(r"[-_.,( ]*\d[-\d_.,p ]*(%|pc|pct|perc|percent|st|nd
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastRequest:
-    """The options that name the quantile forecasts, or choose among those that are recognised."""
+    """The options that name the forecasts, or choose among those that are recognised."""
 
     quantiles: Mapping[float, str] | Sequence[float] | None = None
     models: Mapping[str, Mapping[float, str]] | Sequence[str] | None = None
     intervals: Mapping[float, Sequence[str]] | None = None
     level: float | None = None
     samples: str | Sequence[str] | None = None
+    probability: str | Sequence[str] | Mapping[Any, str] | None = None
+    mean: str | Sequence[str] | None = None
+    shortfall: Mapping[float, str] | None = None
+    #: Whether forecasts of any kind are wanted. If not, the bounds of an interval are taken as two quantiles.
+    takes_any_kind: bool = False
     #: The form that these options spell out, if they do.
     named_form: Form | None = field(default=None, init=False, repr=False, compare=False)
 
@@ -50,12 +57,22 @@ class ForecastRequest:
             return None
         return [column_name("each of models", name) for name in listed("models", self.models)]
 
+    @property
+    def _wants_quantiles(self) -> bool:
+        return not self.takes_any_kind or self.chosen_levels() is not None
+
     def _spelt_out(self) -> Form | None:
         found: Found = {}
         if isinstance(self.quantiles, Mapping):
             found[None] = _levels("quantiles", self.quantiles)
         if self.intervals is not None:
-            found[None] = found.get(None, []) + _intervals(self.intervals)
+            found[None] = found.get(None, []) + _intervals(self.intervals, are_quantiles=self._wants_quantiles)
+        for model, columns in named_points(self.probability, self.mean, self.shortfall).items():
+            found[model] = found.get(model, []) + columns
+        if None in found and len(found) > 1:
+            raise InputError(
+                "a list of means or probabilities has a model for each, and cannot go with other forecasts"
+            )
         if sum([bool(found), isinstance(self.models, Mapping), self.samples is not None]) > 1:
             raise InputError(f"pass exactly one of {_HOW}, models={{'ets': {{0.9: 'ets_q90'}}, ...}} and samples=")
         if isinstance(self.models, Mapping):
@@ -71,7 +88,7 @@ class ForecastRequest:
     def form(self, data: Input, layout: Layout | None, taken: Sequence[str]) -> Form:
         """The forecasts of a table. The columns `taken` have other roles."""
         if self.named_form is not None:
-            return self.named_form
+            return self._chosen_rows(data) or self.named_form
         if layout is not None and layout.refusal:
             raise InputError(f"{data.name} cannot be audited: {layout.refusal}")
         layout, names = layout or Layout(""), [name for name in data.names if name not in taken]
@@ -88,24 +105,47 @@ class ForecastRequest:
         def column(*words: str | None) -> str | None:
             return next((name for word in words for name in names if folded(name) == word), None)
 
-        if (label := column(*layout.level_in, *layout.draw_in)) and (value := column(*catalogue.VALUE)):
-            return Long(label, value, bool(layout.draw_in), column(layout.type_in))
+        if (label := column(*layout.label_in)) and (value := column(*catalogue.VALUE)):
+            return Long(label, value, self._types(data, layout), column(layout.type_in))
         draws: dict[str | None, list[str]] = {}
         for match in layout.draws.matches(names) if layout.draws else ():
             draws.setdefault(match["model"], []).append(match.string)
         if draws:
             return Draws(self._among(draws))
         coverage = column(layout.coverage_in) if self.level is None else None
-        found = _spelt(names, layout.spellings, 0.5 if coverage else self.level)
+        found = _spelt(names, layout.spellings, 0.5 if coverage else self.level, are_quantiles=self._wants_quantiles)
+        if not found and not self._wants_quantiles and (points := recognised_points(names)):
+            return Columns(self._among(points))
         if not found:
             raise InputError(
                 f"no forecasts were recognised among the columns {data.names[:20]} of {data.name}; pass exactly one "
                 f"of {_HOW}, which must map quantile levels to forecasts, intervals=, samples= and models="
+                + ". Or pass mean= or probability="
+                * self.takes_any_kind
             )
         if coverage and len(found[None]) == 2:
             (_, lower), (_, upper) = sorted(found[None])
             return Bounds(lower, upper, coverage)
         return Columns(self._among(found), _passed_over(names, found))
+
+    def _types(self, data: Input, layout: Layout) -> list[str]:
+        """The types of rows that a long table may be read for, in order of preference."""
+        if layout.type_in:
+            return [QUANTILES, SAMPLES, MEDIANS, *([] if self._wants_quantiles else [MEANS, CLASSES])]
+        if layout.class_in and self._wants_quantiles:
+            raise InputError(f"{data.name} has probabilities of classes, and no quantiles")
+        return [CLASSES if layout.class_in else SAMPLES if layout.draw_in else QUANTILES]
+
+    def _chosen_rows(self, data: Input) -> Form | None:
+        """In a hub, naming the column of values as the mean or the probability chooses the rows of that type."""
+        names = {folded(name): name for name in data.names}
+        if not names.keys() >= set(catalogue.HUB_COLUMNS):
+            return None
+        kind, label, value = (names[name] for name in catalogue.HUB_COLUMNS)
+        for chosen, wanted in (self.mean, MEANS), (self.probability, CLASSES):
+            if isinstance(chosen, str | list | tuple) and chosen in (value, [value], (value,)):
+                return Long(label, value, [wanted], kind)
+        return None
 
     def _among(self, found: dict[str | None, Any]) -> dict[str | None, Any]:
         chosen = self.chosen_models()
@@ -123,14 +163,14 @@ def _levels(name: str, mapping: object) -> list[tuple[float, str]]:
     return found
 
 
-def _intervals(intervals: object) -> list[tuple[float, str]]:
+def _intervals(intervals: object, *, are_quantiles: bool) -> list[tuple[Any, str]]:
     pairs = intervals.items() if isinstance(intervals, Mapping) else []
     if not pairs or not all(isinstance(ends, list | tuple) and len(ends) == 2 for _, ends in pairs):
         raise InputError(f"intervals must be such as {{0.8: ('lower', 'upper')}}, got {intervals!r}")
     named = (
         (coverage_of("a key of intervals", key), [column_name("a bound", end) for end in ends]) for key, ends in pairs
     )
-    return [bound for coverage, ends in named for bound in bounds(coverage, *ends)]
+    return [bound for coverage, ends in named for bound in bounds(coverage, *ends, are_quantiles=are_quantiles)]
 
 
 class _Spelt(NamedTuple):
@@ -147,7 +187,9 @@ class _Spelt(NamedTuple):
     stem: str
 
 
-def _spelt(names: Sequence[str], spellings: Sequence[Spelling], coverage: float | None) -> Found:
+def _spelt(
+    names: Sequence[str], spellings: Sequence[Spelling], coverage: float | None, *, are_quantiles: bool
+) -> Found:
     """The columns whose names give a level. `coverage` is that of an interval whose names do not."""
     columns: dict[str, _Spelt] = {}
     for spelling in spellings:
@@ -160,10 +202,11 @@ def _spelt(names: Sequence[str], spellings: Sequence[Spelling], coverage: float 
     found: Found = {}
     sides: Counter[tuple[str | None, float]] = Counter()
     for column in _in_one_unit(list(columns.values())):
-        value = column.value
+        value: Any = column.value
         if column.side:
             sides[column.model, value] += column.spelling.paired
-            lower, upper = bounds(coverage_of(f"the level of {column.name!r}", value), "", "")
+            covered = coverage_of(f"the level of {column.name!r}", value)
+            lower, upper = bounds(covered, "", "", are_quantiles=are_quantiles or not column.spelling.paired)
             value = lower[0] if column.side.lower().startswith("l") else upper[0]
         found.setdefault(column.model, []).append((value, column.name))
     if 1 in sides.values():

@@ -8,17 +8,27 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ..._base.checks import level, number
-from ..._base.columns import checked_numbers, is_present
+from ..._base.columns import checked_numbers
+from ..._base.outputs import (
+    LOWER,
+    UPPER,
+    Output,
+    class_labels,
+    in_order,
+    is_quantile,
+    name_of,
+    with_bounds_as_quantiles,
+)
 from ..._base.words import first_few
 from ..._core import InputError
 from ..._read.cells import Kind
-from ..keys import Keys, show
+from ..keys import Keys
 from ..row_counts import RowCounts
 from . import reshape
 
-Models = dict[str | None, dict[float, str]]
-#: By model: each column with its level, as found.
-Found = dict[str | None, list[tuple[float, str]]]
+Models = dict[str | None, dict[Any, str]]
+#: By model: each column with its level as found, or with its `Output`.
+Found = dict[str | None, list[tuple[Any, str]]]
 
 
 class Wide(NamedTuple):
@@ -37,6 +47,8 @@ class Form(ABC):
     model: str | None = None
     #: Whether its table may have rows that are no such forecasts, and that lack some keys.
     has_other_rows = False
+    #: Whether its outcomes are known to be labels before any row is read.
+    has_classes = False
 
     def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
         """The rows that are forecasts of this form."""
@@ -58,6 +70,7 @@ class Columns(Form):
     def __post_init__(self) -> None:
         self.kinds = {name: "number" for columns in self.found.values() for _, name in columns}
         self.prefixes = list(self.found)
+        self.has_classes = bool(class_labels(key for columns in self.found.values() for key, _ in columns))
 
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
         models: Models = {}
@@ -66,11 +79,13 @@ class Columns(Form):
                 f"Not taken as forecasts: {first_few(self.passed_over)}. To add them, pass quantiles=."
             )
         for model, columns in self.found.items():
-            levels = usable([value for value, _ in columns], wanted, row_counts)
-            chosen = models[model] = {}
-            for value, name in sorted((pair for pair in columns if pair[0] in levels), key=lambda pair: pair[0]):
-                if (twin := chosen.setdefault(levels[value], name)) != name:
-                    frame = _merged(frame, twin, name, levels[value], keys)
+            tidy: dict[Any, Any] = {key: key for key, _ in columns if not is_quantile(key)}
+            tidy |= usable([key for key, _ in columns if is_quantile(key)], wanted, row_counts)
+            chosen: dict[Any, str] = {}
+            for key, name in (pair for pair in columns if pair[0] in tidy):
+                if (twin := chosen.setdefault(tidy[key], name)) != name:
+                    frame = _merged(frame, twin, name, tidy[key], keys)
+            models[model] = {key: chosen[key] for key in in_order(chosen)}
         return Wide(frame, models)
 
 
@@ -116,58 +131,6 @@ class Draws(Form):
         return Wide(frame.drop(list(self.kinds)).with_columns(made), models, slack)
 
 
-@dataclass
-class Long(Form):
-    """A row for each level or draw, which `label` gives."""
-
-    label: str
-    value: str
-    are_draws: bool
-    #: The column that says which rows are of type "quantile" or "sample". Samples are used if there are no quantiles.
-    type: str | None
-    has_other_rows = True
-
-    def __post_init__(self) -> None:
-        self.kinds = {self.label: "label" if self.are_draws or self.type else "number", self.value: "number"}
-        self.kinds |= {self.type: "label"} if self.type else {}
-
-    def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
-        if self.type is None:
-            has_label = is_present(frame[self.label])
-            if self.are_draws:
-                has_label &= frame[self.label].cast(pl.String) != "NA"
-            if frame.height and not has_label.any():
-                raise InputError(
-                    f"column {self.label!r} must hold quantile levels or draws, but it is blank throughout"
-                )
-            return row_counts.keep(frame, has_label, "only a point forecast or an outcome")
-        types = frame[self.type].cast(pl.String).str.to_lowercase()
-        self.are_draws = not (types == "quantile").any() and (types == "sample").any()
-        kind = "sample" if self.are_draws else "quantile"
-        return row_counts.keep(frame, types == kind, f"not a {kind} forecast").drop(self.type)
-
-    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        if self.are_draws:
-            frame = reshape.gather_draws(frame, self.label, self.value, keys, row_counts)
-            return Draws({None: [self.value]}).widen(frame, keys, wanted, row_counts)
-        labels = frame[self.label].unique()
-        values = labels.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
-        if values.has_nulls():
-            row = frame[self.label].eq_missing(labels.filter(values.is_null())[0]).arg_true()[0]
-            found = f"{keys.place(frame, row)} has {show(frame[self.label][row])}"
-            raise InputError(f"column {self.label!r} must hold quantile levels, but {found}")
-        # Single precision has made 0.1 into 0.10000000149.
-        values = values.round(6)
-        levels = usable(values.to_list(), wanted, row_counts)
-        names = {value: f"q{value:g}" for value in sorted(set(levels.values()))}
-        codes = [list(names).index(levels[value]) if value in levels else None for value in values]
-        positions = frame[self.label].replace_strict(labels, codes, return_dtype=pl.Int64)
-        frame = row_counts.keep(frame.with_columns(positions), positions.is_not_null(), "level not audited")
-        return Wide(
-            reshape.spread(frame, self.label, self.value, list(names.values()), keys, row_counts), {None: names}
-        )
-
-
 def among(option: str, chosen: Sequence[Any], present: Sequence[Any]) -> Sequence[Any]:
     if not chosen or not set(present).issuperset(chosen):
         raise InputError(f"{option} is {list(chosen)}, but the table has {list(present)[:30]}")
@@ -202,13 +165,15 @@ def coverage_of(name: str, value: object) -> float:
     return coverage
 
 
-def bounds(coverage: float, lower: str, upper: str) -> list[tuple[float, str]]:
-    return [((1 - coverage) / 2, lower), ((1 + coverage) / 2, upper)]
+def bounds(coverage: float, lower: str, upper: str, *, are_quantiles: bool = True) -> list[tuple[Any, str]]:
+    if are_quantiles:
+        return [((1 - coverage) / 2, lower), ((1 + coverage) / 2, upper)]
+    return [(Output(LOWER, level(coverage)), lower), (Output(UPPER, level(coverage)), upper)]
 
 
 def conform(
     wide: Wide,
-    before: Mapping[str | None, Mapping[float, str]],
+    before: Mapping[str | None, Mapping[Any, str]],
     slack: float | None,
     row_counts: RowCounts,
     *,
@@ -217,6 +182,9 @@ def conform(
     """A later batch with the columns of the earlier ones. It may add models, and levels unless those are fixed."""
     if (wide.slack is None) != (slack is None) or (wide.slack or 0) > (slack or 0):
         raise InputError("this batch has fewer draws than the first, or only one of the two has samples")
+    if all(is_quantile(key) for columns in before.values() for key in columns):
+        # A monitor that has tested each tail of its intervals goes on doing so.
+        wide = wide._replace(models={model: with_bounds_as_quantiles(own) for model, own in wide.models.items()})
     if wide.models == before:
         return wide
     if (None in before) != (None in wide.models):
@@ -230,7 +198,8 @@ def conform(
                 "Restart every series to take them in."
             )
         else:
-            models[model] = dict(sorted((models.get(model, {}) | new).items()))
+            both = models.get(model, {}) | new
+            models[model] = {key: both[key] for key in in_order(both)}
     pairs = ((name, wide.models.get(model, {}).get(value)) for model in models for value, name in models[model].items())
     renamed = {name: pl.lit(None) if own is None else pl.col(own) for name, own in pairs}
     return Wide(wide.frame.with_columns(**renamed), models, slack)
@@ -238,10 +207,10 @@ def conform(
 
 def stack_variables(wide: Wide, key: str) -> Wide:
     """What were read as models are variables: give each its own rows."""
-    names = {value: f"q{value:g}" for value in sorted({value for model in wide.models.values() for value in model})}
+    names = {key: name_of(key) for key in in_order({key for model in wide.models.values() for key in model})}
     rest = wide.frame.drop({name for model in wide.models.values() for name in model.values()})
 
-    def rows(variable: str | None, own: Mapping[float, str]) -> pl.DataFrame:
+    def rows(variable: str | None, own: Mapping[Any, str]) -> pl.DataFrame:
         columns = {name: wide.frame[own[value]] if value in own else None for value, name in names.items()}
         return rest.with_columns(**{key: pl.lit(variable)}, **columns)
 

@@ -30,6 +30,8 @@ from ..window.types import alike, stacked
 from .too_late import with_old_rows_noted
 from .versions import OUTCOME_BEFORE, WAS_THERE, merged
 
+_ROWS_PER_PROBE = 192
+
 
 class Delivery(NamedTuple):
     """Some forecasts, which have any outcomes that came with them, and the actuals if those came apart."""
@@ -157,14 +159,17 @@ class Intake:
 
     def _refuse_bad_rows(self, rows: pl.DataFrame) -> None:
         """Refuse now any row that the core would refuse later, when it could no longer be taken back."""
-        if rows.is_empty() or (rule := self.job.probe(self.mapping)) is None:
+        if rows.is_empty() or not (rules := self.job.probes(self.mapping)):
             return
         columns, _ = panel_columns(self.job, rows, self.mapping, (), {})
         outcomes, *others = (column.values() for column in columns)
         arrays = [np.where(np.isnan(outcomes), 0, outcomes), *others]
-        panel = Panel(np.array([0, rows.height], np.uintp), [Column(array) for array in arrays])
+        # Each row is checked alone, so they are played as many short series, which is fastest.
+        offsets = np.append(np.arange(0, rows.height, _ROWS_PER_PROBE), rows.height).astype(np.uintp)
+        panel = Panel(offsets, [Column(array) for array in arrays])
         try:
-            rule.update(Engine.using(1), panel, None, None)
+            for rule in rules:
+                rule.update(Engine.using(1), panel, None, None)
         except _core.BadRow as fault:
             raise bad_row(fault, columns, partial(self.mapping.keys.place, rows)) from None
 

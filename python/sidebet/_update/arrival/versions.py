@@ -36,7 +36,7 @@ def merged(
     """
     on = identity(mapping.keys)
     kept = kept.fill_nan(None).with_columns(
-        pl.lit(True).alias(WAS_THERE), pl.col(mapping.outcome).fill_nan(None).alias(OUTCOME_BEFORE)
+        pl.lit(True).alias(WAS_THERE), pl.col(mapping.outcome).alias(OUTCOME_BEFORE)
     )
     new = new.fill_nan(None)
     before = new[on].join(kept, on, "left", maintain_order="left").with_columns(pl.col(WAS_THERE).fill_null(False))
@@ -58,7 +58,8 @@ def merged(
     lacks_own = pl.concat([pl.repeat(True, untouched.height, eager=True), new[mapping.outcome].is_null()])
     rows = pl.concat([untouched, rows])
     shared = [name for name in mapping.of_outcome if name not in request.payoffs]
-    if shared:
+    # A class such as "increase" may be relative to the origin, so it speaks for no other row.
+    if shared and not mapping.classes:
         rows = _with_shared_outcomes(mapping, shared, rows, lacks_own, new)
     return Merged(_with_actuals(mapping, rows, *outcomes), +counts, not is_same.all())
 

@@ -1,0 +1,126 @@
+"""What each forecast promised, what was seen, and its loss."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..._base.arrays import Array, rate
+from ..._base.outputs import INTERVAL, MEAN, PROBABILITY, QUANTILE
+from ..._base.words import percent, rounded
+from .effects import sums_along
+from .intervals import overall_interval
+from .job import AuditModel
+from .rule import interval_name
+
+
+class Score(NamedTuple):
+    forecast: str
+    kind: str
+    n: int
+    # Any of these may be NaN.
+    expected: float
+    observed: float
+    low: float
+    high: float
+    loss: float
+
+
+_SCHEMA = pl.Schema(
+    {"forecast": pl.String, "kind": pl.String, "n": pl.Int64} | dict.fromkeys(Score._fields[3:], pl.Float64)
+)
+_MOST_TOLD = 5
+
+
+def scorecard_table(model: AuditModel) -> pl.DataFrame:
+    return model.named(pl.DataFrame(scores_of(model), _SCHEMA, orient="row").fill_nan(None))
+
+
+def scores_of(model: AuditModel) -> list[Score]:
+    """A score for each claim, and then for each central pair of quantiles from the outside in."""
+    rule = model.rule
+    hits = [_hits(model, claim) for claim in range(rule.counted)]
+    scores = [own.score(rule.names[at], rule.claims[at].kind, rule.levels[at]) for at, own in enumerate(hits)]
+    scores += [_measured(model, claim) for claim in range(rule.counted, len(rule.claims))]
+    by_level = {level: own for level, own in zip(rule.quantiles, hits, strict=False) if level is not None}
+    for level, lower in by_level.items():
+        if level < 0.5 and (upper := by_level.get(round(1 - level, 12))):
+            coverage = round(1 - 2 * level, 12)
+            scores.append(upper.less(lower).score(interval_name(coverage), INTERVAL, coverage))
+    return scores
+
+
+class _Hits(NamedTuple):
+    """A share of hits. Each pair is its least and its greatest value."""
+
+    n: int
+    #: As ties are settled.
+    seen: Array
+    #: Its interval.
+    ends: Array
+    loss: float
+
+    def less(self, lower: "_Hits") -> "_Hits":
+        """The hits of the interval between a lower quantile and this one."""
+        seen, ends = ((ours - theirs[::-1]).clip(0) for ours, theirs in zip(self[1:3], lower[1:3], strict=True))
+        return _Hits(min(self.n, lower.n), seen, ends, (self.loss + lower.loss) / 2)
+
+    def score(self, name: str, kind: str, level: float) -> Score:
+        """Ties count for whatever brings the share nearest to the level."""
+        low, high = self.ends
+        return Score(name, kind, self.n, level, float(np.clip(level, *self.seen)), low, high, self.loss)
+
+
+def _hits(model: AuditModel, claim: int) -> _Hits:
+    tests = model.reports["tests"][:, :, claim]
+    n, below, at_most = (int(tests[name].sum(dtype=np.int64)) for name in ("n", "below", "at_most"))
+    seen = rate(np.array([below, at_most]), np.array([n, n]))
+    return _Hits(n, seen, overall_interval(model.rule, len(model), n, below, at_most), _mean_loss(tests))
+
+
+def _measured(model: AuditModel, claim: int) -> Score:
+    rule, sums = model.rule, sums_along(model.rule, model.reports, claim, 0)
+    n, kind = int(sums["n"].sum(dtype=np.int64)), rule.claims[claim].kind
+    expected, observed = (exact_sum(sums[name]) for name in ("expected", "observed"))
+    low, high = overall_interval(rule, len(model), n * (kind == PROBABILITY), observed, observed)
+    rows, loss = n or math.nan, _mean_loss(model.reports["tests"][:, :, claim])
+    return Score(rule.names[claim], kind, n, expected / rows, observed / rows, low, high, loss)
+
+
+def _mean_loss(tests: Array) -> float:
+    has_loss = ~np.isnan(tests["loss"])
+    rows = tests["n"][has_loss]
+    return exact_sum(tests["loss"][has_loss] * rows) / int(rows.sum(dtype=np.int64)) if rows.any() else math.nan
+
+
+def exact_sum(values: Array) -> float:
+    """A sum that does not depend on the order of the series, which depends on how the table was divided."""
+    return float(np.sort(values, axis=None).sum())
+
+
+def scorecard_lines(model: AuditModel) -> Iterator[str]:
+    """What was promised and what was seen. Where quantiles make intervals, the one nearest to 80% stands for them."""
+    scores = [score for score in scores_of(model) if score.n]
+    pairs = [score for score in scores if score.forecast not in model.rule.names]
+    told = [score for score in scores if score.forecast in model.rule.names and not (pairs and score.kind == QUANTILE)]
+    told += sorted(pairs, key=lambda score: abs(score.expected - 0.8))[:1]
+    for score in told[:_MOST_TOLD]:
+        loss = f" (loss {amount(score.loss)})" if math.isfinite(score.loss) else ""
+        yield f"Seen: {_in_words(score)}{loss}."
+
+
+def _in_words(score: Score) -> str:
+    expected, observed = score.expected, score.observed
+    if score.kind in (QUANTILE, INTERVAL):
+        aim = f", against {100 * expected:g}% promised" * (score.kind == QUANTILE)
+        return f"{score.forecast} covered {percent(observed, expected)} of outcomes{aim}"
+    if score.kind == PROBABILITY:
+        return f"{score.forecast} averaged {percent(expected, expected)}, and {percent(observed, expected)} came true"
+    seen = "outcomes" if score.kind == MEAN else "the shortfall seen"
+    return f"{score.forecast} averaged {amount(expected)}, and {seen} {amount(observed)}"
+
+
+def amount(value: float) -> str:
+    return f"{rounded(value, 4):,.10g}"

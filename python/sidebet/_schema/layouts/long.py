@@ -1,0 +1,86 @@
+"""Forecasts with a row for each level, draw or class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from ..._base.columns import is_present, label_texts
+from ..._base.outputs import MEAN, PROBABILITY, Output, in_order, name_of
+from ..._core import InputError
+from ..keys import Keys, show
+from ..row_counts import RowCounts
+from . import reshape
+from .forms import Draws, Form, Wide, usable
+
+#: The types of a hub's rows.
+QUANTILES, SAMPLES, MEDIANS, MEANS, CLASSES = "quantile", "sample", "median", "mean", "pmf"
+
+
+@dataclass
+class Long(Form):
+    """`label` says which level, draw or class each `value` is for."""
+
+    label: str
+    value: str
+    #: The types of rows that may be taken, in order of preference.
+    wanted: Sequence[str]
+    #: The column that says which type each row has. Without it, all have the first that is wanted.
+    type: str | None = None
+    has_other_rows = True
+
+    def __post_init__(self) -> None:
+        self._taken = self.wanted[0]
+        self.has_classes = self._taken == CLASSES
+        self.kinds = {self.label: "label" if self._taken != QUANTILES or self.type else "number", self.value: "number"}
+        self.kinds |= {self.type: "label"} if self.type else {}
+
+    def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
+        if self.type is None:
+            has_label = is_present(frame[self.label])
+            if self._taken == SAMPLES:
+                has_label &= frame[self.label].cast(pl.String) != "NA"
+            if frame.height and not has_label.any():
+                raise InputError(
+                    f"column {self.label!r} must hold quantile levels or draws, but it is blank throughout"
+                )
+            return row_counts.keep(frame, has_label, "only a point forecast or an outcome")
+        types = frame[self.type].cast(pl.String).str.to_lowercase()
+        self._taken = next((one for one in self.wanted if (types == one).any()), self.wanted[0])
+        return row_counts.keep(frame, types == self._taken, f"not a {self._taken} forecast").drop(self.type)
+
+    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        if self._taken == SAMPLES:
+            frame = reshape.gather_draws(frame, self.label, self.value, keys, row_counts)
+            return Draws({None: [self.value]}).widen(frame, keys, wanted, row_counts)
+        labels = frame[self.label].unique()
+        outputs = self._outputs(frame, labels, keys, wanted, row_counts)
+        names = {key: name_of(key) for key in in_order({key for key in outputs if key is not None})}
+        codes = [None if key is None else list(names).index(key) for key in outputs]
+        positions = frame[self.label].replace_strict(labels, codes, return_dtype=pl.Int64)
+        frame = row_counts.keep(frame.with_columns(positions), positions.is_not_null(), "level not audited")
+        wide = reshape.spread(frame, self.label, self.value, list(names.values()), keys, row_counts)
+        return Wide(wide, {None: names})
+
+    def _outputs(
+        self, frame: pl.DataFrame, labels: pl.Series, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
+    ) -> list[Any]:
+        """The level or the `Output` that each label stands for, or None if it is not wanted."""
+        if self._taken in (MEDIANS, MEANS):
+            return [0.5 if self._taken == MEDIANS else Output(MEAN)] * len(labels)
+        if self._taken == CLASSES:
+            self._refuse_blanks(frame, labels, labels, keys, "classes")
+            return [Output(PROBABILITY, label) for label in label_texts(labels)]
+        values = labels.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+        self._refuse_blanks(frame, labels, values, keys, "quantile levels")
+        # Single precision has made 0.1 into 0.10000000149.
+        found = values.round(6).to_list()
+        levels = usable(found, wanted, row_counts)
+        return [levels.get(value) for value in found]
+
+    def _refuse_blanks(self, frame: pl.DataFrame, labels: pl.Series, read: pl.Series, keys: Keys, what: str) -> None:
+        if read.has_nulls():
+            row = frame[self.label].eq_missing(labels.filter(read.is_null())[0]).arg_true()[0]
+            found = f"{keys.place(frame, row)} has {show(frame[self.label][row])}"
+            raise InputError(f"column {self.label!r} must hold {what}, but {found}")
