@@ -95,7 +95,7 @@ def test_demo():
     assert done.exit_code == 0
     assert "\n0 of 1,000 series flagged" in marginal
     assert "1,000 of 1,000 series flagged" in aware
-    assert "q0.9 is too low when promo is true" in aware
+    assert "q0.5 is too low when promo is true, as are 2 other quantiles" in aware
 
 
 @pytest.mark.parametrize(

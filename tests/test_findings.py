@@ -7,13 +7,13 @@ import sidebet as sb
 from panels import KEYS, long
 from reference.intervals import interval
 from scipy import stats
-from sidebet._jobs.audit import findings
+from sidebet._jobs.audit.findings.of_series import hits_by_condition
 
 RNG = np.random.default_rng(0)
 
 
 def every_condition(result, series):
-    return findings.hits_by_condition(result._data.models[0], np.asarray(series), 0, 0)
+    return hits_by_condition(result._data.models[0], np.asarray(series), 0, 0)
 
 
 def test_a_finding_pools_the_series_at_fault():
@@ -46,7 +46,7 @@ def test_two_faults_are_both_found_and_a_bias_is_not_blamed_on_features():
 
 def test_no_finding_without_a_flag():
     result = sb.audit(long(y=RNG.normal(size=(5, 50)), q=0), **KEYS, quantiles={0.5: "q"}, horizon=1)
-    assert result.findings.shape == (0, 15)
+    assert result.findings.shape == (0, 17)
 
 
 @pytest.mark.parametrize("horizon", [1, 7])

@@ -37,7 +37,7 @@ def test_the_page_leads_with_faults_and_then_what_was_not_judged(tmp_path):
         "What could not be judged",
     ]
     assert re.search(
-        r"too low at horizon 1 when promo is true</b> it covers \d+% of outcomes there \(\d+ to \d+%\)", html
+        r"too low when promo is true[^<]*</b> it covers \d+% of outcomes there \(\d+ to \d+%\)", html
     )
     assert "missing outcome, settled as a tie" in html
     assert len(pictures(html)) == 3

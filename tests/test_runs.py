@@ -93,7 +93,7 @@ def test_narrow_intervals_are_found_within_a_few_runs(schedule):
     result = sb.audit(backtest(200, origins[:runs_needed], horizons, width=0.4), **KEYS, origin="cutoff")
     assert result.fleet["flagged"].item()
     assert rejected(result) > 0.4
-    assert "q0.9 is too low at horizons 1 to" in str(result)
+    assert result.findings.select("feature", "direction", "expected").row(0) == ("marginal", "too narrow", 0.8)
 
 
 def test_a_run_sees_a_feature_across_horizons():

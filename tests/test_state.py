@@ -130,8 +130,11 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
             if table_name == "scorecard":
                 # Format 2 kept no losses.
                 assert_frame_equal(ours.drop("loss"), theirs.drop("loss"), abs_tol=0.05)
-            elif name in ("confirm", "calibrated", "compare") or (name == "ons" and table_name not in FLEET_TABLES):
+            elif name in ("confirm", "calibrated", "compare"):
                 assert_frame_equal(ours, theirs, check_exact=True)
+            elif name == "ons" and table_name not in FLEET_TABLES:
+                # Format 2 took the lesser of a row's two scores, which differ by a rounding error in single precision.
+                assert_frame_equal(ours, theirs, rel_tol=1e-6)
             elif table_name == "changes":
                 # A new monitor's latest alarm may come from a run bet.
                 assert ours["unique_id"].equals(theirs["unique_id"])

@@ -38,7 +38,7 @@ def test_a_crossing_that_has_faded_is_told_apart():
     frame = long(y=np.repeat([1, -1], [9, 40]), q=0)
     text = summary(frame, 0.5, skeptic=sb.skeptics.Fixed(-1))
     assert "0 of 1 series flagged" in text
-    assert "1 crossed the boundary at some time" in text
+    assert "1 looked wrong at some time" in text
 
 
 def test_a_flag_of_zeros_and_ones_is_named_so():
@@ -64,5 +64,5 @@ def test_a_slight_finding_that_chance_explains_does_not_lead():
     promo = rng.random(shape) < 0.3
     frame = long(y=rng.normal(2.0 * promo), q=0.0, promo=promo)
     result = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=["promo"])
-    assert "too high" in result.findings["direction"]
+    assert "too high" in result.features["direction"]
     assert "too high" not in str(result)

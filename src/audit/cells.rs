@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::claim::Spec;
-use super::dictionary::{Dictionary, Encoding};
+use super::dictionary::{Dictionary, Encoding, pair_codes};
 use super::levels::code_or_blank;
 use super::test::constant_share;
 use super::{Feature, Options};
@@ -116,8 +116,10 @@ impl<L: Lanes> RowCells<L> {
         let features = options.features.iter().zip(dictionary.encodings());
         for ((feature, encoding), (own, cells)) in features.zip(grid.directions.iter().zip(&mut self.0).skip(1)) {
             let (first, count, cells) = (own.start, own.len(), &mut cells[..strand.len]);
-            if let (Some(column), Encoding::Category(_)) = (feature.column(), encoding) {
-                strand.load(column, values);
+            match *feature {
+                Feature::Category { column, .. } => strand.load(column, values),
+                Feature::Pair { first, second } => pair_codes(lanes, (vectors, width), [first, second], values),
+                _ => {}
             }
             let values = &*values;
             kernel!(lanes, {

@@ -125,6 +125,7 @@ impl<L: Lanes> Dictionary<L> {
                     Feature::Forecast => values.copy_from_slice(own.forecasts),
                     Feature::PreviousHit { .. } => own.hits_seen(lanes, values),
                     Feature::PreviousError { .. } => own.errors(lanes, values),
+                    Feature::Pair { first, second } => pair_codes(lanes, (vectors, width), [first, second], values),
                 }
                 lagged.iter_mut().for_each(|lagged| lagged.delay(strand, values));
                 if let Encoding::Category(levels) = encoding {
@@ -151,6 +152,23 @@ impl<L: Lanes> Dictionary<L> {
         }
         kernel!(lanes, self.vectors.delay(strand, choose_single));
     }
+}
+
+/// Fills `codes` with the level of a [`Feature::Pair`] at each step, or with -1 where it has none.
+pub(super) fn pair_codes<L: Lanes>(
+    lanes: L,
+    (vectors, width): (&[L::Single], usize),
+    [first, second]: [usize; 2],
+    codes: &mut [L::Double],
+) {
+    kernel!(lanes, {
+        let zero = lanes.single(0.0);
+        for (code, vector) in codes.iter_mut().zip(vectors.chunks_exact(width)) {
+            let (one, other) = (vector[1 + first], vector[1 + second]);
+            let level = (zero + 2.0).where_else(zero.lt(one), zero) + (zero + 1.0).where_else(zero.lt(other), zero);
+            *code = lanes.widen((zero - 1.0).where_else(one.eq(zero) | other.eq(zero), level));
+        }
+    })
 }
 
 /// Writes a bundle of numbers into their places in the vectors.

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::claim::Spec;
+use super::dictionary::numbers;
 use super::{Forecast, Interval, Quantile, Shortfall, Skeptic};
 use crate::Horizon;
 use crate::engine::{Delay, check_footprint};
@@ -59,12 +60,21 @@ pub enum Feature {
     },
     /// The forecast itself.
     Forecast,
+    /// A category with four levels: twice the side of one number, plus that of another. A side is 1 above the mean.
+    ///
+    /// It must come after all the features that are numbers. A row in which either is blank has no level.
+    Pair {
+        /// The position of one among those features.
+        first: usize,
+        /// That of the other.
+        second: usize,
+    },
 }
 
 impl Feature {
     /// Whether its value differs from one forecast to the next.
     fn is_per_claim(&self) -> bool {
-        self.column().is_none()
+        matches!(self, Self::PreviousHit { .. } | Self::PreviousError { .. } | Self::Forecast)
     }
 
     pub(super) fn column(&self) -> Option<usize> {
@@ -75,7 +85,11 @@ impl Feature {
     }
 
     pub(super) fn levels(&self) -> Option<usize> {
-        if let Self::Category { levels, .. } = *self { Some(levels) } else { None }
+        match *self {
+            Self::Category { levels, .. } => Some(levels),
+            Self::Pair { .. } => Some(4),
+            _ => None,
+        }
     }
 
     /// The levels of a category, or the two sides of a number.
@@ -187,6 +201,13 @@ impl Options {
         require!(count <= MAX_FEATURES, "an audit takes at most {MAX_FEATURES} features, got {count}");
         for levels in self.features.iter().filter_map(Feature::levels) {
             require!((2..=MAX_LEVELS).contains(&levels), "levels must be 2 to {MAX_LEVELS}, got {levels}");
+        }
+        for (position, feature) in self.features.iter().enumerate() {
+            if let Feature::Pair { first, second } = *feature {
+                let all = numbers(&self.features);
+                let fits = first.max(second) < all && numbers(&self.features[..position]) == all;
+                require!(fits, "a pair must be of two numbers, and come after all of those");
+            }
         }
         for lag in self.features.iter().filter_map(Feature::lag) {
             require!((1..=MAX_LAG).contains(&lag), "lag must be 1 to {MAX_LAG}, got {lag}");

@@ -36,7 +36,7 @@ def wealth(log_ratios, live, horizon):
     if horizon == 1:
         return np.exp(log_ratios.cumsum())
     gains = np.expm1(np.minimum(log_ratios, 13))
-    score = SimpleNamespace(up=gains, down=gains, loss_up=1, loss_down=1)
+    score = SimpleNamespace(up=gains, down=gains, loss_up=1, loss_down=1, limit=np.minimum)
     return ledger.wealth(np.ones(len(live)), score, ledger.allowance(live, horizon), horizon)
 
 

@@ -38,6 +38,12 @@ def column_name(name: str, value: object) -> str:
     return value
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, got {value!r}")
+    return value
+
+
 def listed(name: str, values: object) -> list[object]:
     if not isinstance(values, list | tuple | range | np.ndarray) or getattr(values, "ndim", 1) == 0:
         raise InputError(f"{name} must be a list, got {values!r}")

@@ -35,7 +35,7 @@ _QUANTILE_OPTIONS = f"{_OPTIONS} censored exclude group"
 VALUES: Mapping[str, Fields] = {
     "audit": _fields(
         f"{_QUANTILE_OPTIONS} quantiles models intervals level samples probability mean shortfall side "
-        "features skeptic tolerance resolution pool weight"
+        "features interactions skeptic tolerance resolution pool weight"
     ),
     "compare": _fields(f"{_QUANTILE_OPTIONS} challenger champion quantile quantiles level loss"),
     "confirm": _fields(f"{_OPTIONS} correction source reference seed"),

@@ -60,3 +60,9 @@ def printable(line: str) -> str:
 def join_lines(lines: Iterable[str]) -> str:
     """Lines that may hold users' text, joined so that each stays one line."""
     return "\n".join(map(printable, lines))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table, indented."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -183,6 +183,7 @@ AUDITING = (
         str,
         lambda text: build(text, skeptics),
     ),
+    Flag("interactions", "Also bet on pairs of features.", "", bool),
     Flag("side", "Bet only on this fault: 'too low' or 'too high'.", "FAULT"),
     Flag("pool", "Let each series also bet with what its fleet has learned.", "", bool),
     Flag("weight", "Volume or cost, by which findings are ranked."),

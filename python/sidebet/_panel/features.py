@@ -18,6 +18,7 @@ from .columns import (
     number_column,
     sided_column,
 )
+from .pairs import labels_of_pairs, with_pairs
 
 #: By feature: what each code of its `condition` stands for.
 Labels = Mapping[str, list[str]]
@@ -54,6 +55,11 @@ def _class_column(frame: pl.DataFrame, mapping: ColumnMap, labels: list[str], ch
 
 def typed_features(request: ColumnRequest, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
     """The features of a request, now that the types of the columns are known."""
+    features = _single_features(request, frame, mapping)
+    return with_pairs(features) if request.has_pairs else features
+
+
+def _single_features(request: ColumnRequest, frame: pl.DataFrame, mapping: ColumnMap) -> tuple[Feature, ...]:
     if request.features is None:
         defaults = [previous_hit()]
         if mapping.slack is None:  # No bet may depend on the values of samples.
@@ -97,4 +103,4 @@ def feature_columns(
         else:
             column, labels[name] = sided_column(frame[name], before.get(name))
         columns.append(column)
-    return columns, labels
+    return columns, labels | labels_of_pairs(features, labels)

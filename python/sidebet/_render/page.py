@@ -52,6 +52,8 @@ class Section:
     #: Small print under the table.
     footnote: str = ""
     pictures: Sequence[Picture] = ()
+    #: Whether it shows only its title until it is opened.
+    is_folded: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,11 @@ TAILS_ASSUMED = "Tests of means assume that no row varies much more than the row
 CURE_FOR_LATENESS = "Pass a longer window=, or feed the final data to a new monitor."
 
 
-def summary_of(data: AnyData, title: str, verdict: Callable[[Any], Iterable[str]], advice: Iterable[str]) -> str:
+def summary_of(
+    data: AnyData, heading: Sequence[str], verdict: Callable[[Any], Iterable[str]], advice: Iterable[str]
+) -> str:
     """A whole summary. `verdict` gives the lines about one model."""
-    lines = [title]
+    lines = list(heading)
     for model in data.models:
         if model.name is not None:
             lines.append("")

@@ -69,6 +69,8 @@ class ColumnRequest:
     forecasts: ForecastRequest | None = None
     #: A column among them has the kind "column" until its type is known. None asks for the default features.
     features: tuple[Feature, ...] | None = ()
+    #: Whether each two numbers among the features make one more.
+    has_pairs: bool = False
     #: Any other columns that were known at the origin.
     others: Mapping[str, Kind] = field(default_factory=dict)
     group: str | None = None

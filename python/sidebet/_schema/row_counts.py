@@ -38,10 +38,11 @@ class RowCounts:
         return type(self)(self.left_out + other.left_out, joins, list(dict.fromkeys([*self.notes, *other.notes])))
 
     def lines(self) -> list[str]:
-        """The joins and notes in words."""
+        """The joins that left rows unmatched, and the notes, in words."""
         joins = (
             f"{name} matched {matched:,} of {rows:,} rows ({100 * matched // max(rows, 1)}%)."
             for name, (matched, rows) in self.joins.items()
+            if matched < rows
         )
         return [*joins, *dict.fromkeys(self.notes)]
 

@@ -36,7 +36,7 @@ def all_labels(features: Sequence[Feature], found: Sequence[Labels], earlier: La
             labels[feature.name] = [*known, *sorted({label for own in lists for label in own}.difference(known))]
         else:
             # A number is a flag only if it is one in every part.
-            labels[feature.name] = max(lists, key=lambda sides: sides[0] == "low")
+            labels[feature.name] = max(lists, key=lambda sides: sides[0].count("low"))
     return labels
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.arrays import Array, rate
-from .._base.checks import by_level
+from .._base.checks import by_level, flag
 from .._base.engine import Column
 from .._base.outputs import LOWER, MEAN, PROBABILITY, SHORTFALL, UPPER, Output
 from .._core import MAX_FEATURES, InputError
 from .._jobs.audit.effects import all_totals
 from .._jobs.audit.rule import AuditColumns, AuditRule, Betting, check_feature_names
+from .._panel.pairs import with_pairs
 from ..features import Feature
 from ..skeptics import Skeptic
 from ._grid import Grid, flat, numbers, steps_ahead
@@ -75,6 +76,7 @@ def audit(
     side: str | None = None,
     lag: int = 0,
     features: Mapping[str | Feature, ArrayLike | None] | Array | None = None,
+    interactions: bool = False,
     skeptic: Skeptic | None = None,
     alpha: float = 0.05,
     tolerance: float = 0.0,
@@ -120,6 +122,8 @@ def audit(
         entries = flat("features", matrix, (*grid.shape, width))
         positions = {Feature(str(index), "number"): len(columns) + index for index in range(width)}
         columns += [Column(entries, index, width) for index in range(width)]
+    if flag("interactions", interactions):
+        positions = {feature: positions.get(feature) for feature in with_pairs(list(positions))}
     betting = Betting(
         skeptic=skeptic, side=side, alpha=alpha, tolerance=tolerance, resolution=resolution, missing=missing
     )

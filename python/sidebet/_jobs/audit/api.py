@@ -36,6 +36,7 @@ def audit(
     shortfall: Mapping[float, str] | None = None,
     side: str | None = None,
     features: Sequence[str | Feature] | None = None,
+    interactions: bool = False,
     skeptic: Skeptic | None = None,
     alpha: float = 0.05,
     tolerance: float = 0.0,
@@ -87,6 +88,7 @@ def audit(
         side: "too low" or "too high", to bet on that fault only. For an interval, it is that of the coverage.
         features: Columns known at the origin, and built-ins from `sidebet.features`. `[]` is the marginal
             audit. The default is the previous hit, the forecast's level and, for dates, the weekday.
+        interactions: Also bet on each pair of numbers and flags among the features, of which there may be 12.
         skeptic: One of `sidebet.skeptics`. The default is `Portfolio()`.
         alpha: The error rate for each series, and the false discovery rate of `flagged`.
         tolerance: How far a hit rate or a probability may be off without being wrong. For a mean or a shortfall it
@@ -137,6 +139,7 @@ def audit(
         shortfall=shortfall,
         side=side,
         features=features,
+        interactions=interactions,
         skeptic=skeptic,
         alpha=alpha,
         tolerance=tolerance,

@@ -22,18 +22,17 @@ def hit_rate_interval(n: Array, below: Array, at_most: Array, tracks: Array, sca
     return np.array([low, high]).clip(0, 1)
 
 
-def with_intervals(tallies: pl.DataFrame, rule: AuditRule, units: Array, total: int) -> pl.DataFrame:
-    """Add `low` and `high` to counts of hits, each summed over some `units` of series out of a `total`.
+def with_intervals(tallies: pl.DataFrame, rule: AuditRule, total: int) -> pl.DataFrame:
+    """Add `low` and `high` to counts of hits, each summed over some `tracks` of a `total` number of series.
 
-    `horizon_index` and `feature_index` give the positions of each row's horizon and feature.
+    `feature_index` gives the position of each row's feature.
     """
     steps = np.array(rule.steps)
     breadths = np.array(rule.series_breadths)
     scanned = (
         float(total * len(rule.levels) * steps.sum() * len(breadths)) * breadths[tallies["feature_index"].to_numpy()]
     )
-    tracks = units * steps[tallies["horizon_index"].to_numpy()]
-    n, below, at_most = (tallies[name].to_numpy() for name in ("n", "below", "at_most"))
+    n, below, at_most, tracks = (tallies[name].to_numpy() for name in ("n", "below", "at_most", "tracks"))
     low, high = hit_rate_interval(n, below, at_most, tracks, scanned, rule.alpha)
     return tallies.with_columns(low=low, high=high)
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from ..._base.checks import column_name, listed
+from ..._base.checks import column_name, flag, listed
 from ..._base.codec import saved_as
 from ..._base.engine import Rule
 from ..._base.outputs import is_quantile
@@ -45,6 +45,7 @@ class AuditOptions(QuantileOptions, Betting):
     mean: str | Sequence[str] | None = None
     shortfall: Mapping[float, str] | None = None
     features: Sequence[str | Feature] | None = None
+    interactions: bool = False
     weight: str | None = None
 
 
@@ -75,6 +76,7 @@ class AuditJob(Job[AuditOptions, AuditRule]):
         request = replace(
             quantile_request(options, forecasts, is_named=is_named, reserved=_RESULT_COLUMNS),
             features=None if options.features is None else _parsed(options.features),
+            has_pairs=flag("interactions", options.interactions),
             weight=None if options.weight is None else column_name("weight", options.weight),
         )
         return cls(options, request)

@@ -1,6 +1,7 @@
 """The report of an audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..._render.page import Fault, Gauge, Page, Picture, Section
 from ..._render.sections import (
@@ -14,14 +15,14 @@ from ..._render.sections import (
     unjudged_section,
 )
 from ..._results.fleets import FleetResults
-from .findings import findings_of, findings_of_series
+from .findings.table import findings_of, findings_of_series
 from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
 from .reliability import can_show_reliability, plot_of_reliability
 from .rule import AuditRule
-from .scorecard import scorecard_lines
+from .scorecard import by_loss, scorecard_lines, side_by_side
 from .summary import audit_advice, audit_title, the_rest
 from .tables import causes_of_changes
 from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
@@ -46,17 +47,50 @@ def audit_page(data: AuditData) -> Page:
         verdict = f"Forecasts are wrong in {flagged[0].flagged.sum():,} of {len(flagged[0]):,} series"
     else:
         verdict = f"Forecasts are wrong for {len(flagged):,} of {len(data.models):,} models"
-    leading = [_what_is_wrong(model, is_alone=len(data.models) == 1) for model, _ in shown if findings_of(model).height]
-    leading += [_what_was_seen(model) for model, _ in shown if findings_of(model).is_empty()]
+    is_alone = len(data.models) == 1
+    leading = [] if is_alone else [_side_by_side([model for model, _ in shown])]
+    for model, _ in shown:
+        section = _what_is_wrong(model, is_alone=is_alone) if findings_of(model).height else _what_was_seen(model)
+        leading.append(replace(section, is_folded=not is_alone))
     leading += change_sections(data, causes_of_changes)
     leading.append(unjudged_section(data, audit_advice(data), the_rest))
     details = [section for model, is_plotted in shown if is_plotted for section in _details(model)]
-    others = [*details, mapping_section(data), _method(data.plan.job.options.alpha)]
+    others = [
+        *(replace(section, is_folded=not is_alone) for section in details),
+        mapping_section(data),
+        _method(data.plan.job.options.alpha),
+    ]
     return Page(verdict, bool(flagged) or is_shared, subject(data, audit_title(data)), leading, others)
 
 
+def _side_by_side(models: Sequence[AuditModel]) -> Section:
+    rows = []
+    for model in by_loss(models):
+        scores = side_by_side([model]) or [[str(model.name), "", "", "", ""]]
+        name, forecast, promised, seen, loss = scores[0]
+        rows.append(
+            [
+                Fault(name, loss and f"loss {loss}"),
+                Fault(seen, f"seen for {forecast}, against {promised}"),
+                _answer(model),
+            ]
+        )
+    note = "The lowest loss comes first. It is as observed, on each model's own rows: to test two models, compare them."
+    return Section("The models side by side", (), ["Model", "Promised and seen", "What is proven"], rows, note)
+
+
+def _answer(model: AuditModel) -> Fault:
+    """A model's largest fault, in a few words."""
+    flagged = f"{model.flagged.sum():,} of {len(model):,} series are flagged."
+    for lead in leads_of(model, 1):
+        return Fault(fault_in_words(lead, model.rule), flagged)
+    return Fault("No fault is proven", flagged)
+
+
 def _what_was_seen(model: AuditModel) -> Section:
-    return Section(titled("What was seen", model), [*scorecard_lines(model), *unproven_lines(model)])
+    return Section(
+        titled("What was seen", model), [*scorecard_lines(model), *unproven_lines(model), *fleet_verdict(model)]
+    )
 
 
 def _method(alpha: float) -> Section:
@@ -89,7 +123,7 @@ def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
     legend = "The dot is the share seen, the bar its interval, and the black line what it should be."
     legend *= bool(model.rule.counted)
     if more := findings_of(model).height - len(leads):
-        legend += f" {more:,} more findings are smaller or alike."
+        legend += f" {more:,} more findings are smaller."
     return Section(titled("What is wrong", model), text, ["Fault", _scale(model.rule), "Where"], rows, legend)
 
 

@@ -9,7 +9,8 @@ from ..._base.arrays import NEVER, rate
 from ..._base.checks import level
 from ..._core import InputError
 from ..._results.paths import Paths, named_series, traced
-from .findings import findings_of, hits_by_condition
+from .findings.of_series import hits_by_condition
+from .findings.table import faults_by_claim
 from .job import AuditModel
 
 if TYPE_CHECKING:
@@ -58,9 +59,8 @@ def _chosen_test(model: AuditModel, horizon: int | None, quantile: float | None)
         if value is not None and value not in known:
             raise InputError(f"{name} must be one of {known}, got {value!r}")
     claims = range(rule.counted) if quantile is None else [levels.index(quantile)]
-    findings = findings_of(model).filter(pl.col("forecast").is_in([rule.names[claim] for claim in claims]))
-    for largest in findings.filter(horizon is None or pl.col("horizon") == horizon).head(1).to_dicts():
-        return largest["horizon"], rule.names.index(largest["forecast"], claims[0])
+    for largest in faults_by_claim(model).filter(pl.col("level_index").is_in(list(claims))).head(1).to_dicts():
+        return model.plan.horizons[largest["horizon_index"]] if horizon is None else horizon, largest["level_index"]
     return model.plan.horizons[0] if horizon is None else horizon, claims[len(claims) // 2]
 
 

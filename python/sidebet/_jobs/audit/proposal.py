@@ -17,7 +17,7 @@ from ..._schema.seen import latest_moment
 from ..repair.fit import Lead, fit
 from ..repair.repair import Repair
 from ..repair.rows import RepairedRows
-from .findings import faults_of_flagged, findings_of
+from .findings.table import faults_by_claim, faults_of_flagged
 from .job import AuditModel
 from .rule import MARGINAL
 
@@ -37,7 +37,7 @@ def proposed_repair(model: AuditModel, frame: pl.DataFrame) -> Repair:
     quantiles = quantiles_among(mapping.models[model.rule_name])
     if not quantiles:
         raise InputError("a repair is for quantiles or intervals")
-    found = findings_of(model).drop_nulls("hit_rate")
+    found = FleetResults(model).with_group(faults_by_claim(model).drop_nulls("hit_rate"))
     if found.is_empty():
         whose = f" for {model.name}" if model.name else ""
         raise InputError(f"there is nothing to repair: the audit has no findings{whose}")
@@ -69,7 +69,11 @@ def proposed_repair(model: AuditModel, frame: pl.DataFrame) -> Repair:
     )
     repair = fit(replace(blank, leads=_horizons(blank, frame, own)), frame, own, leads)
     if not repair.terms:
-        reason = f"is along {list(blank.unused)}, which depend on past outcomes" if blank.unused else "is too slight"
+        reason = (
+            f"is along {list(blank.unused)}, which depend on past outcomes or are pairs"
+            if blank.unused
+            else "is too slight"
+        )
         raise InputError(f"no fixed change to the forecasts helps: what the audit found {reason}")
     return repair
 

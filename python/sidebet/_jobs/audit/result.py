@@ -11,7 +11,7 @@ from ..._results.fleets import FleetResults
 from ..._schema.gather import Earlier, Tables, gather
 from ..repair.repair import Repair
 from ..result import Result
-from .findings import findings_of
+from .findings.table import findings_of
 from .fleet_changes import fleet_changes_table
 from .job import AuditJob
 from .latest import latest_table

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..._base.arrays import Array
-from ..._base.checks import choice, distinct, number
+from ..._base.checks import choice, distinct, flag, number
 from ..._base.engine import Axes, Rule, settlement
 from ..._base.outputs import INTERVAL, PROBABILITY, QUANTILE, SHORTFALL, Claim, Outputs, claims_of, name_of
 from ..._base.words import forecast_name
 from ..._core import InputError, e_bh, with_peak
+from ..._panel.pairs import members_of_pairs
 from ...features import Feature
 from ...skeptics import Portfolio, Skeptic
 
@@ -73,8 +74,7 @@ class AuditRule(Rule):
         skeptic = Portfolio() if betting.skeptic is None else betting.skeptic
         if not isinstance(skeptic, Skeptic):
             raise InputError(f"skeptic must be one of sidebet.skeptics, such as ONS(), got {skeptic!r}")
-        if not isinstance(betting.pool, bool):
-            raise InputError(f"pool must be True or False, got {betting.pool!r}")
+        flag("pool", betting.pool)
         self._betting = betting
         self._columns = columns
         self._slack = slack
@@ -90,6 +90,11 @@ class AuditRule(Rule):
         self.features = tuple(columns.features)
         #: "marginal" and then each feature, as the table `features` has them.
         self.feature_names = [MARGINAL, *(feature.name for feature in self.features)]
+        #: By the position of each pair among those: the positions of its two members.
+        self.pairs = {
+            1 + self.features.index(pair): [1 + self.features.index(member) for member in members]
+            for pair, members in members_of_pairs(self.features).items()
+        }
         self.tolerance = number("tolerance", betting.tolerance) + (slack or 0)
 
         #: For each of `feature_names`: how many sides or levels a fleet tells apart. Each of those is a *cell*.
@@ -106,7 +111,7 @@ class AuditRule(Rule):
             "others": [_claim_for_core(one, columns.classes) for one in self.claims if one.kind != QUANTILE],
             "side": self.side,
             "horizons": list(steps),
-            "features": [_for_core(feature, column) for feature, column in columns.features.items()],
+            "features": _features_for_core(columns.features),
             "exclude": columns.exclude,
             "censored": columns.censored,
             "conditions": lists_conditions,
@@ -165,6 +170,15 @@ def _claim_for_core(claim: Claim[int], classes: Sequence[str]) -> dict[str, Any]
     if claim.kind == PROBABILITY and claim.of is not None:
         return {"kind": claim.kind, "column": claim.column, "class": classes.index(claim.of)}
     return {"kind": claim.kind, "column": claim.column}
+
+
+def _features_for_core(columns: Mapping[Feature, int | None]) -> list[dict[str, object]]:
+    numbers = [feature for feature in columns if not feature.levels]
+    pairs: dict[Feature, dict[str, object]] = {
+        pair: {"kind": pair.kind, "first": numbers.index(one), "second": numbers.index(other)}
+        for pair, (one, other) in members_of_pairs(list(columns)).items()
+    }
+    return [pairs.get(feature) or _for_core(feature, column) for feature, column in columns.items()]
 
 
 def _for_core(feature: Feature, column: int | None) -> dict[str, object]:

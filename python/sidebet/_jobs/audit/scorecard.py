@@ -1,7 +1,7 @@
 """What each forecast promised, what was seen, and its loss."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ _SCHEMA = pl.Schema(
     {"forecast": pl.String, "kind": pl.String, "n": pl.Int64} | dict.fromkeys(Score._fields[3:], pl.Float64)
 )
 _MOST_TOLD = 5
+HEADINGS = "Model", "Forecast", "Promised", "Seen", "Loss"
 
 
 def scorecard_table(model: AuditModel) -> pl.DataFrame:
@@ -100,15 +101,37 @@ def exact_sum(values: Array) -> float:
     return float(np.sort(values, axis=None).sum())
 
 
-def scorecard_lines(model: AuditModel) -> Iterator[str]:
-    """What was promised and what was seen. Where quantiles make intervals, the one nearest to 80% stands for them."""
+def leading_scores(model: AuditModel) -> list[Score]:
+    """The scores that a summary tells. Where quantiles make intervals, the one nearest to 80% stands for them."""
     scores = [score for score in scores_of(model) if score.n]
     pairs = [score for score in scores if score.forecast not in model.rule.names]
     told = [score for score in scores if score.forecast in model.rule.names and not (pairs and score.kind == QUANTILE)]
-    told += sorted(pairs, key=lambda score: abs(score.expected - 0.8))[:1]
-    for score in told[:_MOST_TOLD]:
+    return [*sorted(pairs, key=lambda score: abs(score.expected - 0.8))[:1], *told][:_MOST_TOLD]
+
+
+def scorecard_lines(model: AuditModel) -> Iterator[str]:
+    for score in leading_scores(model):
         loss = f" (loss {amount(score.loss)})" if math.isfinite(score.loss) else ""
         yield f"Seen: {_in_words(score)}{loss}."
+
+
+def side_by_side(models: Sequence[AuditModel]) -> list[list[str]]:
+    """A table under `HEADINGS`, with the leading scores of some models."""
+    rows = []
+    for model in models:
+        for score in leading_scores(model):
+            is_share = score.kind in (QUANTILE, INTERVAL, PROBABILITY)
+            both = (
+                percent(one, score.expected) if is_share else amount(one) for one in (score.expected, score.observed)
+            )
+            loss = amount(score.loss) if math.isfinite(score.loss) else ""
+            rows.append([str(model.name), score.forecast.removeprefix("the "), *both, loss])
+    return rows
+
+
+def by_loss(models: Sequence[AuditModel]) -> list[AuditModel]:
+    """The best first. Models that were scored on different rows or forecasts cannot really be compared so."""
+    return sorted(models, key=lambda model: np.nan_to_num(sum(one.loss for one in leading_scores(model)), nan=np.inf))
 
 
 def _in_words(score: Score) -> str:

@@ -1,6 +1,7 @@
 """An audit in a few lines that a planner can read."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,17 +9,19 @@ import polars as pl
 from ..._base.arrays import NEVER
 from ..._base.columns import to_floats
 from ..._base.outputs import MEAN, quantiles_among
-from ..._base.words import first_few, how_far, percent
+from ..._base.words import aligned, first_few, how_far, percent
 from ..._core import BLANK
+from ..._panel.pairs import PAIR
 from ..._results.model import FEW_ROWS
 from ..._results.sentences import TAILS_ASSUMED, headline, on_a_median_of, staleness, summary_of
 from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
-from .scorecard import scorecard_lines
+from .scorecard import HEADINGS, by_loss, scorecard_lines, side_by_side
 from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
 
 _MOST_LEADS = 6
+_FEW_LEADS = 3
 #: Rows looked at to see whether outcomes are whole numbers.
 _SAMPLE = 10_000
 #: Ties are mentioned if they are over this share of the forecasts.
@@ -28,46 +31,52 @@ _TAIL = 0.1
 
 
 def audit_summary(data: AuditData) -> str:
-    return summary_of(data, audit_title(data), _verdict, audit_advice(data))
+    if len(data.models) == 1:
+        return summary_of(data, [audit_title(data)], _verdict, audit_advice(data))
+    table = aligned([list(HEADINGS), *side_by_side(by_loss(data.models))])
+    return summary_of(data, [audit_title(data), *table], partial(_verdict, is_brief=True), audit_advice(data))
 
 
 def audit_title(data: AuditData) -> str:
     mapping = data.mapping
     outcome = ", ".join(mapping.variables[:8]) or mapping.outcome
-    names = first_few(list(data.plan.labels))
+    names = first_few([feature.name for feature in data.plan.features if feature.kind != PAIR])
     features = f"features: {names}" if names else "no features"
+    features += ", and their pairs" * any(feature.kind == PAIR for feature in data.plan.features)
     return f"Audit of {outcome}, {how_far(data.plan.horizons, mapping.lag)}, {features}"
 
 
-def _verdict(model: AuditModel) -> Iterator[str]:
+def _verdict(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
+    """It is brief if it is one of several, below a table of their scores."""
     if model.flagged.any():
         yield f"{headline(model)} (false discovery rate at most {100 * model.rule.alpha:g}%)."
     else:
         yield f"{headline(model)}."
-    yield from scorecard_lines(model)
-    leads = leads_of(model, _MOST_LEADS)
+    if not is_brief:
+        yield from scorecard_lines(model)
+    leads = leads_of(model, _FEW_LEADS if is_brief else _MOST_LEADS)
     for lead in leads:
         yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead, model.rule)}, {extent_in_words(lead, model)}"
     yield from other_causes(leads)
     yield from unproven_lines(model)
     yield from fleet_verdict(model)
     yield from fleet_change_lines(model)
-    yield from the_rest(model)
+    yield from the_rest(model, is_brief=is_brief and bool(leads))
 
 
-def the_rest(model: AuditModel) -> Iterator[str]:
-    """What can be said of the series that are not flagged."""
+def the_rest(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
+    """What can be said of the series that are not flagged. If it is brief, only of those that could not be judged."""
     series = model.reports["series"]
     has_crossed = ~model.flagged & (series["crossed_at"] != NEVER)
-    if has_crossed.any():
+    if has_crossed.any() and not is_brief:
         count = f"{has_crossed.sum():,} more" if model.flagged.any() else f"{has_crossed.sum():,}"
         alpha = f"{100 * model.rule.alpha:g}%"
-        yield f"{count} crossed the boundary at some time. Chance alone explains that for up to {alpha} of all series."
+        yield f"{count} looked wrong at some time, as up to {alpha} of series with right forecasts will by chance."
     rows = series["n"][~model.flagged & ~has_crossed]
-    if len(rows):
+    if len(rows) and not is_brief:
         yield f"No evidence against {on_a_median_of(rows)}."
     if few := (rows < FEW_ROWS).sum():
-        yield f"Too little data to judge {few:,} of them (under {FEW_ROWS} rows)."
+        yield f"Too little data to judge {few:,} {'series' if is_brief else 'of them'} (under {FEW_ROWS} rows)."
     yield from staleness(model)
     tests = model.reports["tests"][:, :, : model.rule.counted]
     ties = int(tests["at_most"].sum() - tests["below"].sum())

@@ -3,73 +3,40 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import polars as pl
-
 from ..._base.outputs import INTERVAL, MEAN, PROBABILITY
-from ..._base.words import percent
+from ..._base.words import percent, plural
 from ..._results.fleets import FleetResults
-from .findings import IS_CLEAR, findings_of, largest_gap
+from .findings.table import findings_of, unproven_gap
 from .job import AuditModel
 from .rule import MARGINAL, AuditRule
 from .scorecard import amount
 
 Finding = Mapping[str, Any]
 
-#: Leads that may differ only in their quantile or horizon.
-_MOST_ALIKE = 2
-#: Among many series, a few show any fault by chance. A finding under this share of the largest must be clear to lead.
-_SLIGHT = 0.01
 #: A mean that is off by more than this factor is not told in percent.
 _MOST_TIMES = 3
 
 
 def leads_of(model: AuditModel, most: int) -> list[dict[str, Any]]:
-    """The findings, without slight and doubtful ones, or most of those that repeat at another quantile or horizon."""
-    findings = _across_horizons(findings_of(model), model.plan.mapping.group)
-    findings = findings.filter(IS_CLEAR | (pl.col("size") >= _SLIGHT * pl.max("size")))
-    is_fresh = pl.int_range(pl.len()).over("feature", "condition", "direction") < _MOST_ALIKE
-    return findings.filter(is_fresh).head(most).to_dicts()
-
-
-def _across_horizons(findings: pl.DataFrame, group: str | None) -> pl.DataFrame:
-    """Tell a fleet's fault once if it has it at several horizons. Its rates are then over all their rows."""
-    is_fleet = pl.col("scope") == "fleet"
-    fault = [*([group] if group else []), "forecast", "quantile", "feature", "condition", "direction", "scope"]
-    rates = pl.col("hit_rate", "low", "high", "expected", "observed")
-    merged = findings.group_by(*fault, pl.when(~is_fleet).then("horizon").alias("(apart)"), maintain_order=True).agg(
-        pl.when(rates.first().is_not_null()).then((rates * pl.col("n")).sum() / pl.sum("n")).round_sig_figs(12),
-        pl.sum("n", "size"),
-        pl.max("series"),
-        pl.first("horizon"),
-        pl.col("horizon").sort().alias("(horizons)"),
-    )
-    # A fault that recurs at other horizons ranks with the clear ones, though its runs may be too few for that.
-    return merged.sort(~(IS_CLEAR | (pl.col("(horizons)").list.len() > 1)), -pl.col("size"), maintain_order=True)
-
-
-def _horizons_in_words(horizons: Sequence[int]) -> str:
-    first, last = horizons[0], horizons[-1]
-    if len(horizons) == 1:
-        return f"horizon {first}"
-    if len(horizons) == 2:
-        return f"horizons {first} and {last}"
-    if len(horizons) == last - first + 1:
-        return f"horizons {first} to {last}"
-    return f"{len(horizons)} horizons from {first} to {last}"
+    return findings_of(model).head(most).to_dicts()
 
 
 def fault_in_words(finding: Finding, rule: AuditRule) -> str:
     """What is wrong and where, such as "q0.9 is too low when promo is true"."""
+    others = finding["quantiles"] - 1 if finding["quantile"] is not None else 0
     words = f"{finding['forecast']} is {_share_off(finding, rule)}{finding['direction']}"
-    if len(rule.steps) > 1 and finding["horizon"] is not None:
-        words += f" at {_horizons_in_words(finding.get('(horizons)', [finding['horizon']]))}"
+    if finding["horizons"] is not None:
+        words += f" at horizons {finding['horizons']}"
+    elif finding["horizon"] is not None and len(rule.steps) > 1:
+        words += f" at horizon {finding['horizon']}"
     if finding["feature"] != MARGINAL:
-        words += f" when {finding['feature']} is {finding['condition']}"
-    return words
+        words += f" {_condition_in_words(finding, rule)}"
+    return words + f", as {'is' if others == 1 else 'are'} {plural(others, 'other quantile')}" * bool(others)
 
 
 def _kind(finding: Finding, rule: AuditRule) -> str:
-    return rule.claims[rule.names.index(finding["forecast"])].kind
+    """A pair of quantiles has no claim of its own."""
+    return dict(zip(rule.names, (claim.kind for claim in rule.claims), strict=True)).get(finding["forecast"], INTERVAL)
 
 
 def _share_off(finding: Finding, rule: AuditRule) -> str:
@@ -79,6 +46,24 @@ def _share_off(finding: Finding, rule: AuditRule) -> str:
         return ""
     share = abs(expected / observed - 1)
     return f"{percent(share, share if share < 0.05 else 0.5)} "
+
+
+def _condition_in_words(finding: Finding, rule: AuditRule) -> str:
+    feature, condition = finding["feature"], finding["condition"]
+    kind = next(one.kind for one in rule.features if one.name == feature)
+    if feature == "weekday" and kind == "calendar":
+        return f"on {condition}s"
+    if feature == "previous_hit" and kind == feature and condition in ("true", "false"):
+        if _kind(finding, rule) == INTERVAL and finding["forecast"] in rule.names:
+            return f"after an outcome {'inside' if condition == 'true' else 'outside'} it"
+        if finding["quantile"] is not None:
+            return f"after an outcome {'below' if condition == 'true' else 'above'} it"
+    if (position := rule.feature_names.index(feature)) in rule.pairs:
+        sides = zip(rule.pairs[position], condition.split(" and "), strict=False)
+        return "when " + " and ".join(f"{rule.feature_names[member]} is {side}" for member, side in sides)
+    if kind == "forecast":
+        return f"when the forecast is {condition}"
+    return f"when {feature} is {condition}"
 
 
 def size_in_words(finding: Finding, rule: AuditRule) -> str:
@@ -121,7 +106,7 @@ def extent_in_words(finding: Finding, model: AuditModel) -> str:
 def unproven_lines(model: AuditModel) -> Iterator[str]:
     """With no finding, a large gap must still not go unsaid."""
     group = model.plan.mapping.group
-    for gap in largest_gap(model).to_dicts() if findings_of(model).is_empty() else ():
+    for gap in unproven_gap(model).to_dicts() if findings_of(model).is_empty() else ():
         where = "" if group is None else f", with {group} {gap[group]}"
         yield f"Seen but not proven{where}: {fault_in_words(gap, model.rule)}: {size_in_words(gap, model.rule)}."
 

@@ -15,7 +15,7 @@ from .tables import flagged_sides
 
 def compare_summary(data: CompareData) -> str:
     (model,) = data.models
-    return summary_of(data, compare_title(model), compare_verdict, compare_advice(model))
+    return summary_of(data, [compare_title(model)], compare_verdict, compare_advice(model))
 
 
 def rival_names(model: CompareModel) -> list[str]:

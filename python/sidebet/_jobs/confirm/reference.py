@@ -24,7 +24,7 @@ from ..._schema.keys import check_times, to_ticks
 from ..._schema.mapping import ColumnMap
 from ..._schema.request import ColumnRequest
 from ..._schema.roles import recognise
-from ...corrections import LabelShift
+from ...corrections import LabelShift, MeanShift
 from ...sources import Gamma, Normal, Source, StudentT
 from .rows import Rows, parameters
 from .rule import PLACEMENT, Predictives
@@ -109,7 +109,8 @@ class Reference:
 def earlier_rows(request: ColumnRequest, reference: Tabular, source: Source) -> tuple[pl.DataFrame, ColumnMap]:
     """The checked rows of a reference, and those of its keys that it has. It needs none."""
     table = open_table("the reference", reference, request.files)
-    plain = Predictives(source, LabelShift(0))
+    no_change = MeanShift(0) if isinstance(source, StudentT) else LabelShift(0)
+    plain = Predictives(source, no_change)
     found = recognise(
         request.keys, table, None, None, is_named=request.is_named, forecasts=(), prefixes=[], inputs=plain.columns
     )

@@ -18,7 +18,7 @@ _MOST_NAMED = 3
 
 
 def confirm_summary(data: ConfirmData) -> str:
-    return summary_of(data, confirm_title(data), confirm_verdict, confirm_advice(data))
+    return summary_of(data, [confirm_title(data)], confirm_verdict, confirm_advice(data))
 
 
 def confirm_title(data: ConfirmData) -> str:

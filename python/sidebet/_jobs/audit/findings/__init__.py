@@ -1,0 +1,1 @@
+"""From an audit's reports to one finding for each fault."""
