@@ -194,6 +194,7 @@ def test_weights_rank_the_findings():
     options = {"quantiles": {0.5: "q"}, "horizon": 1, "features": ["a", "b"]}
     plain, weighed = (sb.audit(frame, **options, weight=weight).findings for weight in (None, "cost"))
     assert (plain["feature"][0], weighed["feature"][0]) == ("a", "b")
+    assert plain["feature", "condition"].rows() == [("a", "true"), ("b", "true")]
     assert weighed["size"][0] == pytest.approx(10 * plain.filter(feature="b")["size"][0])
 
 

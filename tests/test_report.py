@@ -36,9 +36,7 @@ def test_the_page_leads_with_faults_and_then_what_was_not_judged(tmp_path):
         "What is wrong",
         "What could not be judged",
     ]
-    assert re.search(
-        r"too low when promo is true[^<]*</b> it covers \d+% of outcomes there \(\d+ to \d+%\)", html
-    )
+    assert re.search(r"too low when promo is true[^<]*</b> it covers \d+% of outcomes there \(\d+ to \d+%\)", html)
     assert "missing outcome, settled as a tie" in html
     assert len(pictures(html)) == 3
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:)", html)

@@ -67,7 +67,16 @@ def _told_once(model: AuditModel) -> pl.DataFrame:
     is_covered = is_same | (pl.col("feature_index") == 0)
     through_series = own.join(both.filter(is_covered & ~is_local), "own", "anti")
     through_fleets = shared.join(both.filter(is_same & is_local), "shared", "anti")
+    through_fleets = through_fleets.join(_mirrored(model, own, shared).filter(is_local), "shared", "anti")
     return pl.concat([through_series.drop("own"), through_fleets[own.columns[1:]]], how="vertical_relaxed")
+
+
+def _mirrored(model: AuditModel, own: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
+    """Faults on the two sides of one number. One side may stand out in a fleet only because the other is off."""
+    numbers = [index for index, feature in enumerate(model.rule.features, 1) if not feature.levels]
+    both = own.join(shared, ["fleet", "level_index", "feature_index"], suffix="_fleet")
+    is_opposite = (pl.col("sign") != pl.col("sign_fleet")) & (pl.col("code") != pl.col("code_fleet"))
+    return both.filter(is_opposite, pl.col("feature_index").is_in(numbers))
 
 
 def _without_slight(findings: pl.DataFrame) -> pl.DataFrame:
