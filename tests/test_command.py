@@ -96,6 +96,7 @@ def test_demo():
     assert "\n0 of 1,000 series flagged" in marginal
     assert "1,000 of 1,000 series flagged" in aware
     assert "q0.5 is too low when promo is true, as are 2 other quantiles" in aware
+    assert "q0.5 is too high when log_price is high" in aware
 
 
 @pytest.mark.parametrize(

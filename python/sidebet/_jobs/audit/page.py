@@ -71,7 +71,7 @@ def _side_by_side(models: Sequence[AuditModel]) -> Section:
         rows.append(
             [
                 Fault(name, loss and f"loss {loss}"),
-                Fault(seen, f"seen for {forecast}, against {promised}"),
+                Fault(seen, f"{forecast}: {promised} promised"),
                 _answer(model),
             ]
         )

@@ -16,6 +16,8 @@ _COLUMNS = (
 )
 #: Among many series, a few show any fault by chance. One under this share of the largest must be clear to be told.
 _SLIGHT = 0.01
+#: A fleet's fault only mirrors that of a few series if, row for row, it is under this share of theirs.
+_FAINT = 0.25
 #: With more fleets than this, none is searched for a gap that is not proven.
 _MOST_FLEETS = 100
 
@@ -76,7 +78,8 @@ def _mirrored(model: AuditModel, own: pl.DataFrame, shared: pl.DataFrame) -> pl.
     numbers = [index for index, feature in enumerate(model.rule.features, 1) if not feature.levels]
     both = own.join(shared, ["fleet", "level_index", "feature_index"], suffix="_fleet")
     is_opposite = (pl.col("sign") != pl.col("sign_fleet")) & (pl.col("code") != pl.col("code_fleet"))
-    return both.filter(is_opposite, pl.col("feature_index").is_in(numbers))
+    is_faint = pl.col("excess_fleet") / pl.col("n_fleet") < _FAINT * pl.col("excess") / pl.col("n")
+    return both.filter(is_opposite, is_faint, pl.col("feature_index").is_in(numbers))
 
 
 def _without_slight(findings: pl.DataFrame) -> pl.DataFrame:
