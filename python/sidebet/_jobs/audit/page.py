@@ -69,11 +69,7 @@ def _side_by_side(models: Sequence[AuditModel]) -> Section:
         scores = side_by_side([model]) or [[str(model.name), "", "", "", ""]]
         name, forecast, promised, seen, loss = scores[0]
         rows.append(
-            [
-                Fault(name, loss and f"loss {loss}"),
-                Fault(seen, f"{forecast}: {promised} promised"),
-                _answer(model),
-            ]
+            [Fault(name, loss and f"loss {loss}"), Fault(seen, f"{forecast}: {promised} promised"), _answer(model)]
         )
     note = "The lowest loss comes first. It is as observed, on each model's own rows: to test two models, compare them."
     return Section("The models side by side", (), ["Model", "Promised and seen", "What is proven"], rows, note)
