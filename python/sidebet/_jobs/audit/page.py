@@ -27,6 +27,8 @@ from .summary import audit_advice, audit_title, the_rest
 from .tables import causes_of_changes
 from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
 
+_GAUGE_LEGEND = "The dot is the share seen, the bar its interval, and the black line what it should be."
+
 
 def _scale(rule: AuditRule) -> str:
     """The heading of the gauges."""
@@ -116,8 +118,7 @@ def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
     text += other_causes(leads)
     text += fleet_verdict(model)
     text += fleet_change_lines(model)
-    legend = "The dot is the share seen, the bar its interval, and the black line what it should be."
-    legend *= bool(model.rule.counted)
+    legend = _GAUGE_LEGEND if model.rule.counted else ""
     if more := findings_of(model).height - len(leads):
         legend += f" {more:,} more findings are smaller."
     return Section(titled("What is wrong", model), text, ["Fault", _scale(model.rule), "Where"], rows, legend)

@@ -1,6 +1,7 @@
 """The faults of whole fleets."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -23,9 +24,7 @@ _ACCOUNTS = pl.Schema(dict.fromkeys(["level_index", "cell", "first", "last"], pl
 def fleet_faults(model: AuditModel, fleets: FleetResults, number: int) -> pl.DataFrame:
     rows, by_claim = _cells(model, fleets, number)
     accounts = [(claim, *account) for claim, cells in enumerate(by_claim) for account in diagnosis(cells)]
-    return _faults(
-        model, fleets, number, rows.join(pl.DataFrame(accounts, _ACCOUNTS, orient="row"), ["level_index", "cell"])
-    )
+    return _faults(model, fleets, number, _rows_of(rows, accounts))
 
 
 def largest_gap(model: AuditModel, fleets: FleetResults, number: int) -> pl.DataFrame:
@@ -34,10 +33,13 @@ def largest_gap(model: AuditModel, fleets: FleetResults, number: int) -> pl.Data
     deviations = np.array([cells.excess.sum(0) / np.sqrt(np.maximum(cells.rows.sum(0), 1)) for cells in by_claim])
     claim, cell = map(int, np.unravel_index(np.abs(deviations).argmax(), deviations.shape))
     account = Account(cell, 0, len(model.rule.steps) - 1, int(np.sign(deviations[claim, cell])))
-    accounts = pl.DataFrame(
-        [(claim, *account)] * bool(abs(deviations[claim, cell]) >= _STRIKING), _ACCOUNTS, orient="row"
-    )
-    return _faults(model, fleets, number, rows.join(accounts, ["level_index", "cell"]))
+    accounts = [(claim, *account)] if abs(deviations[claim, cell]) >= _STRIKING else []
+    return _faults(model, fleets, number, _rows_of(rows, accounts))
+
+
+def _rows_of(rows: pl.DataFrame, accounts: Sequence[tuple[int, ...]]) -> pl.DataFrame:
+    """The rows under each account's condition. An account here begins with its claim."""
+    return rows.join(pl.DataFrame(accounts, _ACCOUNTS, orient="row"), ["level_index", "cell"])
 
 
 def _cells(model: AuditModel, fleets: FleetResults, number: int) -> tuple[pl.DataFrame, list[Cells]]:
