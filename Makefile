@@ -29,6 +29,7 @@ bench-power: .venv/built .venv/bench.group
 	$(BIN)/python benches/detection.py
 	$(BIN)/python benches/kinds.py
 	$(BIN)/python benches/backtests.py
+	$(BIN)/python benches/diagnosis.py
 	$(BIN)/python benches/changes.py
 	$(BIN)/python benches/pooling.py
 

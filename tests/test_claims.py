@@ -149,7 +149,7 @@ def test_a_fault_is_found_with_its_feature_and_direction(claim):
     direction = {"interval": "too narrow", "lower shortfall": "too high"}.get(claim, "too low")
     assert result.series["flagged"].all()
     assert result.findings.select("feature", "condition", "direction").row(0) == ("x", "high", direction)
-    assert f"{direction} when x is high" in str(result)
+    assert f"{direction} when x is above 0" in str(result)
 
 
 @each_claim

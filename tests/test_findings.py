@@ -25,8 +25,8 @@ def test_a_finding_pools_the_series_at_fault():
     assert list(first.values())[:6] == ["q", 2, 0.5, "promo", "true", "too low"]
     hits = y[:3][promo[:3]]
     assert (first["series"], first["n"], first["hit_rate"]) == (3, len(hits), (hits <= 4).mean())
-    # Eight series, two quantiles, two tracks, three directions and three sides, blank among them, were scanned.
-    expected = interval(len(hits), (hits < 4).sum(), (hits <= 4).sum(), 3 * 2, 8 * 2 * 2 * 3 * 3, 0.05)
+    # Eight series, two quantiles, two tracks, three directions and six sides and bands, blank among them, were scanned.
+    expected = interval(len(hits), (hits < 4).sum(), (hits <= 4).sum(), 3 * 2, 8 * 2 * 2 * 3 * 6, 0.05)
     assert (first["low"], first["high"]) == pytest.approx(expected, abs=1e-4)
     assert first["low"] < stats.poisson(9).cdf(4) < first["high"] < 0.5
 
@@ -46,7 +46,7 @@ def test_two_faults_are_both_found_and_a_bias_is_not_blamed_on_features():
 
 def test_no_finding_without_a_flag():
     result = sb.audit(long(y=RNG.normal(size=(5, 50)), q=0), **KEYS, quantiles={0.5: "q"}, horizon=1)
-    assert result.findings.shape == (0, 17)
+    assert result.findings.shape == (0, 21)
 
 
 @pytest.mark.parametrize("horizon", [1, 7])

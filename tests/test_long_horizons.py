@@ -62,7 +62,7 @@ def saved_bytes(horizons, folder):
 
 def test_state_grows_no_faster_than_the_horizons(tmp_path):
     sizes = {horizons: saved_bytes(horizons, tmp_path / str(horizons)) for horizons in (84, 336)}
-    assert sizes[336] < min(9e6, 4 * sizes[84])
+    assert sizes[336] < min(10e6, 4 * sizes[84])
 
 
 def test_format_2_keeps_the_stakes_of_its_open_bets():

@@ -21,6 +21,8 @@ CASES = {
         "censored": "closed",
         "lag": 2,
     },
+    "pairs": {"horizons": (1,), "features": ["promo", "price", "shelf"], "interactions": True},
+    "pairs under overlap": {"horizons": (3,), "features": ["promo", "price", "region"], "interactions": True},
     "flags that are set or blank": {"horizons": (1, 3), "features": ["event", "promo", "price"]},
 }
 

@@ -38,7 +38,7 @@ def test_the_page_leads_with_faults_and_then_what_was_not_judged(tmp_path):
     ]
     assert re.search(r"too low when promo is true[^<]*</b> it covers \d+% of outcomes there \(\d+ to \d+%\)", html)
     assert "missing outcome, settled as a tie" in html
-    assert len(pictures(html)) == 3
+    assert len(pictures(html)) == 5
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:)", html)
     assert html == page(RESULT, tmp_path)
 
@@ -86,7 +86,7 @@ def test_quiet_and_empty_results_and_monitors(tmp_path):
     for result in monitor.result(), sb.audit(long(y=[np.nan], q=0), **options):
         html = page(result, tmp_path)
         assert "No evidence that the forecasts are wrong" in html
-        assert len(pictures(html)) == 2
+        assert len(pictures(html)) == 1
 
 
 def test_a_confirmation(tmp_path):
@@ -119,6 +119,37 @@ def test_hit_rates_and_the_overview_show_the_tables():
             RESULT.plot_hit_rates(**options)
 
 
+def test_coverage_by_horizon_and_by_level_is_that_of_the_rows():
+    y = RNG.normal(size=(3, 200))
+    frames = [long(y=y, h=h, **{"a_q0.1": -1 / h, "a_q0.9": 1 / h, "b_q0.1": -9, "b_q0.9": 9}) for h in (1, 2)]
+    result = sb.audit(pl.concat(frames), **KEYS, horizon="h")
+    best, worst, promised = result.plot_coverage().axes[0].lines
+    np.testing.assert_allclose(best.get_ydata(), [(abs(y) < 1).mean(), (abs(y) < 0.5).mean()])
+    assert (worst.get_label(), *worst.get_ydata(), promised.get_ydata()[0]) == ("b", 1, 1, 0.8)
+    curve = result.plot_reliability(model="a").axes[0].lines[0]
+    np.testing.assert_allclose(curve.get_xydata()[1], [0.9, ((y < 1).mean() + (y < 0.5).mean()) / 2])
+
+
+def test_misses_are_marked_against_the_latest_forecasts_but_not_on_excluded_rows():
+    y = RNG.normal(size=(2, 100))
+    is_closed = np.arange(100) % 7 == 0
+    frames = [long(y=y, h=h, closed=is_closed, **{"q0.1": -h, "q0.9": h}) for h in (3, 1)]
+    result = sb.audit(pl.concat(frames), **KEYS, horizon="h", exclude="closed")
+    _, misses = result.plot_forecasts([1]).axes[0].lines
+    assert misses.get_xdata().tolist() == np.flatnonzero((abs(y[1]) > 1) & ~is_closed).tolist()
+
+
+def test_several_models_open_with_the_best_and_fold_each_away(tmp_path):
+    frame = long(y=RNG.normal(size=(20, 200)), **{"far_q0.1": 1, "far_q0.9": 2, "near_q0.1": -0.8, "near_q0.9": 0.8})
+    html = page(sb.audit(frame, **KEYS, horizon=1), tmp_path)
+    assert "<h1>near has the lowest loss of 2 models, but its forecasts are wrong</h1>" in html
+    assert "The 80% interval is too narrow: it covers 5" in html.split("</header>")[0]
+    assert re.findall("<summary>(near|far): ", html) == ["near", "far"]
+    assert "previous_hit" not in html
+    uneven = frame.with_columns(pl.when(pl.col("t") > 100).then(pl.col("near_q0.1", "near_q0.9")))
+    assert "lowest loss of" not in page(sb.audit(uneven, **KEYS, horizon=1), tmp_path)
+
+
 def test_a_report_that_cannot_be_written(tmp_path):
     with pytest.raises(sb.InputError, match="cannot write"):
         RESULT.report(tmp_path / "absent" / "report.html")
@@ -137,7 +168,7 @@ def test_the_demos_report_loads_in_a_browser(tmp_path):
         tab.goto((tmp_path / "demo.html").as_uri())
         assert tab.inner_text("h1") == "Forecasts are wrong in 1,000 of 1,000 series"
         assert "too low when promo is true" in tab.inner_text("td >> nth=0")
-        assert tab.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        assert tab.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
         assert tab.evaluate("document.documentElement.scrollWidth") <= 420
         browser.close()
     assert complaints == []

@@ -89,10 +89,18 @@ def test_format_2_opens_with_its_evidence_and_its_options_and_is_saved_anew(name
 FLEET_TABLES = "fleet", "findings"
 
 
+def without_bands(table, has_portfolio=False):
+    """Format 2 had no bets on bands. They move the evidence of a number's bettor, and of a portfolio that has one."""
+    if "feature" in table.columns and "log_e" in table.columns:
+        has_no_bands = pl.col("feature").is_in(["marginal", "weekday"])
+        return table.with_columns(pl.when(has_no_bands).then("log_e").alias("log_e"))
+    return table.drop("log_e", "p_value", "rejected_at") if has_portfolio else table
+
+
 def without_new_bets(table):
     """Format 2 had no run bets or damping, and did not bet on the first rows of previous_hit, which are blank."""
     if "horizon" in table.columns and "quantile" in table.columns:
-        return table.filter(horizon=1)
+        return without_bands(table.filter(horizon=1), has_portfolio=True)
     return table.drop("log_e", "p_value", "rejected_at", "driver", strict=False)
 
 
@@ -134,11 +142,14 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
                 assert_frame_equal(ours, theirs, check_exact=True)
             elif name == "ons" and table_name not in FLEET_TABLES:
                 # Format 2 took the lesser of a row's two scores, which differ by a rounding error in single precision.
-                assert_frame_equal(ours, theirs, rel_tol=1e-6)
+                assert_frame_equal(without_bands(ours), without_bands(theirs), rel_tol=1e-6)
             elif table_name == "changes":
                 # A new monitor's latest alarm may come from a run bet.
                 assert ours["unique_id"].equals(theirs["unique_id"])
             elif table_name != "findings":
+                if table_name in ("tests", "features"):
+                    # A new bettor on a number puts a quarter of its odds on the bands.
+                    assert_frame_equal(*(one.filter(horizon=1)[["log_e"]] for one in (ours, theirs)), abs_tol=0.4)
                 assert_frame_equal(*(without_new_bets(table) for table in (ours, theirs)), abs_tol=0.05)
         # With run bets, a new monitor's series were rejected sooner.
         moved = ["log_e", *["alarm_at"] * (name in ("audit", "pooled"))]
@@ -226,7 +237,7 @@ def test_a_link_in_place_of_the_lock_harms_nothing(folder, tmp_path):
     assert other.read_text() == "keep me"
 
 
-def test_a_daily_series_takes_under_4_kb_with_its_window(tmp_path):
+def test_a_daily_series_takes_about_5_kb_with_its_window(tmp_path):
     shape = 1000, 12
     features = {f"x{number}": RNG.normal(size=shape) for number in range(8)}
     frame = long(
@@ -235,7 +246,7 @@ def test_a_daily_series_takes_under_4_kb_with_its_window(tmp_path):
     monitor = sb.AuditMonitor(horizon=1, features=list(features))
     monitor.update(frame.with_columns(id=pl.format("sku-{}", "id"), t=pl.col("t").cast(pl.Date)))
     monitor.save(tmp_path)
-    assert sum(map(len, contents(tmp_path).values())) < 4000 * shape[0]
+    assert sum(map(len, contents(tmp_path).values())) < 5300 * shape[0]
 
 
 @pytest.mark.parametrize("name", ["audit", "compare"])
@@ -334,14 +345,19 @@ def test_a_large_state_can_be_saved_elsewhere(folder, tmp_path, monkeypatch):
 def test_size_does_not_grow_with_history_and_long_counts_are_kept(tmp_path):
     features = {f"x{number}": RNG.normal(size=70_000) for number in range(8)}
     frame = long(y=RNG.normal(1, size=70_000), **{f"q{level}": 0 for level in (0.1, 0.5, 0.9)}, **features)
-    monitor, sizes = sb.AuditMonitor(horizon=1, features=list(features)), []
+    monitor = sb.AuditMonitor(horizon=1, features=list(features))
+    sizes, of_fleet = [], []
     for rows in frame[:20], frame[20:5000], frame[5000:]:
         monitor.update(rows)
         monitor.save(tmp_path)
         monitor = sb.load(tmp_path)
-        sizes.append(sum(len(data) for name, data in contents(tmp_path).items() if name != "manifest.json"))
+        (fleet,) = monitor._state.fleets.ledgers[None]
+        of_fleet.append(len(fleet.record))
+        saved = sum(len(data) for name, data in contents(tmp_path).items() if name != "manifest.json")
+        sizes.append(saved - of_fleet[-1])
     # Larger counts take more bytes.
-    assert max(sizes[1:]) < min(sizes) + 800
+    assert max(sizes[1:]) < min(sizes) + 2 * monitor._state.plan.rules[None].small_words + 100
+    assert of_fleet[2] < 1.5 * of_fleet[1]
     assert_same(monitor.result(), sb.audit(frame, horizon=1, features=list(features)))
 
 

@@ -2,7 +2,7 @@
 
 use super::Audit;
 use super::change::{self, EXPERTS};
-use super::dictionary::Encoding;
+use super::dictionary::{Encoding, numbers};
 use super::report::SeriesReport;
 use super::runs::{RUN_SHARE, SeriesRuns};
 use super::scratch::Workspace;
@@ -111,6 +111,10 @@ impl<L: Lanes> Block<Audit, L> for Series<L> {
         directions.fill(Wealth::ZERO);
         let mut wealth: Wealth =
             self.streams.iter().map(|stream| stream.report(place, &mut unfilled, directions)).sum();
+        let numbers = numbers(&audit.options.features);
+        for (index, scale) in unfilled.scales.enumerate() {
+            *scale = self.streams[0].dictionary(index / numbers).scale(index % numbers, place.lane);
+        }
         if let Some(runs) = &self.runs {
             wealth = wealth * (1.0 - RUN_SHARE) + runs.wealth(place.lane) * RUN_SHARE;
             runs.credit(audit, place.lane, audit.layout.tests as f64 * RUN_SHARE / (1.0 - RUN_SHARE), directions);

@@ -1,20 +1,28 @@
 //! Cells: all rows, one side of a number, or one level of a category. Runs and fleets count hits by cell.
+//!
+//! After those come the cells of each number's bands. Only a fleet's bets by horizon use them.
 
 use std::ops::Range;
 
+use super::bands::{BANDS, bands_of};
 use super::claim::Spec;
-use super::dictionary::{Dictionary, Encoding, pair_codes};
+use super::dictionary::{Dictionary, Encoding, numbers, pair_codes};
 use super::levels::code_or_blank;
 use super::test::constant_share;
 use super::{Feature, Options};
 use crate::engine::Strand;
 use crate::simd::{Lanes, Mask, Real, kernel};
 
+/// The share of a fleet's bets by horizon that is on bands, if there are numbers.
+const BAND_SHARE: f64 = 0.15;
+
 /// An audit has a *tally* for each cell and claim in turn, and then one for its central interval.
 #[derive(Clone, Debug)]
 pub(super) struct Grid {
     /// The cells of the constant, and then of each feature.
     pub directions: Vec<Range<usize>>,
+    /// The cells of the bands of each number in turn.
+    pub bands: Range<usize>,
     /// By claim. The first few are the quantiles.
     pub specs: Vec<Spec>,
     pub levels: Vec<f64>,
@@ -37,7 +45,8 @@ impl Grid {
         let central: Vec<_> = pairs.filter(|&(low, high)| levels[low] < 0.5 && 0.5 < levels[high]).collect();
         let covers_half = central.iter().rfind(|&&(low, high)| levels[high] - levels[low] >= 0.5);
         let interval = covers_half.or(central.first()).copied();
-        Self { directions, specs, levels, tolerance: options.tolerance, interval }
+        let bands = end..end + BANDS * numbers(&options.features);
+        Self { directions, bands, specs, levels, tolerance: options.tolerance, interval }
     }
 
     /// The positions of the claims that are not counted.
@@ -45,8 +54,9 @@ impl Grid {
         (0..self.specs.len()).filter(|&claim| !self.specs[claim].is_counted)
     }
 
+    /// How many cells the directions have.
     pub fn cells(&self) -> usize {
-        self.directions.last().map_or(0, |cells| cells.end)
+        self.bands.start
     }
 
     pub fn tally(&self, cell: usize, claim: usize) -> usize {
@@ -55,7 +65,7 @@ impl Grid {
 
     /// It counts an outcome as below if it is inside the interval, and as above if it is outside.
     pub fn interval_tally(&self) -> usize {
-        self.cells() * self.levels.len()
+        self.bands.end * self.levels.len()
     }
 
     /// How often outcomes should fall within the central interval.
@@ -77,11 +87,19 @@ impl Grid {
         }
     }
 
-    /// Each tally's share of wealth, if it is split as a series splits it.
+    /// Each tally's share of a fleet's bets by horizon.
     pub fn tally_shares(&self) -> Vec<f64> {
         let marginal = constant_share(self.directions.len() - 1);
         let claims = self.levels.len();
-        (0..self.interval_tally()).map(|tally| self.share(tally / claims, marginal) / claims as f64).collect()
+        let rest = if self.bands.is_empty() { 1.0 } else { 1.0 - BAND_SHARE };
+        let of_cell = |cell: usize| {
+            if self.bands.contains(&cell) {
+                BAND_SHARE / self.bands.len() as f64
+            } else {
+                rest * self.share(cell, marginal)
+            }
+        };
+        (0..self.interval_tally()).map(|tally| of_cell(tally / claims) / claims as f64).collect()
     }
 }
 
@@ -149,6 +167,21 @@ impl<L: Lanes> RowCells<L> {
                     each(cell, inside);
                 }
             }
+        }
+    }
+}
+
+/// Shows `each` the cell of every band, and those of these lanes that are in it. `vector` is that of their step.
+#[inline(always)]
+pub(super) fn by_band<L: Lanes>(
+    grid: &Grid,
+    vector: &[L::Single],
+    lanes: Chosen<L>,
+    each: &mut impl FnMut(usize, Chosen<L>),
+) {
+    for (first, value) in grid.bands.clone().step_by(BANDS).zip(&vector[1..]) {
+        for (cell, inside) in (first..).zip(bands_of(*value)) {
+            each(cell, lanes & inside);
         }
     }
 }

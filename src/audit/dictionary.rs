@@ -3,6 +3,7 @@
 use super::Feature;
 use super::lagged::Lagged;
 use super::levels::Levels;
+use super::report::ScaleReport;
 use super::scale::{Scale, usable};
 use super::tally::Hits;
 use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single, visit_bundle};
@@ -93,6 +94,11 @@ impl<L: Lanes> Dictionary<L> {
     pub fn categories(&self) -> impl Iterator<Item = &Levels<L>> {
         self.encodings()
             .filter_map(|encoding| if let Encoding::Category(levels) = encoding { Some(levels) } else { None })
+    }
+
+    /// The values so far of one of the numbers, in a lane.
+    pub fn scale(&self, number: usize, lane: usize) -> ScaleReport {
+        self.scales[number / L::PACKED].1.report(lane * L::PACKED + number % L::PACKED)
     }
 
     /// Reads a strand's features. `values`, one per step, and the last two are working space.

@@ -1,6 +1,7 @@
 //! What a measured claim, such as a mean, needs besides its score: a stand-in for hits, and sums for the reports.
 
 use super::Options;
+use super::bands::{BANDS, bands_of};
 use super::dictionary::{Dictionary, Encoding};
 use super::levels::Bits;
 use super::tally::Hits;
@@ -63,7 +64,7 @@ impl<L: Lanes> Totals<L> {
                 let own;
                 match encoding {
                     Encoding::Number(position) => {
-                        (own, rest) = rest.split_at_mut(3);
+                        (own, rest) = rest.split_at_mut(3 + BANDS);
                         let values = &dictionary.vectors.now(steps)[*position..];
                         add_where::<L, 2>(
                             own,
@@ -75,6 +76,19 @@ impl<L: Lanes> Totals<L> {
                             },
                         );
                         own[2] = [0, 1].map(|which| all[0][which] - own[0][which] - own[1][which]);
+                        add_where::<L, BANDS>(
+                            &mut own[3..],
+                            rows,
+                            #[inline(always)]
+                            |step| {
+                                let mut truths = [zero.lt(zero); BANDS];
+                                for (truth, is_inside) in truths.iter_mut().zip(bands_of(values[step * width])) {
+                                    let flag = lanes.single(1.0).where_else(is_inside, lanes.single(0.0));
+                                    *truth = zero.lt(lanes.widen(flag));
+                                }
+                                truths
+                            },
+                        );
                     }
                     Encoding::Category(levels) => {
                         (own, rest) = rest.split_at_mut(levels.len());

@@ -1,11 +1,13 @@
 //! Feature-aware betting audits of forecasts.
 
+mod bands;
 mod block;
 mod cells;
 mod change;
 mod claim;
 mod damping;
 mod dictionary;
+mod episode;
 mod fleet;
 mod hits;
 mod intake;
@@ -25,14 +27,17 @@ mod stream;
 mod tally;
 mod test;
 
+pub use bands::{BAND_CODES, MIDDLE_ENDS, TAIL_BEGINS};
 use cells::Grid;
 pub use claim::{Forecast, Interval, Mean, Probability, Quantile, Shortfall};
-pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Latest, Outlook};
+pub use episode::EpisodeReport;
+pub use fleet::{CellReport, Coverage, Fleet, FleetFormat2, Latest, Outlook, Stretch};
 pub(crate) use options::check_levels;
 pub use options::{Feature, MAX_FEATURES, MAX_LAG, MAX_LEVELS, MAX_QUANTILES, Missing, Options, Side};
 use report::Layout;
 pub use report::{
-    BLANK, ConditionReport, Fault, FeatureReport, Report, RowCounts, SeriesReport, SumsReport, Tally, TestReport,
+    BLANK, ConditionReport, Fault, FeatureReport, Report, RowCounts, ScaleReport, SeriesReport, SumsReport, Tally,
+    TestReport,
 };
 use runs::Suspicion;
 pub use skeptic::Skeptic;
@@ -58,7 +63,8 @@ impl Audit {
         let conditions = reported.map(Feature::reported_conditions).sum();
         let grid = Grid::of(&options);
         let sums = options.horizons.len() * grid.measured().count() * options.summed_conditions();
-        let layout = Layout { tests, directions: 1 + options.features.len(), conditions, sums };
+        let scales = options.claims() * dictionary::numbers(&options.features);
+        let layout = Layout { tests, directions: 1 + options.features.len(), conditions, sums, scales };
         Ok(Self { layout, suspicions: runs::suspicions(&options, &grid), grid, options })
     }
 }
@@ -78,6 +84,7 @@ impl Procedure for Audit {
             Part::of::<FeatureReport>("features", &[tests[0], tests[1], self.layout.directions]),
             Part::of::<ConditionReport>("conditions", &[tests[0], tests[1], self.layout.conditions]),
             Part::of::<SumsReport>("sums", &[tests[0], self.grid.measured().count(), self.options.summed_conditions()]),
+            Part::of::<ScaleReport>("scales", &[tests[1], dictionary::numbers(&self.options.features)]),
         ]
     }
 

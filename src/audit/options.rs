@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::bands::BANDS;
 use super::claim::Spec;
 use super::dictionary::numbers;
 use super::{Forecast, Interval, Quantile, Shortfall, Skeptic};
@@ -97,9 +98,9 @@ impl Feature {
         self.levels().unwrap_or(2)
     }
 
-    /// Those, and for a number its blank rows.
+    /// Those, and for a number its blank rows and its bands.
     pub(super) fn reported_conditions(&self) -> usize {
-        self.levels().unwrap_or(3)
+        self.levels().unwrap_or(3 + BANDS)
     }
 
     pub(super) fn lag(&self) -> Option<usize> {
@@ -306,7 +307,7 @@ impl Options {
         let lags: usize = self.features.iter().filter_map(Feature::lag).sum();
         let width = self.skeptic.terms().width(&self.features);
         let per_step = 16 * (features + 4) + 4 * width;
-        let per_test = 64 * (features + levels) + 8 * lags + 2 * width * width;
+        let per_test = 128 * features + 64 * levels + 8 * lags + 2 * width * width;
         let per_test = per_test + self.run_length.map_or(0, |_| 2700 * (features + 1) + 64 * levels);
         let per_stream = |delay: Delay| (delay.slots() + 128) * per_step + per_test;
         self.delays().map(per_stream).sum::<usize>() * self.claims()

@@ -4,6 +4,7 @@ use std::slice::IterMut;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
+use super::episode::EpisodeReport;
 use super::score::Shape;
 use crate::schema::describe;
 use crate::{Changes, Evidence, Span};
@@ -71,6 +72,25 @@ pub struct TestReport {
     pub missing: u32,
     /// The mean loss over the outcomes seen: pinball, or squared error. It is NaN for a shortfall, or with no rows.
     pub loss: f64,
+    /// When they were most clearly off.
+    pub episode: EpisodeReport,
+}
+
+/// The values of a numeric feature so far, in its own units. Both are NaN if there have been none.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct ScaleReport {
+    /// Their mean.
+    pub mean: f32,
+    /// Their standard deviation.
+    pub deviation: f32,
+}
+
+impl ScaleReport {
+    /// Whether they vary just as zeros and ones would.
+    pub(super) fn is_of_a_flag(self) -> bool {
+        (self.deviation * self.deviation - self.mean * (1.0 - self.mean)).abs() < 1e-3 * self.mean.min(1.0 - self.mean)
+    }
 }
 
 /// The rows of a probability, a mean or a shortfall under one condition.
@@ -95,9 +115,9 @@ pub struct FeatureReport {
     pub log_e: f64,
     /// The rows on which the hit rate is furthest off, given how many they are.
     pub tally: Tally,
-    /// Which rows those are. For a number, 1 if above its running mean and 0 if below. For a category, the
-    /// level's code, or infinity for levels that share the last place. [`BLANK`] for the rows in which the feature has
-    /// no value. NaN for the constant, or if none was seen.
+    /// Which rows those are. For a number, 1 if above its running mean, 0 if below, or one of the
+    /// [`BAND_CODES`](super::BAND_CODES). For a category, the level's code, or infinity for levels that share the last
+    /// place. [`BLANK`] for the rows in which the feature has no value. NaN for the constant, or if none was seen.
     pub condition: f32,
 }
 
@@ -125,7 +145,8 @@ pub struct Tally {
 
 describe!(SeriesReport { evidence, span, changes, counts, driver, padding });
 describe!(RowCounts { audited as n, excluded, missing_outcome, missing_forecast, crossing, censored });
-describe!(TestReport { evidence, tally, missing, loss });
+describe!(TestReport { evidence, tally, missing, loss, episode });
+describe!(ScaleReport { mean, deviation });
 describe!(SumsReport { expected, observed, rows as n, condition });
 describe!(FeatureReport { log_e, tally, condition });
 describe!(ConditionReport { tally, condition });
@@ -159,6 +180,8 @@ pub(super) struct Layout {
     pub conditions: usize,
     /// The entries of [`Report::sums`].
     pub sums: usize,
+    /// The entries of [`Report::scales`].
+    pub scales: usize,
 }
 
 const fn words<T>() -> usize {
@@ -168,7 +191,7 @@ const fn words<T>() -> usize {
 impl Layout {
     pub fn words(self) -> usize {
         let per_test = words::<TestReport>() + self.conditions * words::<ConditionReport>();
-        words::<SeriesReport>() + self.tests * per_test + self.feature_words() + self.sums_words()
+        words::<SeriesReport>() + self.tests * per_test + self.feature_words() + self.sums_words() + self.scale_words()
     }
 
     /// The [`Changes::cause`] of a run bet in this direction. Those of the tests come before.
@@ -180,6 +203,10 @@ impl Layout {
         self.sums * words::<SumsReport>()
     }
 
+    fn scale_words(self) -> usize {
+        self.scales * words::<ScaleReport>()
+    }
+
     fn feature_words(self) -> usize {
         self.tests * self.directions * words::<FeatureReport>()
     }
@@ -188,6 +215,7 @@ impl Layout {
         let (series, rest) = report.split_at(words::<SeriesReport>());
         let (tests, rest) = rest.split_at(self.tests * words::<TestReport>());
         let (features, rest) = rest.split_at(self.feature_words());
+        let (rest, scales) = rest.split_at(rest.len() - self.scale_words());
         let (conditions, sums) = rest.split_at(rest.len() - self.sums_words());
         Report {
             series: &cast_slice(series)[0],
@@ -195,6 +223,7 @@ impl Layout {
             features: cast_slice(features),
             conditions: cast_slice(conditions),
             sums: cast_slice(sums),
+            scales: cast_slice(scales),
         }
     }
 
@@ -202,12 +231,14 @@ impl Layout {
         let (series, rest) = report.split_at_mut(words::<SeriesReport>());
         let (tests, rest) = rest.split_at_mut(self.tests * words::<TestReport>());
         let (features, rest) = rest.split_at_mut(self.feature_words());
+        let (rest, scales) = rest.split_at_mut(rest.len() - self.scale_words());
         let (conditions, sums) = rest.split_at_mut(rest.len() - self.sums_words());
         let unfilled = Unfilled {
             tests: cast_slice_mut(tests).iter_mut(),
             features: cast_slice_mut(features).iter_mut(),
             conditions: cast_slice_mut(conditions).iter_mut(),
             sums: cast_slice_mut(sums).iter_mut(),
+            scales: cast_slice_mut(scales).iter_mut(),
         };
         (&mut cast_slice_mut(series)[0], unfilled)
     }
@@ -219,6 +250,7 @@ pub(super) struct Unfilled<'a> {
     pub features: IterMut<'a, FeatureReport>,
     pub conditions: IterMut<'a, ConditionReport>,
     pub sums: IterMut<'a, SumsReport>,
+    pub scales: IterMut<'a, ScaleReport>,
 }
 
 /// Everything about one series.
@@ -231,8 +263,10 @@ pub struct Report<'a> {
     /// For each test in turn: the constant, which tests the marginal null, and then each feature.
     pub features: &'a [FeatureReport],
     /// If the options ask for them, for each test in turn: every side or level of each feature, and after the two
-    /// sides of a number its blank rows.
+    /// sides of a number its blank rows and its bands.
     pub conditions: &'a [ConditionReport],
     /// For each test of a probability, a mean or a shortfall in turn: all its rows, and then those same conditions.
     pub sums: &'a [SumsReport],
+    /// For each forecast in turn: each feature that is a number, as the first horizon saw it.
+    pub scales: &'a [ScaleReport],
 }

@@ -1,6 +1,8 @@
 //! Running standardisation of numeric features.
 
+use super::report::ScaleReport;
 use crate::engine::{Persist, Visitor};
+use crate::ledger::power_of_two;
 use crate::simd::{Ahead, Lanes, Mask, Real, kernel};
 
 /// Standardised values are clipped to this.
@@ -67,6 +69,13 @@ impl<L: Lanes> Scale<L> {
             variance: zero,
             has_gone_blank: zero,
         }
+    }
+
+    pub fn report(&self, lane: usize) -> ScaleReport {
+        let unit = power_of_two(self.doublings.lane(lane) as i64 - FINEST as i64);
+        let mean = self.anchor.lane(lane) + f64::from(self.mean.lane(lane)) * unit;
+        let deviation = if mean.is_nan() { mean } else { f64::from(self.variance.lane(lane).sqrt()) * unit };
+        ScaleReport { mean: mean as f32, deviation: deviation as f32 }
     }
 
     /// Shows `out` each step and its value, standardised. That is 0 where it is missing or the step is not `live`.

@@ -195,10 +195,10 @@ impl<L: Lanes> Stream<L> {
         for group in &mut self.groups {
             group.read(strand, sheet, scratch);
             cells.find((options, grid), strand, &group.dictionary, Labels::Cells, &mut scratch.values[..strand.len]);
-            let rows = Surveyed { grid, claims: group.claims.clone(), cells, sheet };
+            let rows = Surveyed { grid, claims: group.claims.clone(), cells, dictionary: &group.dictionary, sheet };
             survey.add((calendar, stream), strand, &rows);
             if options.pool {
-                survey.add_moments((calendar, stream), strand.len, &rows, &group.dictionary);
+                survey.add_moments((calendar, stream), strand.len, &rows);
             }
         }
     }

@@ -140,6 +140,10 @@ impl Fleet {
         Ok(pythonize(py, &self.fleet.cells(self.audit()?, fleets))?)
     }
 
+    fn history<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.fleet.history(self.audit()?))?)
+    }
+
     fn changes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.fleet.changes())?)
     }

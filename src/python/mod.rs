@@ -131,6 +131,12 @@ mod _core {
     #[pymodule_export]
     const BLANK: f32 = crate::audit::BLANK;
     #[pymodule_export]
+    const BAND_CODES: [f32; 3] = crate::audit::BAND_CODES;
+    #[pymodule_export]
+    const MIDDLE_ENDS: f32 = crate::audit::MIDDLE_ENDS;
+    #[pymodule_export]
+    const TAIL_BEGINS: f32 = crate::audit::TAIL_BEGINS;
+    #[pymodule_export]
     const CELLS: usize = crate::confirm::CELLS;
     #[pymodule_export]
     const MAX_COMPONENTS: usize = crate::confirm::MAX_COMPONENTS;

@@ -1,6 +1,7 @@
 """A whole audit of one series."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -76,7 +77,9 @@ class Stream:
         exclude=None,
         censored=None,
         is_queued=False,
+        interactions=False,
     ):
+        self.has_pairs = interactions
         self.rows, self.horizon, self.resolution = rows, horizon, resolution
         self.is_damped, self.tolerance = is_damped, tolerance
         self.y = self.column(outcome)
@@ -125,6 +128,8 @@ class Stream:
             else:
                 past = error if one.kind == "previous_error" else np.where(np.isnan(error), np.nan, score.hit)
                 numbers[one.name] = features.lagged(np.where(self.admitted, past, np.nan), one.lag, self.horizon)
+        for one, other in combinations(numbers if self.has_pairs else (), 2):
+            categories[f"{one} and {other}"] = features.pair(numbers[one], numbers[other], live), 4
         return live, numbers, categories
 
     def cells(self, level, wanted):
@@ -132,8 +137,7 @@ class Stream:
         live, numbers, _ = self.read(level, wanted)
         found = {}
         for name, values in numbers.items():
-            scaled = features.standardised(values, live)
-            is_high = np.where(scaled == 0, values > 0, scaled > 0)
+            is_high = features.is_high(values, features.standardised(values, live))
             found[name] = [np.isfinite(values) & side for side in (~is_high, is_high)]
         return found
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from . import features
+
 
 def bets_of(bettor, score, horizon):
     bets = np.zeros(len(score.live))
@@ -59,6 +61,27 @@ class Single:
         self.rows += 1
 
 
+class Banded(Single):
+    """With two more experts for each of some bands, who bet only on the rows in it."""
+
+    def __init__(self, score, bands, *arguments, **options):
+        super().__init__(score, *arguments, **options)
+        self.bands = bands
+        self.band_bets = score.limit(np.array([0.5, -0.5]) / np.sqrt(score.variance), 0.6)
+        self.band_odds = np.full((len(bands), 2), 0.15)
+
+    def bet(self, step):
+        odds = self.odds[self.pots[step]]
+        staked = odds @ self.advice(step) + self.band_odds[self.bands[:, step]].sum(0) @ self.band_bets
+        return staked / (odds.sum() + self.band_odds.sum() + self.reserve())
+
+    def learn(self, step):
+        has_bet = self.bands[:, step]
+        self.band_odds[has_bet] *= 1 + self.score.gain(self.band_bets, step)
+        self.band_odds[has_bet] += self.reserve() / (100 + self.rows) / 4
+        super().learn(step)
+
+
 def constant(score):
     zeros = np.zeros(len(score.live))
     return Single(score, zeros + 1, zeros, zeros, sizes=(0.25, 0.5))
@@ -66,7 +89,9 @@ def constant(score):
 
 def number(score, values, is_blank):
     cells = np.where(is_blank, "blank", np.where(values > 0, "high", "low"))
-    return Single(score, values, cells, np.zeros(len(values)), weights=np.where(is_blank, 1, np.abs(values)))
+    lowest, middle, highest = features.bands(values)
+    bands = np.array([lowest, middle & ~is_blank, highest, lowest | highest])
+    return Banded(score, bands, values, cells, np.zeros(len(values)), weights=np.where(is_blank, 1, np.abs(values)))
 
 
 def category(score, places):

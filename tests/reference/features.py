@@ -18,6 +18,22 @@ def standardised(values, live):
     return result
 
 
+def is_high(values, scaled):
+    """A value that equals its mean takes the side of its sign."""
+    return np.where(scaled == 0, values > 0, scaled > 0)
+
+
+def bands(scaled):
+    """The lowest values, the middle and the highest."""
+    return [scaled < -1.76, np.abs(scaled) < 0.35, scaled > 1.76]
+
+
+def pair(one, other, live):
+    """The place of each row, from the sides of two numbers. It has none if either is blank."""
+    sides = [is_high(values, standardised(values, live)) for values in (one, other)]
+    return places(2 * sides[0] + sides[1], live & np.isfinite(one) & np.isfinite(other), 4)
+
+
 def places(labels, live, levels):
     """In order of appearance, and -1 where there is no bet. Having no label is one more level."""
     order = list(dict.fromkeys(label for label, on in zip(labels, live, strict=True) if on))

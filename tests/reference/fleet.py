@@ -15,7 +15,7 @@ def cells_of(numbers, labels, levels):
     """For each feature, the rows of each cell. `labels` are the codes of one category with room for `levels`."""
     found = []
     for values, scaled in zip(numbers, vectors(numbers).transpose(2, 0, 1)[1:], strict=True):
-        is_high = np.where(scaled == 0, values > 0, scaled > 0)
+        is_high = features.is_high(values, scaled)
         found.append([~is_high, is_high])
     return [*found, [labels == code for code in range(levels)]]
 
@@ -44,6 +44,8 @@ def log_e(y, q, level, horizon, numbers, labels, levels):
     by_horizon = np.mean(
         [np.mean([learner(up, down, inside, level, horizon) for inside in own], 0) for own in directions], 0
     )
+    bands = [band for scaled in vectors(numbers).transpose(2, 0, 1)[1:] for band in features.bands(scaled)]
+    by_horizon = 0.85 * by_horizon + 0.15 * np.mean([learner(up, down, band, level, horizon) for band in bands], 0)
     paid = runs.payoffs({level: (y < q)[:, None]}, {level: (y > q)[:, None]}, {level: True})
     masks = [[{level: inside[:, None]} for inside in own] for own in cells]
     by_runs = runs.wealth(paid, masks, np.ones(y.shape[1], bool), [horizon])

@@ -22,6 +22,8 @@ from .table import Table
 _ENOUGH = 10
 #: Outcomes that are looked at first. Most tables show a 0 or a fraction among them.
 _GLANCE = 256
+#: Sales may be negative now and then. Outcomes that are negative more often than this are no counts.
+_MOST_RETURNS = 0.25
 #: With this many series, a time that none of them has is taken to be no part of the calendar.
 _MANY_SERIES = 10
 #: Times that fill less than this share of a regular grid are not on a calendar.
@@ -33,7 +35,7 @@ _SHORTEST_MONTH = np.timedelta64(28, "D")
 class Gaps:
     """What the rows so far show of whether zeros are left out."""
 
-    #: Whether an outcome has been 0 or has had a fraction, which settles that they are not.
+    #: Whether an outcome has been 0 or has had a fraction, or many have been negative, which settles that they are not.
     is_ruled_out: bool = False
     #: The outcomes of 1 and of 2.
     ones: int = 0
@@ -120,7 +122,8 @@ def _goes_down_to(column: pl.Series, bound: float) -> bool:
 
 
 def _rules_out(outcomes: Array) -> bool:
-    return bool(((outcomes == 0) | (np.floor(outcomes) < outcomes)).any())
+    are_signed = (outcomes < 0).sum() >= max(_ENOUGH, _MOST_RETURNS * len(outcomes))
+    return bool(are_signed or ((outcomes == 0) | (np.floor(outcomes) < outcomes)).any())
 
 
 def _absent(table: Table, is_used: Array, is_near_zero: Array, past: Array | None) -> int:

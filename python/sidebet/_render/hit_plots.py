@@ -32,12 +32,12 @@ def hit_rates_plot(conditions: pl.DataFrame, level: float, title: str, where: st
             # Ties make the rate a range.
             axes.plot([row["below"] / row["n"], row["at_most"] / row["n"]], [position] * 2, "o-", color=colour, ms=4)
             names.append("all rows" if row["condition"] is None else f"{row['feature']}: {row['condition']}")
-        axes.set_yticks(range(rows.height), [shorten(name, 40) for name in names])
+        axes.set_yticks(range(rows.height), [shorten(name, 26) for name in names])
         axes.axvline(level, color=INK, linewidth=1)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.set_title(title, wrap=True)
         axes.set(
-            title=title,
-            xlabel=f"Share of outcomes {where}. It should be {100 * level:g}%.",
+            xlabel=f"Share of outcomes {where}\n(it should be {100 * level:g}%)",
             xlim=(-0.01, 1.01),
             ylim=(max(rows.height, 1) - 0.4, -0.6),
         )
@@ -63,9 +63,9 @@ def overview_plot(rates: Array, rejected: Array, levels: Sequence[float], horizo
     with new_plot(2.2 + 0.56 * min(len(horizons), 10)) as figure:
         upper, lower = figure.subplots(2)
         _grid(upper, gaps, rates, levels, horizons, cmap="RdBu", vmin=-most, vmax=most)
-        upper.set_title("Share of outcomes covered: red where it is too few, blue where too many")
+        upper.set_title("Share of outcomes covered, by level and horizon: red is too few, and blue too many")
         _grid(lower, rejected, rejected, levels, horizons, cmap="Oranges", vmin=0, vmax=1)
-        lower.set(title="Share of series in which that forecast was rejected", xlabel="level")
+        lower.set_title("Share of series rejected, by level and horizon")
     return figure
 
 
@@ -76,7 +76,7 @@ def _grid(
     for put, labels, most in (axes.set_xticks, levels, _MOST_TICKS), (axes.set_yticks, horizons, _MOST_TICKS // 2):
         positions = range(0, len(labels), -(-len(labels) // most))
         put(positions, [f"{labels[at]:g}" for at in positions], fontsize=8)
-    axes.set_ylabel("horizon")
+    axes.set(xlabel="Level", ylabel="Horizon")
     if len(levels) > _MOST_TICKS or len(horizons) > 10:
         axes.figure.colorbar(image, ax=axes, format=PercentFormatter(1, decimals=0))
         return

@@ -54,6 +54,8 @@ class Section:
     pictures: Sequence[Picture] = ()
     #: Whether it shows only its title until it is opened.
     is_folded: bool = False
+    #: Sections within it.
+    parts: Sequence["Section"] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Page:
     #: What a notebook shows too.
     leading: Sequence[Section]
     others: Sequence[Section] = field(default_factory=list)
+    #: What follows the verdict, for one who reads no further.
+    answer: Sequence[str] = ()
 
     def with_news(self, lines: Sequence[str]) -> Self:
         if not lines:

@@ -18,7 +18,9 @@ from .._base.words import shorten
 from .._results.paths import Paths
 
 RED, BLUE, GREY, INK = "#c2410c", "#1d4ed8", "#6b7280", "#111827"
+#: In inches: that of a plot, and that of one in a page, which must fit a phone.
 WIDTH = 9.0
+_WIDTH_IN_A_PAGE = 4.2
 _STYLE: Any = {
     # A name such as "$x$" stays text.
     "text.parse_math": False,
@@ -44,6 +46,8 @@ class Plot(Figure):
         return self._saved(format="png", dpi=110)
 
     def svg(self) -> bytes:
+        """The plot as a page shows it."""
+        self.set_figwidth(_WIDTH_IN_A_PAGE)
         with warnings.catch_warnings():
             # The browser draws the text, and has more glyphs.
             warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -63,28 +67,28 @@ def new_plot(height: float) -> Iterator[Plot]:
 
 def paths_plot(panels: Sequence[tuple[str, Paths]], alpha: float) -> Plot:
     """A panel for each series, given its name and its paths."""
-    columns = min(len(panels), 2)
+    columns = 1 if len(panels) <= 2 else 2
     rows = math.ceil(len(panels) / columns)
     boundary = -math.log10(alpha)
-    with new_plot(0.5 + 2.2 * rows) as figure:
+    with new_plot(0.5 + 1.8 * rows) as figure:
         for position, (name, paths) in enumerate(panels):
             axes = figure.add_subplot(rows, columns, position + 1)
-            moments = _moments(paths.times)
+            moments = moments_of(paths.times)
             for (label, log_e), colour in zip(paths.lines.items(), (RED, BLUE), strict=False):
                 kept = _outline(log_e)
                 axes.plot(moments[kept], log_e[kept] / math.log(10), color=colour, linewidth=1.3, label=label)
-            axes.axhline(boundary, color=INK, linestyle="--", linewidth=0.9, label="boundary")
+            axes.axhline(boundary, color=INK, linestyle="--", linewidth=0.9, label="threshold")
             if paths.has_lower_boundary:
                 axes.axhline(-boundary, color=INK, linestyle="--", linewidth=0.9)
             axes.axhline(0, color=GREY, linewidth=0.4)
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.yaxis.set_major_formatter(lambda power, _: f"{10**power:g}" if abs(power) < 4 else f"1e{power:g}")
-            axes.set(title=shorten(name, 50), ylabel="" if position % columns else "e-value")
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=3)
+            axes.set(title=shorten(name, 45), ylabel="" if position % columns else "Evidence (e-value)")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, fontsize=8.5)
     return figure
 
 
-def _moments(times: pl.Series) -> Array:
+def moments_of(times: pl.Series) -> Array:
     """Times as Matplotlib takes them: dates, local times or plain numbers."""
     if times.dtype == pl.Datetime:
         return times.dt.replace_time_zone(None).to_numpy()

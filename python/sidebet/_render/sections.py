@@ -20,20 +20,21 @@ if TYPE_CHECKING:
 
 # These bound the size of a page, however large the result.
 MOST_ROWS = 12
-_MOST_MODELS = 30
-_MOST_PLOTTED = 3
+MOST_MODELS = 30
+MOST_PLOTTED = 5
 _MOST_LINES = 60
 
 _MOST_PANELS = 24
 _DEFAULT_PANELS = 4
+_PANELS_IN_A_PAGE = 2
 #: A series is plotted unasked only if replaying it takes at most this many words of reports.
 _MOST_WORK = 1 << 28
 
 
 def shown_models(data: AnyData) -> list[tuple[AnyModel, bool]]:
     """The models to describe, most flagged first, and whether each gets plots."""
-    models = sorted(data.models, key=lambda model: -model.flagged.sum())[:_MOST_MODELS]
-    return [(model, rank < _MOST_PLOTTED) for rank, model in enumerate(models)]
+    models = sorted(data.models, key=lambda model: -model.flagged.sum())[:MOST_MODELS]
+    return [(model, rank < MOST_PLOTTED) for rank, model in enumerate(models)]
 
 
 def titled(title: str, model: AnyModel) -> str:
@@ -64,11 +65,15 @@ def plot_of_paths(model: AnyModel, chosen: Array | None, paths_of: PathsOf) -> "
     return paths_plot([(model.label(series), paths_of(model, series)) for series in chosen], model.rule.alpha)
 
 
-def pictures_of_paths(model: AnyModel, caption: str, paths_of: PathsOf) -> list[Picture]:
-    """A picture of the series with the most evidence among those that can be replayed in a moment, if any can."""
-    strongest = model.strongest(_DEFAULT_PANELS, among=model.history.has_rows(model.positions))
+def pictured_series(model: AnyModel) -> Array:
+    """The series with the most evidence among those that can be replayed in a moment. There may be none."""
+    strongest = model.strongest(_PANELS_IN_A_PAGE, among=model.history.has_rows(model.positions))
     work = model.reports["series"]["steps"][strongest] * (model.rule.report.itemsize // 8)
-    chosen = strongest[(work > 0) & (work <= _MOST_WORK)]
+    return np.asarray(strongest[(work > 0) & (work <= _MOST_WORK)])
+
+
+def pictures_of_paths(model: AnyModel, caption: str, paths_of: PathsOf) -> list[Picture]:
+    chosen = pictured_series(model)
     return [Picture(caption, lambda: plot_of_paths(model, chosen, paths_of))] if len(chosen) else []
 
 
@@ -101,8 +106,8 @@ def unjudged_section(
             for series in np.flatnonzero(is_chosen)[: MOST_ROWS // 2].tolist():
                 report = model.reports["series"][series]
                 rows.append([prefix + model.label(series), status, f"{report['n']:,}", model.when(report["last"])])
-    if (hidden := len(data.models) - _MOST_MODELS) > 0:
-        lines.append(f"{plural(hidden, 'more model')} with fewer series flagged are not shown.")
+    if (hidden := len(data.models) - MOST_MODELS) > 0:
+        lines.append(f"{plural(hidden, 'more model')} are not shown.")
     lines += [f"{plural(count, 'row')}: {reason}." for reason, count in data.skipped.items()]
     lines += [*cures(data), *data.row_counts.lines(), *advice]
     return Section(

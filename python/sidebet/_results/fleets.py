@@ -17,16 +17,19 @@ from .sentences import CURE_FOR_LATENESS
 
 
 class FleetResults:
-    """The fleets of one model. A `side` is 0 but for the champion of a comparison, which is 1."""
+    """The fleets of one model. A `side` is 0 but for the champion of a comparison, which is 1.
 
-    def __init__(self, model: AnyModel) -> None:
+    A lone series has its own verdict, and makes a fleet only `even_alone`.
+    """
+
+    def __init__(self, model: AnyModel, *, even_alone: bool = False) -> None:
         self._model = model
         self._group = model.plan.mapping.group
         #: The number of each series' fleet.
         self.members: Array = model.history.traits.members[model.positions]
         #: By number. There are none if the model has one series, or if they are too large.
         self.ledgers: dict[int, Any] = {}
-        if len(model) > 1 and (every := model.history.fleets.ledgers):
+        if (len(model) > 1 or even_alone) and (every := model.history.fleets.ledgers):
             self.ledgers = {number: every[model.rule_name][number] for number in np.unique(self.members).tolist()}
 
     def flagged(self, side: int = 0) -> list[int]:

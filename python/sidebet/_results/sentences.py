@@ -17,11 +17,15 @@ CURE_FOR_LATENESS = "Pass a longer window=, or feed the final data to a new moni
 
 
 def summary_of(
-    data: AnyData, heading: Sequence[str], verdict: Callable[[Any], Iterable[str]], advice: Iterable[str]
+    data: AnyData,
+    heading: Sequence[str],
+    verdict: Callable[[Any], Iterable[str]],
+    advice: Iterable[str],
+    models: Sequence[AnyModel] | None = None,
 ) -> str:
-    """A whole summary. `verdict` gives the lines about one model."""
+    """A whole summary. `verdict` gives the lines about one model, and `models` their order if it is not the usual."""
     lines = list(heading)
-    for model in data.models:
+    for model in data.models if models is None else models:
         if model.name is not None:
             lines.append("")
         lines += verdict(model)

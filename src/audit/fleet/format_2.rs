@@ -39,7 +39,7 @@ impl Fleet {
     /// Every learner keeps its wealth and its sums. The bets that format 2 lacked begin with the fleet's evidence.
     pub fn from_format_2(audit: &Audit, old: FleetFormat2) -> Result<Self, Error> {
         let extent = Extent::of(&audit.options, &audit.grid);
-        let (kept, streams, tallies) = (old.times.len(), extent.streams, audit.grid.interval_tally());
+        let (kept, streams, tallies) = (old.times.len(), extent.streams, extent.cells * extent.quantiles);
         let fits = audit.options.horizons.iter().all(|horizon| horizon.0 <= kept)
             && old.standing.len() == 2
             && old.edges.len() == kept * streams * 4 * tallies
@@ -87,7 +87,7 @@ impl Fleet {
 impl FleetFormat2<'_> {
     fn restore(&self, audit: &Audit, stream: usize, bets: &mut HorizonBets) {
         let grid = &audit.grid;
-        let (kept, streams, tallies) = (self.times.len(), audit.options.horizons.len(), grid.interval_tally());
+        let (kept, streams, tallies) = (self.times.len(), audit.options.horizons.len(), grid.tally(grid.cells(), 0));
         for tally in 0..tallies {
             let dates = self.dates[stream * tallies + tally] as f64;
             if dates == 0.0 {
@@ -114,6 +114,10 @@ impl FleetFormat2<'_> {
             };
             bets.learners.insert(tally, learner);
         }
+        // The bands take their share from all the others, so they must not begin with more than those have.
+        let log_wealth = bets.learners.values().map(|learner| learner.log_wealth).fold(0.0, f64::min);
+        let bands = tallies..grid.interval_tally();
+        bets.learners.extend(bands.map(|tally| (tally, Learner { log_wealth, ..Learner::default() })));
         bets.recent = (-(bets.reach as i64)..0).map(|period| (period, 1)).collect();
         bets.kept_at = -1;
         bets.add_up(&grid.tally_shares());

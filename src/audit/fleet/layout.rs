@@ -98,7 +98,9 @@ impl Sum for Counts {
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub quantiles: usize,
+    /// Those of the directions, and those of the bands.
     pub cells: usize,
+    pub bands: usize,
     /// The length of the vector, or 0 without pooling.
     pub width: usize,
     pub dictionaries: usize,
@@ -110,6 +112,7 @@ impl Extent {
         Self {
             quantiles: options.claims(),
             cells: grid.cells(),
+            bands: grid.bands.len(),
             width: if options.pool { 1 + numbers(&options.features) } else { 0 },
             dictionaries: options.dictionaries(),
             streams: options.horizons.len(),
@@ -118,7 +121,7 @@ impl Extent {
 
     /// The tally of every row in the table, which comes last.
     pub fn presence(self) -> usize {
-        self.cells * self.quantiles + 1
+        (self.cells + self.bands) * self.quantiles + 1
     }
 
     pub fn first_moment(self) -> usize {

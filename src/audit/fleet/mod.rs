@@ -5,6 +5,7 @@
 
 mod changes;
 mod format_2;
+mod history;
 mod horizon;
 mod interval;
 mod layout;
@@ -21,6 +22,8 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 pub use format_2::FleetFormat2;
+use history::History;
+pub use history::Stretch;
 use horizon::HorizonBets;
 use layout::{Counts, Extent};
 pub use outlook::Outlook;
@@ -58,6 +61,7 @@ pub struct Fleet {
     /// The last date of the latest period that had rows, and its tallies of all rows: by quantile, and then the interval's.
     latest: (i64, Vec<Counts>),
     pool: Pool,
+    history: History,
 }
 
 impl Fleet {
@@ -97,6 +101,7 @@ impl Fleet {
             interval: Counts::default(),
             latest: (i64::MIN, Vec::new()),
             pool: Pool::new(Extent::of(&audit.options, &audit.grid), dates.len()),
+            history: History::default(),
         };
         if dates.iter().any(|&date| date > i64::MIN) {
             fleet.runs.begin_now();
@@ -150,6 +155,7 @@ impl Fleet {
             let tallies = (0..audit.grid.levels.len()).chain([audit.grid.interval_tally()]);
             let total = |tally: usize| period.values().map(|sums| Counts::read(sums, tally)).sum();
             self.latest = (date, tallies.map(total).collect());
+            self.history.add(&audit.grid, period, date);
         }
         let cohorts: Vec<_> = period.iter().collect();
         for of_stream in cohorts.chunk_by(|one, other| one.0.0 == other.0.0) {
@@ -197,6 +203,11 @@ impl Fleet {
     /// number, or the code of a level up to the last place.
     pub fn changes(&self) -> Option<Changes> {
         self.runs.detector.as_ref().map(|detector| detector.changes)
+    }
+
+    /// Its hits over time, in at most 40 stretches.
+    pub fn history(&self, audit: &Audit) -> Vec<Stretch> {
+        self.history.stretches(&audit.grid)
     }
 
     /// The natural log of the most evidence that it has had.

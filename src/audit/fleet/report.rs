@@ -19,6 +19,7 @@ pub struct CellReport {
     /// The position of the forecast.
     pub level_index: usize,
     /// 0 for all rows. Then come the two sides of each number, or the levels of each category, in turn.
+    /// Last come the three bands of each number.
     pub cell: usize,
     /// The rows that have an outcome.
     pub rows: i64,
@@ -89,7 +90,9 @@ impl Fleet {
         let grid = &audit.grid;
         let quantiles = grid.levels.len();
         let by_runs = self.evidence_by_runs(audit);
-        let tests = fleets * self.horizons.as_flattened().len() * quantiles * grid.directions.len();
+        // The bands of all numbers count as one more direction.
+        let directions = grid.directions.len() + usize::from(!grid.bands.is_empty());
+        let tests = fleets * self.horizons.as_flattened().len() * quantiles * directions;
         let mut reports = Vec::new();
         for (horizon_index, both) in self.horizons.iter().enumerate() {
             let mut by_tally: BTreeMap<usize, Vec<(&HorizonBets, &Learner)>> = BTreeMap::new();
@@ -102,7 +105,7 @@ impl Fleet {
                 let cell = tally / quantiles;
                 let counts: Counts = parts.iter().map(|(_, learner)| learner.counts).sum();
                 let sums: Vec<_> = parts.iter().map(|(bets, learner)| (learner.rates, bets.reach > 1)).collect();
-                let scanned = tests * grid.directions[grid.direction_of(cell)].len();
+                let scanned = tests * grid.directions.get(grid.direction_of(cell)).unwrap_or(&grid.bands).len();
                 let (low, high) = interval(&sums, audit.options.alpha / scanned as f64);
                 let [rows, below, at_most] = counts.seen();
                 let evidence = parts.iter().map(|(bets, learner)| log_safe_share(bets.reach) + learner.log_wealth);

@@ -39,6 +39,9 @@ impl Run {
         self.cohorts += 1;
         self.size += Counts::read(sums, Extent::of(&audit.options, grid).presence()).rows as f64;
         for (tally, counts) in Counts::read_all(sums, grid.interval_tally() + 1) {
+            if grid.bands.contains(&(tally / grid.levels.len())) {
+                continue;
+            }
             let marginal = if tally == grid.interval_tally() { tally } else { tally % grid.levels.len() };
             let share = counts.rows as f64 / Counts::read(sums, marginal).rows as f64;
             let scale = share.max(usual.get(&tally).copied().unwrap_or(0.0)).recip();

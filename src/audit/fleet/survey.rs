@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::layout::{Counts, EIGHTHS, Extent};
 use crate::audit::Options;
-use crate::audit::cells::{Chosen, Grid, RowCells};
+use crate::audit::cells::{Chosen, Grid, RowCells, by_band};
 use crate::audit::dictionary::Dictionary;
 use crate::audit::measured::Excess;
 use crate::audit::score::Shape;
@@ -42,16 +42,24 @@ pub(in crate::audit) struct Surveyed<'a, L: Lanes> {
     pub grid: &'a Grid,
     pub claims: Range<usize>,
     pub cells: &'a RowCells<L>,
+    pub dictionary: &'a Dictionary<L>,
     pub sheet: &'a Sheet<L>,
 }
 
 impl<L: Lanes> Surveyed<'_, L> {
+    /// Shows `each` every cell that these lanes' rows at a step are in, bands included, and the lanes that are.
+    #[inline(always)]
+    fn by_cell(&self, index: usize, here: Chosen<L>, mut each: impl FnMut(usize, Chosen<L>)) {
+        let vectors = &self.dictionary.vectors;
+        by_band::<L>(self.grid, &vectors.now(index + 1)[index * vectors.width()..], here, &mut each);
+        self.cells.by_cell(self.grid, index, here, each);
+    }
+
     /// Shows `each` every tally that these lanes' rows at a step count in, the lanes that do, and their hits.
     #[inline(always)]
     fn by_tally(&self, index: usize, here: Chosen<L>, mut each: impl FnMut(usize, Chosen<L>, Hits<L::Single>)) {
-        let Self { grid, claims, cells, sheet } = self;
-        cells.by_cell(
-            grid,
+        let Self { grid, claims, sheet, .. } = self;
+        self.by_cell(
             index,
             here,
             #[inline(always)]
@@ -78,8 +86,7 @@ impl<L: Lanes> Surveyed<'_, L> {
     ) {
         for claim in self.claims.clone() {
             if let Some(&excess) = self.sheet.excess[claim].get(index) {
-                self.cells.by_cell(
-                    self.grid,
+                self.by_cell(
                     index,
                     here,
                     #[inline(always)]
@@ -150,13 +157,8 @@ impl<L: Lanes> Survey<L> {
     }
 
     /// Adds what pooling needs besides the hits.
-    pub fn add_moments(
-        &mut self,
-        (calendar, stream): (&Calendar, usize),
-        steps: usize,
-        rows: &Surveyed<L>,
-        dictionary: &Dictionary<L>,
-    ) {
+    pub fn add_moments(&mut self, (calendar, stream): (&Calendar, usize), steps: usize, rows: &Surveyed<L>) {
+        let dictionary = rows.dictionary;
         let (lanes, extent, width) = (self.lanes, self.extent, self.extent.width);
         let (Self { fleet_dates, date_sums, .. }, mut vector) = (self, vec![lanes.single(0.0); width]);
         let products = extent.first_moment() + extent.products(rows.claims.start / rows.claims.len());

@@ -14,7 +14,7 @@ const BOLD: f32 = 0.5;
 /// Starting odds: the Kelly expert, the steady pair and the bold pair.
 const PRIOR: [f32; 5] = [1.5, 0.8, 0.8, 1.5, 1.5];
 /// Odds stay within these, where single precision is safe.
-const ODDS: (f32, f32) = (1e-12, 1e30);
+pub(super) const ODDS: (f32, f32) = (1e-12, 1e30);
 /// Starting odds on not betting.
 const RESERVE: f32 = 0.5;
 /// After `n` rows, `√(PATIENCE / (PATIENCE + n))` of the reserve is left.
@@ -119,8 +119,13 @@ impl<F: Real<f32>, const N: usize> Blend<F, N> {
     /// The weighted mean of the experts' bets and, at odds of `reserve`, of not betting.
     #[inline(always)]
     pub fn bet(&self, bets: [F; N], reserve: F) -> F {
-        let (mut staked, mut total) = (self.0[0] * bets[0], reserve + self.0[0]);
-        for (odds, bet) in self.0[1..].iter().zip(&bets[1..]) {
+        self.bet_beside(bets, reserve.splat(0.0), reserve)
+    }
+
+    /// The same beside other experts, given the sum of their bets times their odds, and the `total` of those odds.
+    #[inline(always)]
+    pub fn bet_beside(&self, bets: [F; N], mut staked: F, mut total: F) -> F {
+        for (odds, bet) in self.0.iter().zip(&bets) {
             (staked, total) = (staked.add_product(*odds, *bet), total + *odds);
         }
         staked / total

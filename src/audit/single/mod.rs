@@ -1,5 +1,6 @@
 //! Bettors that see one feature each. Their wealth tests the marginal and single-feature nulls.
 
+mod band_experts;
 mod category;
 mod constant;
 mod experts;

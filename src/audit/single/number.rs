@@ -2,7 +2,9 @@
 //!
 //! The rows in which a feature is blank are a third side. Their standardised value is exactly 0, which no other is.
 
+use super::band_experts::{BandExperts, band_bets};
 use super::experts::{Blend, Edge, Experts, Reserve};
+use crate::audit::bands::{BANDS, bands_of};
 use crate::audit::report::Tally;
 use crate::audit::score::Score;
 use crate::audit::tally::{Counter, Hits};
@@ -18,6 +20,8 @@ pub(in crate::audit) struct Numbers<F: Lanes> {
     blank_edge: Edge<F::Single>,
     counters: [Counter<F>; 2],
     blend: Blend<F::Single, 3>,
+    band_experts: BandExperts<F::Single>,
+    band_counters: [Counter<F>; BANDS],
     account: Account<F>,
 }
 
@@ -30,6 +34,8 @@ impl<F: Lanes> Numbers<F> {
             blank_edge: Edge::new(zero),
             counters: [Counter::new(full); 2],
             blend: Blend::new(zero),
+            band_experts: BandExperts::new(zero),
+            band_counters: [Counter::new(full); BANDS],
             account,
         }
     }
@@ -43,6 +49,7 @@ impl<F: Lanes> Numbers<F> {
         reserve: &Reserve<L>,
         (bets, work): (&mut [Singles<L>], &mut [[Singles<L>; 3]]),
     ) {
+        self.consult_bands(lanes, vectors, (score, hits), reserve, (bets, work));
         let (steps, width, full) = (bets.len(), vectors.width(), lanes.full());
         let Self { bundle, edges, blank_edge, blend, counters, .. } = self;
         let (bundle, [now, due]) = (*bundle, vectors.whole().map(|vectors| &vectors[1 + bundle.first..]));
@@ -89,12 +96,48 @@ impl<F: Lanes> Numbers<F> {
                 } else {
                     advice
                 };
-                bets[step] = odds.bet(offered, lanes.every(left[step]));
+                bets[step] = odds.bet_beside(offered, bets[step], work[2] + lanes.every(left[step]));
                 odds.learn(advice, rows[step].every(lanes), lanes.every(released[step]));
             }
             (*edges, *blend) = ([low, high], odds);
             counters[0].add(full, below);
             counters[1].add(full, above);
+        })
+    }
+
+    /// Fills `bets` with what the band experts stake and the last of `work` with their odds. Counts each band's hits.
+    fn consult_bands<L: Lanes<Full = F>>(
+        &mut self,
+        lanes: L,
+        vectors: &Track<L::Single>,
+        (score, hits): (&Score<L>, &[Hits<L::Single>]),
+        reserve: &Reserve<L>,
+        (bets, work): (&mut [Singles<L>], &mut [[Singles<L>; 3]]),
+    ) {
+        let (steps, width, full) = (bets.len(), vectors.width(), lanes.full());
+        let Self { bundle, band_experts, band_counters, .. } = self;
+        let (bundle, [now, due]) = (*bundle, vectors.whole().map(|vectors| &vectors[1 + bundle.first..]));
+        kernel!(lanes, {
+            let (rows, hits, released) = (score.steps.due(steps), &hits[..steps], &reserve.released[..steps]);
+            let sizes = band_bets(full.single(0.0), score.shape);
+            let mut counts = [Hits::none(full.single(0.0)); BANDS];
+            let mut experts = *band_experts;
+            let mut total = experts.total();
+            let is_delayed = vectors.is_delayed();
+            for (step, work) in work[..steps].iter_mut().enumerate() {
+                let bands = bands_of(lanes.gather(&now[step * width..], bundle));
+                bets[step] = experts.staked(bands, sizes);
+                work[2] = total;
+                for (count, is_inside) in counts.iter_mut().zip(bands) {
+                    count.add_where(is_inside, hits[step].every(lanes));
+                }
+                let due_bands = if is_delayed { bands_of(lanes.gather(&due[step * width..], bundle)) } else { bands };
+                total = experts.learn(due_bands, sizes, rows[step].every(lanes), lanes.every(released[step]));
+            }
+            *band_experts = experts;
+            for (counter, count) in band_counters.iter_mut().zip(counts) {
+                counter.add(full, count);
+            }
         })
     }
 
@@ -124,6 +167,11 @@ impl<F: Lanes> Numbers<F> {
     pub fn report(&self, place: Place) -> (Wealth, [Tally; 2]) {
         (self.account.wealth(place), self.counters.each_ref().map(|counter| counter.tally(place.lane)))
     }
+
+    /// The rows in each band, in a lane of the bundle.
+    pub fn bands(&self, lane: usize) -> [Tally; BANDS] {
+        self.band_counters.each_ref().map(|counter| counter.tally(lane))
+    }
 }
 
 /// How much of its side's edge a row has: its distance from the mean, or 1 if it is blank.
@@ -140,6 +188,8 @@ impl<F: Lanes> Persist<F> for Numbers<F> {
         self.account.visit(visitor);
         if visitor.format() >= 3 {
             self.blank_edge.visit(visitor);
+            self.band_experts.visit(visitor);
+            self.band_counters.visit(visitor);
         }
     }
 }

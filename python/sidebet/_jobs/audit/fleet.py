@@ -1,12 +1,10 @@
 """What an audit's result says about its fleets."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from ..._base.arrays import Array
 from ..._base.words import first_few, percent, plural
 from ..._core import Fleet
 from ..._results.fleets import FleetResults
@@ -90,11 +88,3 @@ def _rates_seen(model: AuditModel, fleet: Fleet) -> Iterator[str]:
 
 def cells_seen(fleet: Fleet, fleets: int) -> pl.DataFrame:
     return pl.DataFrame(fleet.cells(fleets), _CELLS).filter(pl.col("rows") > 0)
-
-
-def cell_codes(model: AuditModel) -> Array:
-    """The code of each cell's condition. The last place of a category with too many labels is shared."""
-    codes = [math.nan]
-    for breadth, labels in zip(model.rule.breadths[1:], model.plan.labels.values(), strict=True):
-        codes += [*range(breadth - 1), breadth - 1 if len(labels) <= breadth else math.inf]
-    return np.array(codes, "f4")

@@ -7,10 +7,9 @@ import polars as pl
 
 from ..._base.words import plainly, plural
 from ..._results.fleets import FleetResults
-from .fleet import cell_codes
+from .conditions import cell_codes, condition_labels
 from .job import AuditModel
 from .rule import FAULTS, MARGINAL
-from .tables import condition_labels
 
 _TIMES = "first_alarm", "last_alarm", "began"
 #: The fields of `Changes` in the crate that are read, after the number of the fleet.

@@ -3,26 +3,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..._base.outputs import INTERVAL
+from ..._base.words import plural
 from ..._render.page import Fault, Gauge, Page, Picture, Section
 from ..._render.sections import (
+    MOST_MODELS,
+    MOST_PLOTTED,
     MOST_ROWS,
     change_sections,
     mapping_section,
+    pictured_series,
     pictures_of_paths,
-    shown_models,
     subject,
-    titled,
     unjudged_section,
 )
 from ..._results.fleets import FleetResults
+from .coverage import plot_of_calibration, plot_of_coverage, plot_of_forecasts
 from .findings.table import findings_of, findings_of_series
 from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
-from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
+from .pictures import audit_paths, plot_of_hit_rates
 from .reliability import can_show_reliability, plot_of_reliability
 from .rule import AuditRule
-from .scorecard import by_loss, scorecard_lines, side_by_side
+from .scorecard import are_comparable, by_loss, leading_scores, scorecard_lines, side_by_side
 from .summary import audit_advice, audit_title, the_rest
 from .tables import causes_of_changes
 from .wording import Finding, extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
@@ -38,57 +42,121 @@ def _scale(rule: AuditRule) -> str:
 
 
 def audit_page(data: AuditData) -> Page:
-    shown = shown_models(data)
-    flagged = [model for model in data.models if model.flagged.any()]
-    is_shared = any(FleetResults(model).flagged() for model in data.models)
-    if not flagged and is_shared:
-        verdict = "Forecasts are wrong across the fleet, though no one series shows it"
-    elif not flagged:
-        verdict = "No evidence that the forecasts are wrong"
-    elif len(data.models) == 1:
-        verdict = f"Forecasts are wrong in {flagged[0].flagged.sum():,} of {len(flagged[0]):,} series"
+    models = by_loss(data.models)
+    alpha = data.plan.job.options.alpha
+    if len(models) == 1:
+        verdict, answer = _verdict_on_one(models[0]), list(scorecard_lines(models[0]))
+        leading = [_what_is_wrong(models[0], MOST_ROWS * 2 // 3)]
+        unjudged = unjudged_section(data, audit_advice(data), the_rest)
+        details = [
+            *_worst_series(models[0]),
+            Section("In detail", pictures=[*_of_coverage(models), *_of_one(models[0])]),
+        ]
     else:
-        verdict = f"Forecasts are wrong for {len(flagged):,} of {len(data.models):,} models"
-    is_alone = len(data.models) == 1
-    leading = [] if is_alone else [_side_by_side([model for model, _ in shown])]
-    for model, _ in shown:
-        section = _what_is_wrong(model, is_alone=is_alone) if findings_of(model).height else _what_was_seen(model)
-        leading.append(replace(section, is_folded=not is_alone))
-    leading += change_sections(data, causes_of_changes)
-    leading.append(unjudged_section(data, audit_advice(data), the_rest))
-    details = [section for model, is_plotted in shown if is_plotted for section in _details(model)]
-    others = [
-        *(replace(section, is_folded=not is_alone) for section in details),
-        mapping_section(data),
-        _method(data.plan.job.options.alpha),
-    ]
-    return Page(verdict, bool(flagged) or is_shared, subject(data, audit_title(data)), leading, others)
+        verdict, answer = _verdict_on_many(models), list(_answer_on_best(models))
+        leading = [_side_by_side(models[:MOST_MODELS]), _model_by_model(models[:MOST_MODELS])]
+        unjudged = replace(unjudged_section(data, audit_advice(data)), is_folded=True)
+        details = []
+    is_alarm = any(map(_is_wrong, models))
+    if is_alarm and len(models) == 1:
+        answer.append(_how_sure(models[0]))
+    if is_alarm:
+        answer.append(
+            f"Proven means beyond chance: right forecasts fail such a test {100 * alpha:g}% of the time at most."
+        )
+    leading += [*change_sections(data, causes_of_changes), unjudged]
+    others = [*details, *(replace(section, is_folded=True) for section in (mapping_section(data), _method(alpha)))]
+    return Page(verdict, is_alarm, subject(data, audit_title(data)), leading, others, answer)
+
+
+def _is_wrong(model: AuditModel) -> bool:
+    return bool(model.flagged.any()) or _is_wrong_overall(model)
+
+
+def _is_wrong_overall(model: AuditModel) -> bool:
+    return bool(FleetResults(model).flagged()) or "fleet" in findings_of(model)["scope"]
+
+
+def _has_passed(model: AuditModel) -> bool:
+    """Whether its largest fault is over."""
+    return any(lead["until"] is not None for lead in leads_of(model, 1))
+
+
+def _verdict_on_one(model: AuditModel) -> str:
+    if model.flagged.any():
+        return f"Forecasts are wrong in {model.flagged.sum():,} of {len(model):,} series"
+    if _is_wrong(model):
+        return (
+            f"Forecasts {'were' if _has_passed(model) else 'are'} wrong across the fleet, though no one series shows it"
+        )
+    return "No evidence that the forecasts are wrong"
+
+
+def _verdict_on_many(models: Sequence[AuditModel]) -> str:
+    if are_comparable(models):
+        when = "were wrong for a time" if _has_passed(models[0]) else "are wrong"
+        fault = f"but its forecasts {when}" if _is_wrong(models[0]) else "and no proven fault"
+        return f"{models[0].name} has the lowest loss of {len(models):,} models, {fault}"
+    wrong = sum(map(_is_wrong, models))
+    if wrong:
+        return f"Forecasts are wrong for {wrong:,} of {len(models):,} models"
+    return "No evidence that the forecasts are wrong"
+
+
+def _answer_on_best(models: Sequence[AuditModel]) -> Iterator[str]:
+    if are_comparable(models):
+        best = models[0]
+        for lead in leads_of(best, 1):
+            yield f"{_sentence(lead, best.rule)}: {size_in_words(lead, best.rule)}. {_how_sure(best)}"
+        yield from unproven_lines(best)
+
+
+def _how_sure(model: AuditModel) -> str:
+    flagged = f"{model.flagged.sum():,} of {len(model):,} series"
+    if not _is_wrong_overall(model):
+        return f"Faults are proven in {flagged}." if model.flagged.any() else ""
+    return "Faults are proven overall" + (f", and in {flagged}." if model.flagged.any() else ".")
+
+
+def _sentence(finding: Finding, rule: AuditRule) -> str:
+    """A column's name keeps its case."""
+    words = fault_in_words(finding, rule)
+    return words if finding["quantile"] is not None or not words.startswith("the ") else f"T{words[1:]}"
+
+
+def _seen(model: AuditModel) -> list[Fault]:
+    """A model's name and loss, and what its leading forecast promised."""
+    for name, forecast, promised, seen, loss in side_by_side([model]):
+        is_interval = leading_scores(model)[0].kind == INTERVAL
+        coverage = Fault(f"{seen} covered", f"by the {forecast}")
+        return [
+            Fault(name, loss and f"loss {loss}"),
+            coverage if is_interval else Fault(f"{seen} seen", f"for {promised} from {forecast}"),
+        ]
+    return [Fault(str(model.name), ""), Fault("No outcome yet", "")]
 
 
 def _side_by_side(models: Sequence[AuditModel]) -> Section:
     rows = []
-    for model in by_loss(models):
-        scores = side_by_side([model]) or [[str(model.name), "", "", "", ""]]
-        name, forecast, promised, seen, loss = scores[0]
-        rows.append(
-            [Fault(name, loss and f"loss {loss}"), Fault(seen, f"{forecast}: {promised} promised"), _answer(model)]
-        )
-    note = "The lowest loss comes first. It is as observed, on each model's own rows: to test two models, compare them."
-    return Section("The models side by side", (), ["Model", "Promised and seen", "What is proven"], rows, note)
+    for model in models:
+        faults = [_sentence(lead, model.rule) for lead in leads_of(model, 1)] or ["No fault is proven"]
+        rows.append([*_seen(model), Fault(f"{faults[0]}.", _how_sure(model))])
+    note = "A lower loss is better. It is as observed: to test whether one model beats another, rank them."
+    if not are_comparable(models):
+        note = "The models were scored on different rows or forecasts, so their losses cannot be compared."
+    columns = ["Model", "Seen and promised", "Largest fault"]
+    return Section("The models side by side", (), columns, rows, note, list(_of_coverage(models)))
 
 
-def _answer(model: AuditModel) -> Fault:
-    """A model's largest fault, in a few words."""
-    flagged = f"{model.flagged.sum():,} of {len(model):,} series are flagged."
-    for lead in leads_of(model, 1):
-        return Fault(fault_in_words(lead, model.rule), flagged)
-    return Fault("No fault is proven", flagged)
-
-
-def _what_was_seen(model: AuditModel) -> Section:
-    return Section(
-        titled("What was seen", model), [*scorecard_lines(model), *unproven_lines(model), *fleet_verdict(model)]
-    )
+def _model_by_model(models: Sequence[AuditModel]) -> Section:
+    parts = []
+    for rank, model in enumerate(models):
+        own = _what_is_wrong(model, MOST_ROWS // 2)
+        details = [*_worst_series(model), Section("In detail", pictures=list(_of_one(model)))]
+        title = f"{model.name}: {plural(findings_of(model).height, 'finding')}"
+        text = [*scorecard_lines(model), *own.text, *the_rest(model)]
+        parts.append(replace(own, title=title, text=text, is_folded=True, parts=details * (rank < MOST_PLOTTED)))
+    return Section("Each model", parts=parts)
 
 
 def _method(alpha: float) -> Section:
@@ -107,42 +175,49 @@ def _method(alpha: float) -> Section:
 def _cells(finding: Finding, rule: AuditRule) -> list[object]:
     is_counted = finding["hit_rate"] is not None
     gauge = Gauge(finding["hit_rate"], finding["low"], finding["high"], finding["expected"]) if is_counted else ""
-    return [Fault(fault_in_words(finding, rule), size_in_words(finding, rule)), gauge]
+    return [Fault(_sentence(finding, rule), size_in_words(finding, rule)), gauge]
 
 
-def _what_is_wrong(model: AuditModel, *, is_alone: bool) -> Section:
-    leads = leads_of(model, MOST_ROWS * 2 // 3 if is_alone else MOST_ROWS // 2)
+def _what_is_wrong(model: AuditModel, most: int) -> Section:
+    leads = leads_of(model, most)
+    text = [*other_causes(leads), *unproven_lines(model), *fleet_verdict(model), *fleet_change_lines(model)]
+    if not leads:
+        return Section("What was seen", text or ["No fault is proven."])
     rows = [[*_cells(lead, model.rule), extent_in_words(lead, model)] for lead in leads]
-    text = [] if is_alone else [f"{model.flagged.sum():,} of {len(model):,} series are flagged."]
-    text += scorecard_lines(model)
-    text += other_causes(leads)
-    text += fleet_verdict(model)
-    text += fleet_change_lines(model)
     legend = _GAUGE_LEGEND if model.rule.counted else ""
     if more := findings_of(model).height - len(leads):
         legend += f" {more:,} more findings are smaller."
-    return Section(titled("What is wrong", model), text, ["Fault", _scale(model.rule), "Where"], rows, legend)
+    return Section("What is wrong", text, ["Fault", _scale(model.rule), "Where"], rows, legend)
 
 
-def _details(model: AuditModel) -> Iterator[Section]:
+def _worst_series(model: AuditModel) -> Iterator[Section]:
     rows = []
-    for series in model.strongest(MOST_ROWS // 2, among=model.flagged):
+    for series in model.strongest(MOST_ROWS // 2, among=model.flagged) if model.keys.width else ():
         since = model.when(model.reports["series"]["crossed_at"][series])
         for largest in findings_of_series(model, series).head(1).to_dicts():
-            rows.append([Fault(model.label(series), f"first rejected at {since}"), *_cells(largest, model.rule)])
-    if rows and model.keys.width:
-        yield Section(
-            titled("Series with the most evidence", model), (), ["Series", "Largest fault", _scale(model.rule)], rows
-        )
+            rows.append([Fault(model.label(series), f"first found wrong at {since}"), *_cells(largest, model.rule)])
+    if rows:
+        yield Section("Series with the most evidence", (), ["Series", "Largest fault today", _scale(model.rule)], rows)
 
-    caption = "Evidence over time. A series is rejected once its line reaches the dashed boundary."
+
+def _of_coverage(models: Sequence[AuditModel]) -> Iterator[Picture]:
+    if not all(model.rule.counted for model in models):
+        return
+    if len(models[0].plan.horizons) > 1:
+        yield Picture("How coverage holds up further ahead.", lambda: plot_of_coverage(models))
+    if any(model.rule.counted > 1 for model in models):
+        yield Picture("Right forecasts lie along the dashed line.", lambda: plot_of_calibration(models))
+
+
+def _of_one(model: AuditModel) -> Iterator[Picture]:
+    if can_show_reliability(model):
+        yield Picture("What was forecast, against what happened.", lambda: plot_of_reliability(model))
+    if model.rule.counted and len(series := pictured_series(model)):
+        caption = "The worst series at their worst, with the latest forecast of each outcome."
+        yield Picture(caption, lambda: plot_of_forecasts(model, series))
+    caption = "A series is found wrong once its evidence reaches the dashed threshold."
     if model.rule.features:
         caption += " The marginal line ignores the features."
-    pictures = []
-    if can_show_reliability(model):
-        pictures.append(Picture("What was forecast, against what happened.", lambda: plot_of_reliability(model)))
+    yield from pictures_of_paths(model, caption, audit_paths)
     if model.rule.counted:
-        pictures.append(Picture("Where the hit rate is off, with intervals.", lambda: plot_of_hit_rates(model)))
-        pictures.append(Picture("Each quantile and horizon, over all series.", lambda: plot_of_overview(model)))
-    pictures += pictures_of_paths(model, caption, audit_paths)
-    yield Section(titled("In detail", model), pictures=pictures)
+        yield Picture("Where the share of hits is off, with intervals.", lambda: plot_of_hit_rates(model))

@@ -12,6 +12,7 @@ from ..._results.paths import Paths, named_series, traced
 from .findings.of_series import hits_by_condition
 from .findings.table import faults_by_claim
 from .job import AuditModel
+from .wording import plain_name
 
 if TYPE_CHECKING:
     from ..._render.plots import Plot
@@ -45,6 +46,9 @@ def plot_of_hit_rates(
     used = int(conditions["series"].to_numpy().max(initial=0))
     among = f"{used:,} of {len(model):,} series" if len(model) > 1 else "the one series"
     rule = model.rule
+    conditions = conditions.with_columns(
+        feature=pl.Series([plain_name(name, rule) for name in conditions["feature"]], dtype=pl.String)
+    )
     is_interval = rule.quantiles[claim] is None
     name = rule.names[claim].capitalize() if is_interval else f"Quantile {rule.levels[claim]:g}"
     where = "within the interval" if is_interval else "below the forecast"

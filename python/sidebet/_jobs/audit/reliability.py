@@ -21,15 +21,20 @@ def _claims(model: AuditModel) -> list[Claim[str]]:
     return [one for one in claims_of(model.plan.mapping.models[model.rule_name]) if one.kind in (PROBABILITY, MEAN)]
 
 
+def has_averages(model: AuditModel) -> bool:
+    """Whether it has probabilities or means."""
+    return bool(_claims(model))
+
+
 def can_show_reliability(model: AuditModel) -> bool:
-    return bool(_claims(model)) and bool(model.history.has_rows(model.positions).all())
+    return has_averages(model) and bool(model.history.has_rows(model.positions).all())
 
 
 def plot_of_reliability(model: AuditModel) -> "Plot":
     from ..._render.reliability_plot import reliability_plot
 
     if not can_show_reliability(model):
-        raise InputError("a reliability diagram needs probabilities or means, in a result that has kept its rows")
+        raise InputError("a reliability diagram of probabilities or means needs a result that has kept its rows")
     claims = _claims(model)
     curves = {claim.column: binned(model, claim) for claim in claims[:_MOST_CURVES]}
     return reliability_plot(curves, are_probabilities=all(claim.kind == PROBABILITY for claim in claims))

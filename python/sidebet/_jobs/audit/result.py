@@ -8,24 +8,28 @@ from ..._core import InputError
 from ..._read.piece import Tabular
 from ..._render.page import Page
 from ..._results.fleets import FleetResults
+from ..._results.paths import named_series
 from ..._schema.gather import Earlier, Tables, gather
 from ..repair.repair import Repair
 from ..result import Result
+from .coverage import plot_of_calibration, plot_of_coverage, plot_of_forecasts
 from .findings.table import findings_of
 from .fleet_changes import fleet_changes_table
-from .job import AuditJob
+from .job import AuditJob, AuditModel
 from .latest import latest_table
 from .page import audit_page
 from .pictures import audit_paths, plot_of_hit_rates, plot_of_overview
 from .proposal import proposed_repair
-from .reliability import plot_of_reliability
+from .reliability import has_averages, plot_of_reliability
 from .rule import AuditRule
-from .scorecard import scorecard_table
+from .scorecard import by_loss, scorecard_table
 from .summary import audit_summary
 from .tables import causes_of_changes, features_table, series_table, tests_table
 
 if TYPE_CHECKING:
     from ..._render.plots import Plot
+
+_FEW_SERIES = 3
 
 
 class AuditResult(Result[AuditJob, AuditRule]):
@@ -110,8 +114,24 @@ class AuditResult(Result[AuditJob, AuditRule]):
         return plot_of_overview(self._data.model(model))
 
     def plot_reliability(self, *, model: str | None = None) -> "Plot":
-        """Probabilities or means in bins, against what happened."""
-        return plot_of_reliability(self._data.model(model))
+        """The calibration curve: probabilities or means in bins against what happened, or else coverage by level.
+
+        Coverage is shown for every model unless one is named.
+        """
+        own = self._data.model(model)
+        return plot_of_reliability(own) if has_averages(own) else plot_of_calibration(self._chosen(model))
+
+    def plot_coverage(self, *, model: str | None = None) -> "Plot":
+        """The coverage at each horizon of the interval that is nearest to 80%, for every model unless one is named."""
+        return plot_of_coverage(self._chosen(model))
+
+    def plot_forecasts(self, ids: Any = None, *, model: str | None = None) -> "Plot":
+        """Outcomes beside their latest forecasts with the misses marked, for chosen series or else the worst."""
+        own = self._data.model(model)
+        return plot_of_forecasts(own, own.strongest(_FEW_SERIES) if ids is None else named_series([own], ids)[0][1])
+
+    def _chosen(self, model: str | None) -> list[AuditModel]:
+        return by_loss(self._data.models) if model is None else [self._data.model(model)]
 
     def _page(self) -> Page:
         return audit_page(self._data)

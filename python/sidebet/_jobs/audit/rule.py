@@ -11,7 +11,7 @@ from ..._base.checks import choice, distinct, flag, number
 from ..._base.engine import Axes, Rule, settlement
 from ..._base.outputs import INTERVAL, PROBABILITY, QUANTILE, SHORTFALL, Claim, Outputs, claims_of, name_of
 from ..._base.words import forecast_name
-from ..._core import InputError, e_bh, with_peak
+from ..._core import BAND_CODES, InputError, e_bh, with_peak
 from ..._panel.pairs import members_of_pairs
 from ...features import Feature
 from ...skeptics import Portfolio, Skeptic
@@ -78,6 +78,8 @@ class AuditRule(Rule):
         self._betting = betting
         self._columns = columns
         self._slack = slack
+        #: The column of a panel that marks the rows to leave out.
+        self.exclude = columns.exclude
         self.side = None if betting.side is None else choice("side", betting.side, FAULTS[:2])
         self.claims = claims_of(columns.forecasts)
         #: What results call each claim.
@@ -90,6 +92,8 @@ class AuditRule(Rule):
         self.features = tuple(columns.features)
         #: "marginal" and then each feature, as the table `features` has them.
         self.feature_names = [MARGINAL, *(feature.name for feature in self.features)]
+        #: The positions among those of the numbers and flags.
+        self.numbers = [index for index, feature in enumerate(self.features, 1) if not feature.levels]
         #: By the position of each pair among those: the positions of its two members.
         self.pairs = {
             1 + self.features.index(pair): [1 + self.features.index(member) for member in members]
@@ -100,10 +104,10 @@ class AuditRule(Rule):
         #: For each of `feature_names`: how many sides or levels a fleet tells apart. Each of those is a *cell*.
         self.breadths = [1, *(feature.levels or 2 for feature in self.features)]
         self.cells = sum(self.breadths)
-        #: The same for a series, which also tells apart the blank rows of each number.
-        self.series_breadths = [1, *(feature.levels or 3 for feature in self.features)]
+        #: The same for a series, with the blank rows and the bands of each number.
+        self.series_breadths = [1, *(feature.levels or 3 + len(BAND_CODES) for feature in self.features)]
         #: With pooling: the length of the vector that it fits.
-        self.width = 1 + sum(not feature.levels for feature in self.features) if betting.pool else 0
+        self.width = 1 + len(self.numbers) if betting.pool else 0
 
         options = {
             "outcome": 0,

@@ -10,6 +10,7 @@ import polars as pl
 from ..._base.arrays import Array, rate
 from ..._base.outputs import INTERVAL, MEAN, PROBABILITY, QUANTILE
 from ..._base.words import percent, rounded
+from ..._core import InputError
 from .effects import sums_along
 from .intervals import overall_interval
 from .job import AuditModel
@@ -32,6 +33,9 @@ _SCHEMA = pl.Schema(
     {"forecast": pl.String, "kind": pl.String, "n": pl.Int64} | dict.fromkeys(Score._fields[3:], pl.Float64)
 )
 _MOST_TOLD = 5
+#: Losses are set against each other only if no model has less than this share of the rows of another.
+_LEAST_ROWS = 0.9
+_EVERY_HORIZON = slice(None)
 HEADINGS = "Model", "Forecast", "Promised", "Seen", "Loss"
 
 
@@ -41,10 +45,16 @@ def scorecard_table(model: AuditModel) -> pl.DataFrame:
 
 def scores_of(model: AuditModel) -> list[Score]:
     """A score for each claim, and then for each central pair of quantiles from the outside in."""
+    counted = counted_scores(model)
+    measured = [_measured(model, claim) for claim in range(model.rule.counted, len(model.rule.claims))]
+    return [*counted[: model.rule.counted], *measured, *counted[model.rule.counted :]]
+
+
+def counted_scores(model: AuditModel, horizons: slice = _EVERY_HORIZON) -> list[Score]:
+    """Those of the quantiles, the intervals and the pairs. Their `low` and `high` hold only for all horizons."""
     rule = model.rule
-    hits = [_hits(model, claim) for claim in range(rule.counted)]
+    hits = [_hits(model, claim, horizons) for claim in range(rule.counted)]
     scores = [own.score(rule.names[at], rule.claims[at].kind, rule.levels[at]) for at, own in enumerate(hits)]
-    scores += [_measured(model, claim) for claim in range(rule.counted, len(rule.claims))]
     by_level = {level: own for level, own in zip(rule.quantiles, hits, strict=False) if level is not None}
     for level, lower in by_level.items():
         if level < 0.5 and (upper := by_level.get(round(1 - level, 12))):
@@ -74,8 +84,8 @@ class _Hits(NamedTuple):
         return Score(name, kind, self.n, level, float(np.clip(level, *self.seen)), low, high, self.loss)
 
 
-def _hits(model: AuditModel, claim: int) -> _Hits:
-    tests = model.reports["tests"][:, :, claim]
+def _hits(model: AuditModel, claim: int, horizons: slice) -> _Hits:
+    tests = model.reports["tests"][:, horizons, claim]
     n, below, at_most = (int(tests[name].sum(dtype=np.int64)) for name in ("n", "below", "at_most"))
     seen = rate(np.array([below, at_most]), np.array([n, n]))
     return _Hits(n, seen, overall_interval(model.rule, len(model), n, below, at_most), _mean_loss(tests))
@@ -109,6 +119,17 @@ def leading_scores(model: AuditModel) -> list[Score]:
     return [*sorted(pairs, key=lambda score: abs(score.expected - 0.8))[:1], *told][:_MOST_TOLD]
 
 
+def leading_coverage(model: AuditModel) -> Score:
+    """The interval that is nearest to 80%, or with none the quantile that is furthest from the median."""
+    scores = counted_scores(model)
+    if not scores:
+        raise InputError("only quantiles and intervals have hit rates; try plot_reliability")
+    intervals = [score for score in scores if score.kind == INTERVAL]
+    if intervals:
+        return min(intervals, key=lambda score: abs(score.expected - 0.8))
+    return max(scores, key=lambda score: abs(score.expected - 0.5))
+
+
 def scorecard_lines(model: AuditModel) -> Iterator[str]:
     for score in leading_scores(model):
         loss = f" (loss {amount(score.loss)})" if math.isfinite(score.loss) else ""
@@ -130,8 +151,19 @@ def side_by_side(models: Sequence[AuditModel]) -> list[list[str]]:
 
 
 def by_loss(models: Sequence[AuditModel]) -> list[AuditModel]:
-    """The best first. Models that were scored on different rows or forecasts cannot really be compared so."""
+    """The lowest loss first."""
+    if len(models) == 1:
+        return list(models)
     return sorted(models, key=lambda model: np.nan_to_num(sum(one.loss for one in leading_scores(model)), nan=np.inf))
+
+
+def are_comparable(models: Sequence[AuditModel]) -> bool:
+    """Whether they all have losses for the same kinds of forecast, on about equally many rows."""
+    scores = [leading_scores(model) for model in models]
+    kinds = {tuple((one.kind, one.kind in (QUANTILE, INTERVAL) and one.expected) for one in own) for own in scores}
+    rows = [score.n for own in scores for score in own[:1]]
+    has_losses = all(own and math.isfinite(sum(score.loss for score in own)) for own in scores)
+    return has_losses and len(kinds) == 1 and min(rows) >= _LEAST_ROWS * max(rows)
 
 
 def _in_words(score: Score) -> str:

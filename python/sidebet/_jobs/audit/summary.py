@@ -18,7 +18,7 @@ from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
 from .scorecard import HEADINGS, by_loss, scorecard_lines, side_by_side
-from .wording import extent_in_words, fault_in_words, leads_of, other_causes, size_in_words, unproven_lines
+from .wording import extent_in_words, fault_in_words, leads_of, other_causes, plain_name, size_in_words, unproven_lines
 
 _MOST_LEADS = 6
 _FEW_LEADS = 3
@@ -26,6 +26,8 @@ _FEW_LEADS = 3
 _SAMPLE = 10_000
 #: Ties are mentioned if they are over this share of the forecasts.
 _NOTICEABLE = 0.01
+#: Series that looked wrong are not put down to chance if they are this many times as many as it would give.
+_BEYOND_CHANCE = 2
 #: A quantile this near to 0 or 1 may be a value at risk.
 _TAIL = 0.1
 
@@ -33,14 +35,16 @@ _TAIL = 0.1
 def audit_summary(data: AuditData) -> str:
     if len(data.models) == 1:
         return summary_of(data, [audit_title(data)], _verdict, audit_advice(data))
-    table = aligned([list(HEADINGS), *side_by_side(by_loss(data.models))])
-    return summary_of(data, [audit_title(data), *table], partial(_verdict, is_brief=True), audit_advice(data))
+    models = by_loss(data.models)
+    table = aligned([list(HEADINGS), *side_by_side(models)])
+    return summary_of(data, [audit_title(data), *table], partial(_verdict, is_brief=True), audit_advice(data), models)
 
 
 def audit_title(data: AuditData) -> str:
     mapping = data.mapping
     outcome = ", ".join(mapping.variables[:8]) or mapping.outcome
-    names = first_few([feature.name for feature in data.plan.features if feature.kind != PAIR])
+    rule = next(iter(data.plan.rules.values()))
+    names = first_few([plain_name(feature.name, rule) for feature in rule.features if feature.kind != PAIR])
     features = f"features: {names}" if names else "no features"
     features += ", and their pairs" * any(feature.kind == PAIR for feature in data.plan.features)
     return f"Audit of {outcome}, {how_far(data.plan.horizons, mapping.lag)}, {features}"
@@ -71,7 +75,10 @@ def the_rest(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
     if has_crossed.any() and not is_brief:
         count = f"{has_crossed.sum():,} more" if model.flagged.any() else f"{has_crossed.sum():,}"
         alpha = f"{100 * model.rule.alpha:g}%"
-        yield f"{count} looked wrong at some time, as up to {alpha} of series with right forecasts will by chance."
+        if has_crossed.sum() > _BEYOND_CHANCE * (1 + model.rule.alpha * (~model.flagged).sum()):
+            yield f"{count} were rejected at some time but are not flagged. Chance would give about {alpha} at most."
+        else:
+            yield f"{count} looked wrong at some time, as up to {alpha} of series with right forecasts will by chance."
     rows = series["n"][~model.flagged & ~has_crossed]
     if len(rows) and not is_brief:
         yield f"No evidence against {on_a_median_of(rows)}."

@@ -1,14 +1,11 @@
 """The tables that restate an audit's reports."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from ..._base.arrays import NEVER, Array, rate
-from ..._core import BLANK
-from ..._panel.columns import BLANK_LABEL
 from ..._results.model import ColumnValues
+from .conditions import condition_labels
 from .effects import all_totals, directions
 from .job import AuditModel
 from .rule import FAULTS
@@ -78,13 +75,3 @@ def causes_of_changes(model: AuditModel, series: Array) -> ColumnValues:
         "condition": condition_labels(model, feature, series["condition"]),
         "direction": pl.Series(FAULTS)[series["expert"]].zip_with(pl.Series(is_run), of_a_test),
     }
-
-
-def condition_labels(model: AuditModel, feature_indices: Array, codes: Array) -> pl.Series:
-    """What results call each code of a condition, given the position of its feature in `feature_names`."""
-    special = [None, "(other)", BLANK_LABEL]
-    by_feature: Sequence[list[str]] = [[], *model.plan.labels.values()]
-    starts = np.cumsum([len(special), *map(len, by_feature)])[feature_indices]
-    index = np.select([np.isnan(codes), np.isinf(codes), codes == BLANK], [0, 1, 2], starts + codes.astype("f8"))
-    labels = pl.Series([*special, *(label for own in by_feature for label in own)], dtype=pl.String)
-    return labels[index.astype(np.int64).reshape(-1)]

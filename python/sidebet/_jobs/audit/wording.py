@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._base.outputs import INTERVAL, MEAN, PROBABILITY
-from ..._base.words import percent, plural
+from ..._base.words import percent, plainly, plural
 from ..._results.fleets import FleetResults
 from .findings.table import findings_of, unproven_gap
 from .job import AuditModel
@@ -15,6 +15,9 @@ Finding = Mapping[str, Any]
 
 #: A mean that is off by more than this factor is not told in percent.
 _MOST_TIMES = 3
+_PLAIN_NAMES = {"forecast": "the forecast", "previous_hit": "the last hit", "previous_error": "the last error"}
+#: The conditions of a number, which each series measures from its own mean.
+_RELATIVE = "low", "high", "very low", "middling", "very high", "extreme"
 
 
 def leads_of(model: AuditModel, most: int) -> list[dict[str, Any]]:
@@ -24,14 +27,33 @@ def leads_of(model: AuditModel, most: int) -> list[dict[str, Any]]:
 def fault_in_words(finding: Finding, rule: AuditRule) -> str:
     """What is wrong and where, such as "q0.9 is too low when promo is true"."""
     others = finding["quantiles"] - 1 if finding["quantile"] is not None else 0
-    words = f"{finding['forecast']} is {_share_off(finding, rule)}{finding['direction']}"
+    verb, plural_verb = ("is", "are") if finding["until"] is None else ("was", "were")
+    words = f"{finding['forecast']} {verb} {_share_off(finding, rule)}{finding['direction']}"
     if finding["horizons"] is not None:
         words += f" at horizons {finding['horizons']}"
     elif finding["horizon"] is not None and len(rule.steps) > 1:
         words += f" at horizon {finding['horizon']}"
     if finding["feature"] != MARGINAL:
         words += f" {_condition_in_words(finding, rule)}"
-    return words + f", as {'is' if others == 1 else 'are'} {plural(others, 'other quantile')}" * bool(others)
+    words += _time_in_words(finding)
+    return words + f", as {verb if others == 1 else plural_verb} {plural(others, 'other quantile')}" * bool(others)
+
+
+def plain_name(feature: str, rule: AuditRule) -> str:
+    """What a sentence calls a feature. A column goes by its own name."""
+    own = next((one for one in rule.features if one.name == feature), None)
+    if own is None or own.kind not in _PLAIN_NAMES:
+        return feature
+    return _PLAIN_NAMES[own.kind] if own.lag is None or own.lag == 1 else f"{_PLAIN_NAMES[own.kind]} but {own.lag - 1}"
+
+
+def _time_in_words(finding: Finding) -> str:
+    since, until = (finding[end] is not None and plainly(finding[end]) for end in ("since", "until"))
+    if since and until:
+        return f" from about {since} to {until}"
+    if since or until:
+        return f" since about {since}" if since else f" until about {until}"
+    return ""
 
 
 def _kind(finding: Finding, rule: AuditRule) -> str:
@@ -60,10 +82,14 @@ def _condition_in_words(finding: Finding, rule: AuditRule) -> str:
             return f"after an outcome {'below' if condition == 'true' else 'above'} it"
     if (position := rule.feature_names.index(feature)) in rule.pairs:
         sides = zip(rule.pairs[position], condition.split(" and "), strict=False)
-        return "when " + " and ".join(f"{rule.feature_names[member]} is {side}" for member, side in sides)
-    if kind == "forecast":
-        return f"when the forecast is {condition}"
-    return f"when {feature} is {condition}"
+        return "when " + " and ".join(
+            f"{plain_name(rule.feature_names[member], rule)} is {side}" for member, side in sides
+        )
+    if finding["range"] is not None:
+        condition = finding["range"]
+    elif kind in ("number", "forecast", "previous_error") and condition in _RELATIVE:
+        condition += " for its series"
+    return f"when {plain_name(feature, rule)} is {condition}"
 
 
 def size_in_words(finding: Finding, rule: AuditRule) -> str:
@@ -81,6 +107,9 @@ def size_in_words(finding: Finding, rule: AuditRule) -> str:
     verb = "exceeds" if is_high else "covers"
     # An interval that holds the level would read as if it took back what the bets have shown.
     interval = "" if finding["low"] <= level <= finding["high"] else f" ({low.removesuffix('%')} to {high})"
+    if finding["hit_rate_then"] is not None:
+        then = percent(finding["hit_rate_then"], level)
+        return f"it {verb} {then} of outcomes{there} in that time and {share} overall{interval}, not {100 * level:g}%"
     return f"it {verb} {share} of outcomes{there}{interval}, not {100 * level:g}%"
 
 
@@ -107,7 +136,7 @@ def unproven_lines(model: AuditModel) -> Iterator[str]:
     """With no finding, a large gap must still not go unsaid."""
     group = model.plan.mapping.group
     for gap in unproven_gap(model).to_dicts() if findings_of(model).is_empty() else ():
-        where = "" if group is None else f", with {group} {gap[group]}"
+        where = "" if group is None or len(FleetResults(model).ledgers) == 1 else f", with {group} {gap[group]}"
         yield f"Seen but not proven{where}: {fault_in_words(gap, model.rule)}: {size_in_words(gap, model.rule)}."
 
 
@@ -124,5 +153,5 @@ def _is_clustering(finding: Finding) -> bool:
     """Whether it says that a forecast errs again as it did the time before."""
     if not finding["feature"].startswith(("previous_hit", "previous_error")):
         return False
-    was_too_high = finding["condition"] in ("true", "low")
+    was_too_high = finding["condition"] in ("true", "low", "very low")
     return bool(was_too_high == (finding["direction"] in ("too high", "too wide")))

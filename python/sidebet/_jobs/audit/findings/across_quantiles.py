@@ -26,7 +26,10 @@ def across_quantiles(findings: pl.DataFrame) -> pl.DataFrame:
 
 def _told_by_the_worst(rows: list[Finding]) -> Finding:
     worst = max(rows, key=lambda row: row["size"])
-    return worst | {"quantiles": len({row["quantile"] for row in rows})}
+    return worst | {
+        "quantiles": len({row["quantile"] for row in rows}),
+        "priority": max(row["priority"] for row in rows),
+    }
 
 
 def _of_width(rows: list[Finding]) -> Finding | None:
@@ -42,7 +45,13 @@ def _of_width(rows: list[Finding]) -> Finding | None:
         return None
     lower, upper = max(pairs, key=lambda pair: pair[0]["size"] + pair[1]["size"])
     coverage, observed = round(upper["quantile"] - lower["quantile"], 12), max(upper["observed"] - lower["observed"], 0)
+    rates_then = lower["hit_rate_then"], upper["hit_rate_then"]
+    timing = dict.fromkeys(["since", "until", "hit_rate_then"])
+    if None not in rates_then:
+        timing = {"hit_rate_then": max(rates_then[1] - rates_then[0], 0)}
     return max(lower, upper, key=lambda end: end["size"]) | {
+        **timing,
+        "range": lower["range"] if lower["range"] == upper["range"] else None,
         "forecast": interval_name(coverage),
         "quantile": None,
         "quantiles": len({row["quantile"] for row in rows}),
@@ -52,5 +61,6 @@ def _of_width(rows: list[Finding]) -> Finding | None:
         "hit_rate": observed,
         "low": max(upper["low"] - lower["high"], 0),
         "high": max(upper["high"] - lower["low"], 0),
+        "priority": lower["priority"] + upper["priority"],
         "size": lower["size"] + upper["size"],
     }

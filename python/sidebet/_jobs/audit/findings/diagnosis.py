@@ -1,4 +1,4 @@
-"""The simplest account of one claim's misses in a fleet: all its rows, some condition, or a band of horizons.
+"""The simplest account of one claim's misses in a fleet: all rows, a condition, some horizons or some time.
 
 The bets say whether there is a fault. This only chooses how to tell it, so no guarantee rests on it.
 """
@@ -10,6 +10,7 @@ import numpy as np
 
 from ...._base.arrays import Array
 from .faults import MOST_SHARE, STANDS_OUT
+from .timing import Episode, History, episode_in
 
 #: Some rows differ from the rest if the square of the contrast, in standard errors, is at least this.
 _LEAST_CONTRAST = 12.0
@@ -17,6 +18,8 @@ _LEAST_CONTRAST = 12.0
 _WORTH_NAMING = 0.1
 #: A band of horizons is preferred to a condition, such as the weekday that it stands for, only by this factor.
 _HANDICAP = 1.5
+#: The same for a band of a number, beside its sides.
+_BAND_HANDICAP = 1.25
 #: All rows are named beside a part of them if the rest is off by this share of the whole.
 _LEFT_OVER = 0.5
 #: Evidence that spans horizons or quantiles is put down to rows that are this many standard errors off.
@@ -32,11 +35,19 @@ class Cells(NamedTuple):
     excess: Array
     #: For "too high" and then "too low": whether the bets have shown that.
     is_proven: Array
-    #: For each cell: its feature, and whether that is a number.
+    history: History
+    #: For each cell: its feature, whether that is a number, and whether it is one of its bands.
     features: Array
     is_number: Array
+    is_band: Array
     #: By each feature that is a pair: its two members.
     pairs: Mapping[int, Sequence[int]]
+
+    @property
+    def deviations(self) -> Array:
+        """How far off each cell is over all horizons, in standard errors. Bands are handicapped."""
+        handicaps = np.where(self.is_band, _BAND_HANDICAP, 1)
+        return np.asarray(self.excess.sum(0) / np.sqrt(np.maximum(self.rows.sum(0), 1) * handicaps))
 
 
 class Account(NamedTuple):
@@ -56,7 +67,7 @@ class _Part(NamedTuple):
 
 
 def diagnosis(cells: Cells) -> list[Account]:
-    """The accounts that between them tell a claim's faults."""
+    """The accounts that between them tell a claim's faults. The clearest is first, and one of all rows last."""
     conditions = _conditions(cells, cells.excess)
     band = _band(cells, cells.excess[:, 0])
     if band and (not conditions or band.contrast > _HANDICAP * conditions[0].contrast):
@@ -65,13 +76,35 @@ def diagnosis(cells: Cells) -> list[Account]:
     else:
         band = _band(cells, _unexplained(cells, conditions)) if band else None
         parts = [*conditions, *([band] if band else [])]
+    episodes = (episode_in(cells.history, 0, sign) for sign in (1, -1))
+    episode = max(filter(None, episodes), key=lambda episode: episode.contrast, default=None)
+    if episode and (not parts or episode.contrast > parts[0].contrast):
+        return _beside_episode(cells, episode)
     parts = [part for part in parts if part.contrast >= _WORTH_NAMING * parts[0].contrast]
 
-    accounts = [part.account for part in parts]
+    accounts = [_with_its_level(cells, part.account) for part in parts]
     overall = float(_means(cells.excess[:, 0].sum(), cells.rows[:, 0].sum()))
     whole = Account(0, 0, len(cells.rows) - 1, int(np.sign(overall)))
     is_left_over = all(part.rest * whole.sign >= _LEFT_OVER * abs(overall) for part in parts)
     return [*accounts, whole] if is_left_over and _is_shown(cells, whole) else accounts
+
+
+def _beside_episode(cells: Cells, episode: Episode) -> list[Account]:
+    """All rows, for a time. A feature that only drifted meanwhile explains nothing more, and is not named."""
+    during = cells.history.rows[episode.stretches].sum(0)
+    difference = episode.sign * (episode.effect - episode.rest)
+    parts = _conditions(cells, cells.excess.sum(0, keepdims=True) - during * difference)
+    accounts = [part.account for part in parts if part.contrast >= _WORTH_NAMING * episode.contrast]
+    return [*accounts, Account(0, 0, len(cells.rows) - 1, episode.sign)]
+
+
+def _with_its_level(cells: Cells, account: Account) -> Account:
+    """With weekly runs, a horizon is always the same weekday. That is then named too."""
+    if account.cell or account.first < account.last:
+        return account
+    is_always = (cells.rows[account.first] == cells.rows[account.first, 0]) & ~cells.is_number
+    levels = np.flatnonzero(is_always & (cells.rows.sum(0) <= MOST_SHARE * cells.rows[:, 0].sum()))
+    return account._replace(cell=int(levels[0])) if len(levels) else account
 
 
 def _means(excess: Array, rows: Array) -> Array:
@@ -103,19 +136,19 @@ def _part(cells: Cells, cell: int, span: tuple[int, int], unexplained: tuple[flo
 def _conditions(cells: Cells, unexplained: Array) -> list[_Part]:
     """The cells that stand out, the clearest first. One side of a number is mostly the mirror of the other."""
     sums, everywhere = unexplained.sum(0), (0, len(cells.rows) - 1)
-    strength = np.abs(cells.excess.sum(0)) / np.sqrt(np.maximum(cells.rows.sum(0), 1))
+    strength = np.abs(cells.deviations)
     parts: list[_Part] = []
     for feature in range(1, cells.features.max() + 1):
         own = sorted(np.flatnonzero(cells.features == feature).tolist(), key=lambda cell: -strength[cell])
         found = [part for cell in own for part in _part(cells, cell, everywhere, (sums[cell], sums[0]))]
         parts += found[: 1 if cells.is_number[own[0]] else _MOST_LEVELS]
-    # A pair is named only if it says more than either of its members, and than any clearer pair that shares one.
+    # Of a pair, its members and the pairs that share one, only the clearest is named.
     kept: list[_Part] = []
     for part in sorted(parts, key=lambda part: -part.contrast):
         feature = cells.features[part.account.cell]
         clearer = {cells.features[one.account.cell] for one in kept} - {feature}
         spoken_for = clearer.union(*(cells.pairs.get(one, ()) for one in clearer))
-        if spoken_for.isdisjoint(cells.pairs.get(feature, ())):
+        if spoken_for.isdisjoint(cells.pairs.get(feature, [feature])):
             kept.append(part)
     return kept
 
@@ -133,7 +166,9 @@ def _unexplained(cells: Cells, conditions: list[_Part]) -> Array:
     """The excess at each horizon, less what the features of these conditions would give it."""
     left = cells.excess[:, 0]
     usual = _means(cells.excess.sum(0), cells.rows.sum(0))
-    for feature in {cells.features[part.account.cell] for part in conditions}:
+    named = np.isin(np.arange(len(usual)), [part.account.cell for part in conditions])
+    for feature in np.unique(cells.features[named]):
         own = cells.features == feature
+        own &= named if cells.is_band[own & named].any() else ~cells.is_band
         left = left - cells.rows[:, own] @ (usual[own] - usual[0])
     return left

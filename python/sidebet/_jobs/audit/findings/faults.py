@@ -2,13 +2,15 @@
 
 `level_index` and `feature_index` give positions in the reports, `code` the condition, and `sign` the direction.
 `first` and `last` are the positions of the horizons that a fault spans, and `horizon_index` that of its worst.
+Those with the highest `priority` are told first.
 """
 
 import polars as pl
 
+from ...._base.arrays import NEVER
+from ..conditions import condition_labels
 from ..effects import directions
 from ..job import AuditModel
-from ..tables import condition_labels
 
 FAULT = "fleet", "level_index", "feature_index", "code", "sign"
 COUNTS = "n", "below", "at_most"
@@ -52,6 +54,9 @@ def described(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
         hit_rate=pl.when(is_counted).then(hit_rate),
         expected=pl.when(is_counted).then(level).otherwise(pl.col("expected") / pl.col("n")),
         observed=pl.when(is_counted).then(hit_rate).otherwise(pl.col("observed") / pl.col("n")),
+        since=model.plan.times(faults["since"].fill_null(NEVER).to_numpy()),
+        until=model.plan.times(faults["until"].fill_null(NEVER).to_numpy()),
+        hit_rate_then=pl.when(is_counted).then((pl.lit(level) + pl.col("sign") * pl.col("effect_then")).clip(0, 1)),
         horizon=pl.when(is_one).then(first),
         horizons=pl.when(~is_one & ~is_all).then(pl.format("{} to {}", first, last)),
     )

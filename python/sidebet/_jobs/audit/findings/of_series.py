@@ -6,31 +6,61 @@ import numpy as np
 import polars as pl
 
 from ...._base.arrays import Array, rate
+from ..conditions import BANDS, EXTREME, HIGH, LOW, VERY_HIGH, VERY_LOW, banded_features
 from ..effects import Totals, all_totals
 from ..intervals import with_intervals
 from ..job import AuditModel
 from .faults import COUNTS, FAULT, MOST_SHARE, STANDS_OUT, labelled, over_horizons
+from .ranges import with_ranges
+from .timing import TIMING, SeriesEpisodes, usual_timing
 
 #: Entries of reports that are sifted at once.
 _SLAB = 1 << 20
 #: What `hits_by_condition` replays at most, in steps and in entries of reports.
 _MOST_STEPS = 1 << 21
+#: What makes faults candidates to be one.
+_ALONG_A_FEATURE = "fleet", "level_index", "feature_index", "sign"
 
 
 def merged_faults(model: AuditModel, series: Array) -> pl.DataFrame:
     """The faults of these series, each added up over the series and horizons that have it."""
     slabs = np.array_split(series, 1 + len(series) * model.reports["features"][0].size // _SLAB)
     totals = *over_horizons(), pl.sum("tracks")
-    parts = (faults_of(model, own).group_by(FAULT).agg(*totals, series=pl.n_unique("member")) for own in slabs)
-    faults = pl.concat(parts).group_by(FAULT).agg(*totals, pl.col("series").cast(pl.Int64).sum())
-    faults = with_intervals(faults, model.rule, len(model))
+    counts = {"series": pl.n_unique("member").cast(pl.Int64), "tests": pl.len()}
+    parts = (
+        faults_of(model, own).group_by(FAULT).agg(*totals, pl.col(*TIMING).drop_nulls(), **counts) for own in slabs
+    )
+    timings = pl.col(*TIMING).explode().drop_nulls()
+    faults = _with_tails_joined(pl.concat(parts)).group_by(FAULT).agg(*totals, timings, pl.sum("series", "tests"))
+    faults = faults.with_columns(*usual_timing(), pl.col("series").clip(upper_bound=len(series))).drop("tests")
+    faults = with_intervals(_without_rivals(model, faults), model.rule, len(model))
+    faults = with_ranges(model, faults, series)
     # A fault shows first at some horizons by chance, so a span of them is not told.
     is_anywhere = (pl.col("first") < pl.col("last")) | (pl.col("feature_index") > 0)
     return faults.with_columns(
         first=pl.when(is_anywhere).then(0).otherwise("first"),
         last=pl.when(is_anywhere).then(len(model.rule.steps) - 1).otherwise("last"),
         scope=pl.lit("series"),
+        priority="size",
     )
+
+
+def _with_tails_joined(faults: pl.DataFrame) -> pl.DataFrame:
+    """A test names one tail at most. If about as many name either, the fault is in both."""
+    lower, upper = (pl.col("tests").filter(code=code).sum().over(_ALONG_A_FEATURE) for code in (VERY_LOW, VERY_HIGH))
+    is_in_both = (3 * lower >= upper) & (3 * upper >= lower)
+    is_tail = (pl.col("code") == VERY_LOW) | (pl.col("code") == VERY_HIGH)
+    return faults.with_columns(code=pl.when(is_tail & is_in_both).then(EXTREME).otherwise("code").cast(pl.Float32))
+
+
+def _without_rivals(model: AuditModel, faults: pl.DataFrame) -> pl.DataFrame:
+    """A number's bands overlap its sides, so series name one fault in several ways. The most common way is kept."""
+    code = pl.col("code")
+    is_band = code >= min(BANDS)
+    is_rival = pl.col("feature_index").is_in(banded_features(model)) & (is_band | code.is_in([LOW, HIGH]))
+    winner = code.sort_by(~is_rival, -pl.col("series"), -pl.col("excess").round_sig_figs(9), "code").first()
+    winner = winner.over(_ALONG_A_FEATURE)
+    return faults.filter(~is_rival | (code == winner) | (~is_band & (winner < min(BANDS))))
 
 
 def faults_of(model: AuditModel, series: Array) -> pl.DataFrame:
@@ -48,6 +78,9 @@ def faults_of(model: AuditModel, series: Array) -> pl.DataFrame:
     # Every pair shows the faults of its members, so it must do better than all else.
     speaks[..., list(rule.pairs)] &= is_best[..., list(rule.pairs)]
     is_blamed = speaks & _stands_out(totals)
+    episodes = SeriesEpisodes(model, whole, totals)
+    for index in range(1, len(rule.feature_names)):
+        is_blamed[..., index] &= ~episodes.say_more_than(index)
     is_blamed[..., 0] = speaks.any(-1) & ~is_blamed.any(-1)
     if "weekday" in rule.feature_names and len(rule.steps) > 1:
         weekday = rule.feature_names.index("weekday")
@@ -71,7 +104,7 @@ def faults_of(model: AuditModel, series: Array) -> pl.DataFrame:
         "tracks": np.array(rule.steps)[horizon],
         **{name: reports[name][at].astype(np.int64) for name in COUNTS},
     }
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns).hstack(episodes.timing(*at))
 
 
 def _stands_out(totals: Totals) -> Array:
@@ -105,5 +138,7 @@ def hits_by_condition(model: AuditModel, series: Array, horizon_index: int, leve
     feature_indices = np.repeat(np.arange(len(rule.feature_names)), rule.series_breadths)
     rows = pl.DataFrame(counts).with_columns(feature_index=np.tile(feature_indices, len(series)), code=codes.ravel())
     sums = rows.filter(pl.col("n") > 0).group_by("feature_index", "code").agg(pl.sum(*COUNTS), series=pl.len())
+    is_band_of_a_flag = (pl.col("code") >= min(BANDS)) & pl.col("feature_index").is_in(rule.numbers)
+    sums = sums.filter(~is_band_of_a_flag | pl.col("feature_index").is_in(banded_features(model)))
     sums = sums.with_columns(level_index=level_index, sign=0, tracks=pl.col("series") * rule.steps[horizon_index])
     return labelled(model, with_intervals(sums, rule, len(model)).sort("feature_index", "code"))

@@ -1,12 +1,12 @@
 //! One test: a claim at a horizon, with its bettors and their accounts.
 
-use std::slice::IterMut;
+mod reporting;
 
 use super::claim::{Claim, Losses, Spec};
 use super::damping::Damping;
-use super::dictionary::{Dictionary, Encoding};
+use super::dictionary::Dictionary;
+use super::episode::Episode;
 use super::measured::Totals;
-use super::report::{BLANK, ConditionReport, FeatureReport, SumsReport, Tally, TestReport, Unfilled};
 use super::score::Score;
 use super::scratch::Scratch;
 use super::single::{Category, Constant, Numbers, Reserve};
@@ -14,8 +14,8 @@ use super::skeptic::Shares;
 use super::tally::Counter;
 use super::tally::Hits;
 use super::{Forecast, Options};
-use crate::engine::{Delay, Persist, Place, Strand, Visitor, visit_bundle};
-use crate::ledger::{Account, Book, Watch, Wealth};
+use crate::engine::{Delay, Persist, Strand, Visitor, visit_bundle};
+use crate::ledger::{Account, Book, Watch};
 use crate::simd::{Bundle, Lanes, Real, kernel};
 
 /// The share of a test that follows its fleet, if asked to.
@@ -49,6 +49,8 @@ pub(super) struct Test<L: Lanes> {
     pub totals: Option<Totals<L>>,
     standing_bets: &'static [f32],
     counter: Counter<L>,
+    /// For a counted claim.
+    episode: Option<Episode<L>>,
     /// Rows whose missing outcome settled as a tie. The counter has the others.
     missing: L::Double,
     reserve: Reserve<L>,
@@ -98,6 +100,7 @@ impl<L: Lanes> Test<L> {
             totals: (!spec.is_counted).then(|| Totals::new(lanes, options)),
             standing_bets,
             counter: Counter::new(lanes),
+            episode: spec.is_counted.then(|| Episode::new(lanes, spec.shape)),
             missing: lanes.double(0.0),
             reserve: Reserve::new(lanes),
             damping: Damping::if_needed(lanes, options, delay.horizon),
@@ -161,6 +164,7 @@ impl<L: Lanes> Test<L> {
 
         let wealth = book.close(strand, common.live, common.weight, &mut scratch.total);
         self.watch.observe(lanes, wealth, |lane, step| strand.time(lane, step));
+        self.episode.iter_mut().for_each(|episode| episode.advance(strand, score));
         kernel!(lanes, {
             let mut all = Hits::none(lanes.single(0.0));
             for hits in hits {
@@ -178,102 +182,6 @@ impl<L: Lanes> Test<L> {
             }
             self.missing = self.missing + lanes.widen(count);
         })
-    }
-
-    /// Writes the test's reports, adds each direction's wealth to `directions`, and returns the test's.
-    pub fn report(
-        &self,
-        place: Place,
-        dictionary: &Dictionary<L>,
-        Unfilled { tests, features, conditions, sums }: &mut Unfilled,
-        directions: &mut [Wealth],
-    ) -> Wealth {
-        let (lane, tally) = (place.lane, self.counter.tally(place.lane));
-        let (mut accounts, mut categories) = (self.accounts.iter(), self.categories.iter());
-        let (mut total, mut encodings) = (Wealth::ZERO, dictionary.encodings());
-        let summed = &mut 0;
-        self.report_sums((f32::NAN, tally), (lane, summed), sums);
-        for (direction, feature) in features.take(directions.len()).enumerate() {
-            let mut next =
-                || accounts.next().map_or((0.0, Wealth::ZERO), |(weight, account)| (*weight, account.wealth(place)));
-            let ((weight, wealth), (condition, rows)) = match if direction == 0 { None } else { encodings.next() } {
-                None => (next(), (f32::NAN, tally)),
-                Some(Encoding::Number(position)) => {
-                    let lane = lane * L::PACKED + (position - 1) % L::PACKED;
-                    let (wealth, [low, high]) =
-                        self.numbers[(position - 1) / L::PACKED].report(Place { lane, ..place });
-                    let blank = tally.without(low).without(high);
-                    let sides = [(0.0, low), (1.0, high), (BLANK, blank)];
-                    ((self.feature_weight, wealth), self.worst(sides, (place.lane, summed), conditions, sums))
-                }
-                Some(Encoding::Category(levels)) => {
-                    let levels = categories.next().into_iter().flat_map(|category| category.conditions(levels, lane));
-                    (
-                        (self.feature_weight, (next().1 + next().1) * 0.5),
-                        self.worst(levels, (lane, summed), conditions, sums),
-                    )
-                }
-            };
-            total = total + wealth * weight;
-            let wealth = wealth * self.safe_share;
-            *feature = FeatureReport { log_e: wealth.ln(), tally: rows, condition };
-            // A condition that always holds, such as Saturday in weekly data, explains nothing.
-            let credited = if rows == tally { 0 } else { direction };
-            directions[credited] = directions[credited] + wealth;
-        }
-        let total = accounts.fold(total, |total, (weight, account)| total + account.wealth(place) * *weight);
-        let scored = self.losses.rows.lane(lane);
-        let test = tests.next().expect("every test has a report");
-        *test = TestReport {
-            evidence: self.watch.evidence(lane, total.ln()),
-            tally,
-            missing: self.missing.lane(lane) as u32,
-            loss: if scored > 0.0 { self.losses.total.lane(lane) / scored } else { f64::NAN },
-        };
-        total
-    }
-
-    /// The condition that is furthest off, given how many rows it has. All are written to the report if it has room.
-    ///
-    /// `summed` counts the conditions that have been shown so far.
-    fn worst(
-        &self,
-        conditions: impl IntoIterator<Item = (f32, Tally)>,
-        (lane, summed): (usize, &mut usize),
-        listed: &mut IterMut<ConditionReport>,
-        sums: &mut IterMut<SumsReport>,
-    ) -> (f32, Tally) {
-        let (mut worst, mut most) = ((f32::NAN, Tally::default()), -1.0);
-        for (condition, tally) in conditions {
-            match listed.next() {
-                Some(blank) => *blank = ConditionReport { tally, condition },
-                None if condition < 0.0 && self.totals.is_none() => break,
-                None => {}
-            }
-            let excess = match self.report_sums((condition, tally), (lane, summed), sums) {
-                Some(excess) => self.score.shape.fault(excess, excess),
-                None => tally.excess(self.level, self.score.shape),
-            };
-            let surprise = if tally.rows == 0 { -1.0 } else { excess * excess / f64::from(tally.rows) };
-            // Which side wins cannot be foreseen, so a branch would be slow.
-            (worst, most) =
-                std::hint::select_unpredictable(surprise > most, ((condition, tally), surprise), (worst, most));
-        }
-        worst
-    }
-
-    /// For a measured claim: writes the sums of the next condition, and returns by how much its forecasts were too high.
-    #[inline]
-    fn report_sums(
-        &self,
-        (condition, tally): (f32, Tally),
-        (lane, summed): (usize, &mut usize),
-        unfilled: &mut IterMut<SumsReport>,
-    ) -> Option<f64> {
-        let [expected, observed] = self.totals.as_ref()?.sums(*summed, lane);
-        *summed += 1;
-        *unfilled.next()? = SumsReport { expected, observed, rows: tally.rows, condition };
-        Some(expected - observed)
     }
 }
 
@@ -294,6 +202,7 @@ impl<L: Lanes> Persist<L> for Test<L> {
             visitor.double(&mut self.losses.total);
             visitor.count(&mut self.losses.rows);
             self.claim.visit(visitor);
+            self.episode.as_mut_slice().visit(visitor);
             self.totals.as_mut_slice().visit(visitor);
         }
     }
