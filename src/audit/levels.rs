@@ -70,8 +70,17 @@ pub(super) fn code_or_blank<L: Lanes>(lanes: L, code: L::Double) -> L::Single {
 #[inline(always)]
 pub(super) fn place_of<F: Real<f32>>(holders: &mut [F], code: F, live: F) -> F {
     let (zero, none, last) = (code.splat(0.0), code.splat(NONE), holders.len() - 1);
-    let mut waiting = zero.le(code) & zero.lt(live);
     let mut found = none;
+    // Nearly every code has its place already. Free places come last.
+    for (place, holder) in holders.iter().enumerate() {
+        if !zero.le(*holder).any() {
+            break;
+        }
+        found = code.splat(place as i32 as f32).where_else(holder.eq(code), found);
+    }
+    let has_level = zero.le(code) & zero.lt(live);
+    found = found.where_else(has_level, none);
+    let mut waiting = has_level & found.eq(none);
     for (place, holder) in holders.iter_mut().enumerate() {
         if !waiting.any() {
             break;
@@ -87,7 +96,13 @@ pub(super) fn place_of<F: Real<f32>>(holders: &mut [F], code: F, live: F) -> F {
 
 #[inline(always)]
 fn places_in<L: Lanes>(places: &L::Single) -> u64 {
-    (0..L::WIDTH).fold(0, |bits, lane| bits | 1u64.checked_shl(places.lane(lane) as i32 as u32).unwrap_or(0))
+    // This leaves each place in the lowest bits with no conversion, and no place as 255.
+    let shifted = *places + (3 << 22) as f32;
+    let mut bits = 0;
+    for lane in 0..L::WIDTH {
+        bits |= 1u64.checked_shl(shifted.lane(lane).to_bits() & 0xff).unwrap_or(0);
+    }
+    bits
 }
 
 impl<L: Lanes> Persist<L> for Levels<L> {

@@ -12,12 +12,24 @@ use crate::simd::{Lanes, Real, kernel};
 
 /// The odds against a fault at each of the first places. Later places get longer odds in proportion.
 const DOUBT: f32 = 20.0;
-const FIRST_PLACES: usize = 8;
+const FIRST_PLACES: f32 = 8.0;
+
+#[derive(Clone, Copy)]
+struct LevelBettor<F> {
+    edge: Edge<F>,
+    blend: Blend<F, 3>,
+}
+
+impl<F: Real<f32>> LevelBettor<F> {
+    #[inline(always)]
+    fn where_else(self, mask: F::Mask, other: Self) -> Self {
+        Self { edge: self.edge.where_else(mask, other.edge), blend: self.blend.where_else(mask, other.blend) }
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Level<L: Lanes> {
-    edge: Edge<L::Single>,
-    blend: Blend<L::Single, 3>,
+    bettor: LevelBettor<L::Single>,
     counter: Counter<L>,
 }
 
@@ -26,7 +38,8 @@ pub(in crate::audit) struct Category<L: Lanes>(Vec<Level<L>>);
 impl<L: Lanes> Category<L> {
     pub fn new(lanes: L, levels: &Levels<L>) -> Self {
         let zero = lanes.single(0.0);
-        let level = Level { edge: Edge::new(zero), blend: Blend::new(zero), counter: Counter::new(lanes) };
+        let bettor = LevelBettor { edge: Edge::new(zero), blend: Blend::new(zero) };
+        let level = Level { bettor, counter: Counter::new(lanes) };
         Self(vec![level; levels.len()])
     }
 
@@ -43,26 +56,39 @@ impl<L: Lanes> Category<L> {
         let steps = wary.len();
         kernel!(lanes, {
             let (zero, one) = (lanes.single(0.0), lanes.single(1.0));
-            let experts = Experts::new(zero, score.shape);
+            let (experts, is_delayed) = (Experts::new(zero, score.shape), levels.places.is_delayed());
+            let (places_now, places_due) = (levels.places.now(steps), levels.places.due(steps));
             for (index, row) in score.steps.due(steps).iter().enumerate() {
-                let (left, released) = (reserve.left[index], reserve.released[index]);
-                let [now, due] = levels.present[index];
-                (wary[index], eager[index]) = (zero, zero);
-                for place in Bits(now) {
-                    let (level, here) = (&self.0[place], levels.places.now(steps)[index].eq(zero + place as f32));
-                    let advice = experts.bets(one, level.edge.estimate());
-                    let doubt = DOUBT * (place + 1).max(FIRST_PLACES) as f32 / FIRST_PLACES as f32;
-                    wary[index] = level.blend.bet(advice, left + doubt).where_else(here, wary[index]);
-                    eager[index] = level.blend.bet(advice, left).where_else(here, eager[index]);
+                let (place, [now, due]) = (places_now[index], levels.present[index]);
+                let has_level = zero.le(place);
+                let mut bettor = self.gather(place, now);
+                let mut advice = experts.bets(one, bettor.edge.estimate());
+                let doubt = (place + 1.0).max(zero + FIRST_PLACES) * (DOUBT / FIRST_PLACES);
+                wary[index] = bettor.blend.bet(advice, reserve.left[index] + doubt).where_else(has_level, zero);
+                eager[index] = bettor.blend.bet(advice, reserve.left[index]).where_else(has_level, zero);
+
+                if is_delayed {
+                    bettor = self.gather(places_due[index], due);
+                    advice = experts.bets(one, bettor.edge.estimate());
                 }
+                bettor.blend.learn(advice, *row, reserve.released[index]);
+                bettor.edge.learn(one, *row, true);
                 for place in Bits(due) {
-                    let here = one.where_else(levels.places.due(steps)[index].eq(zero + place as f32), zero);
-                    let level = &mut self.0[place];
-                    level.blend.learn(experts.bets(here, level.edge.estimate()), *row, released * here);
-                    level.edge.learn(here, *row, true);
+                    let own = &mut self.0[place].bettor;
+                    *own = bettor.where_else(places_due[index].eq(zero + place as f32), *own);
                 }
             }
         })
+    }
+
+    /// Each lane's bettor for its own place. `present` has a bit for each place that some lane has.
+    #[inline(always)]
+    fn gather(&self, places: L::Single, present: u64) -> LevelBettor<L::Single> {
+        let mut found = self.0[0].bettor;
+        for place in Bits(present & !1) {
+            found = self.0[place].bettor.where_else(places.eq(places.splat(place as f32)), found);
+        }
+        found
     }
 
     pub fn count(&mut self, lanes: L, levels: &Levels<L>, hits: &[Hits<L::Single>]) {
@@ -88,8 +114,8 @@ impl<L: Lanes> Category<L> {
 impl<L: Lanes> Persist<L> for Category<L> {
     fn visit(&mut self, visitor: &mut dyn Visitor<L>) {
         for level in &mut self.0 {
-            level.edge.visit(visitor);
-            level.blend.visit(visitor);
+            level.bettor.edge.visit(visitor);
+            level.bettor.blend.visit(visitor);
             level.counter.visit(visitor);
         }
     }

@@ -131,6 +131,14 @@ impl<F: Real<f32>, const N: usize> Blend<F, N> {
         staked / total
     }
 
+    #[inline(always)]
+    pub fn where_else(mut self, mask: F::Mask, other: Self) -> Self {
+        for (odds, other) in self.0.iter_mut().zip(other.0) {
+            *odds = odds.where_else(mask, other);
+        }
+        self
+    }
+
     /// Each steady expert also receives `released`, so a long healthy history cannot ruin them for good.
     #[inline(always)]
     pub fn learn(&mut self, bets: [F; N], row: Settled<F>, released: F) {
