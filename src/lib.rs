@@ -25,10 +25,12 @@ mod error;
 mod fdr;
 mod ledger;
 mod linear;
+mod loss;
 mod panel;
 mod procedure;
 #[cfg(feature = "python")]
 mod python;
+pub mod rank;
 mod schema;
 mod simd;
 

@@ -1,9 +1,9 @@
-//! How to run an audit, a comparison or a confirmation, and read what comes back.
+//! How to run an audit, a comparison, a ranking or a confirmation, and read what comes back.
 
 use crate::engine::{Rule, state_words, upgrade};
 use crate::{Engine, Error, Evidence, LeftOut, Panel, Part, e_bh};
 
-/// An audit, a comparison or a confirmation with checked options. It holds no data, so one can serve any number of panels.
+/// An audit or another job with checked options. It holds no data, so one can serve any number of panels.
 #[expect(private_bounds, reason = "only this crate can add rules")]
 pub trait Procedure: Rule {
     /// Everything about one series.

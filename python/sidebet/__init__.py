@@ -22,6 +22,9 @@ _HOMES = {
     "propose": "_jobs.confirm.proposal",
     "ConfirmResult": "_jobs.confirm.result",
     "correct": "_jobs.confirm.rows",
+    "RankMonitor": "_jobs.rank.api",
+    "rank": "_jobs.rank.api",
+    "RankResult": "_jobs.rank.result",
     "Repair": "_jobs.repair.repair",
     "ColumnMap": "_schema.mapping",
 }
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
     from ._jobs.confirm.proposal import propose
     from ._jobs.confirm.result import ConfirmResult
     from ._jobs.confirm.rows import correct
+    from ._jobs.rank.api import RankMonitor, rank
+    from ._jobs.rank.result import RankResult
     from ._jobs.repair.repair import Repair
     from ._schema.mapping import ColumnMap
 else:
@@ -64,6 +69,8 @@ __all__ = [
     "ConfirmResult",
     "InputError",
     "Inspection",
+    "RankMonitor",
+    "RankResult",
     "Repair",
     "__version__",
     "arrays",
@@ -77,6 +84,7 @@ __all__ = [
     "load",
     "planning",
     "propose",
+    "rank",
     "simulate",
     "skeptics",
     "sources",

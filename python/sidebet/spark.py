@@ -24,6 +24,8 @@ from ._jobs.compare.result import CompareResult
 from ._jobs.confirm.job import ConfirmJob
 from ._jobs.confirm.result import ConfirmResult
 from ._jobs.monitor import AnyMonitor
+from ._jobs.rank.job import RankJob
+from ._jobs.rank.result import RankResult
 from ._results.data import AnyData, ResultData
 from ._schema.gather import TABLE_ROLES, Tables
 from ._schema.outline import Outline
@@ -33,7 +35,7 @@ from ._update.partitions.divided import Partitions, PartitionTables
 from ._update.run import RemoteTables, run_once
 from ._update.state import State
 
-__all__ = ["audit", "compare", "confirm", "update"]
+__all__ = ["audit", "compare", "confirm", "rank", "update"]
 
 T = TypeVar("T")
 
@@ -63,6 +65,13 @@ def confirm(
 ) -> ConfirmResult:
     """`sidebet.confirm` on a Spark DataFrame, as in `audit`."""
     return ConfirmResult(_run_once(ConfirmJob, _SparkTables((data, actuals, context), parts), options))
+
+
+def rank(
+    data: Any, actuals: Any = None, context: Any = None, *, parts: int | None = None, **options: Any
+) -> RankResult:
+    """`sidebet.rank` on a Spark DataFrame, as in `audit`."""
+    return RankResult(_run_once(RankJob, _SparkTables((data, actuals, context), parts), options))
 
 
 def update(

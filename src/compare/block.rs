@@ -1,20 +1,23 @@
 //! The comparison as a rule for the engine. All horizons and quantiles of a series share its accounts.
 
-use super::report::{self, SeriesReport};
+use super::report::{self, SeriesReport, Usually};
 use super::scale::Scale;
 use super::side::{self, Side};
 use super::stream::{self, Stream};
 use super::{Comparison, survey};
 use crate::engine::{Block, FleetDates, Persist, Place, Rule, Span, Tile, Visitor, add_counts};
 use crate::panel::{Calendar, DateSums};
+use crate::rank::{Contests, Question};
 use crate::simd::Lanes;
-use crate::{Error, Panel};
+use crate::{Error, Evidence, Panel};
 
 pub(crate) struct Series<L: Lanes> {
     streams: Vec<Stream<L>>,
     scale: Scale<L>,
     /// The challenger's and the champion's.
     sides: [Side<L>; 2],
+    /// The bets on periods.
+    contests: Option<Contests<L>>,
     fleet_dates: FleetDates<L>,
     date_sums: DateSums,
     scratches: (stream::Scratch<L>, side::Scratch<L>),
@@ -29,9 +32,10 @@ impl Rule for Comparison {
             streams: options.horizons.iter().map(|&horizon| Stream::new(lanes, options, horizon)).collect(),
             scale: Scale::new(lanes),
             sides: [0, 1].map(|number| Side::new(lanes, number, options.alpha)),
+            contests: self.rivals.as_ref().map(|rivals| Contests::new(lanes, rivals, Question::WhichOfTwo)),
             fleet_dates: FleetDates::new(lanes, &options.horizons),
             date_sums: DateSums::default(),
-            scratches: (stream::Scratch::new(lanes), side::Scratch::new(lanes, options.horizons.len())),
+            scratches: (stream::Scratch::new(lanes, options), side::Scratch::new(lanes, options.horizons.len())),
         }
     }
 
@@ -68,12 +72,18 @@ impl<L: Lanes> Block<Comparison, L> for Series<L> {
             }
         }
         if survey.is_none() {
-            self.scale.advance(tile.lanes, tile.steps, &self.streams);
+            self.scale.advance(tile, &self.streams);
             for side in &mut self.sides {
                 side.advance(options, tile, &self.streams, &self.scale.rounds, &mut self.scratches.1);
             }
         }
-        Ok(())
+        match (&mut self.contests, &rule.rivals, survey) {
+            (Some(contests), Some(rivals), Some(calendar)) => {
+                contests.survey(rivals, (tile, &calendar), &mut self.fleet_dates, &mut self.date_sums)
+            }
+            (Some(contests), Some(rivals), None) => contests.advance(rivals, tile),
+            _ => Ok(()),
+        }
     }
 
     fn finish(&mut self, panel: &Panel) {
@@ -84,9 +94,30 @@ impl<L: Lanes> Block<Comparison, L> for Series<L> {
         let (series, unfilled) = report::split(report);
         let [evidence, for_champion] = self.sides.each_ref().map(|side| side.evidence(lane, &rule.options));
         let counts = add_counts(self.streams.iter().map(|stream| stream.counts(lane, rule.options.missing)));
-        *series = SeriesReport { evidence, for_champion, span, counts };
+        *series = SeriesReport {
+            evidence,
+            for_champion,
+            span,
+            counts,
+            stakes: self.scale.stakes(lane),
+            usually: self.usually(lane),
+        };
         let losses = self.streams.iter().flat_map(|stream| stream.losses(lane));
         unfilled.iter_mut().zip(losses).for_each(|(blank, losses)| *blank = losses);
+    }
+}
+
+impl<L: Lanes> Series<L> {
+    fn usually(&self, lane: usize) -> [Usually; 2] {
+        let Some(contests) = &self.contests else {
+            return [Usually { evidence: Evidence::new(0.0, 0.0, i64::MIN), periods: 0, wins: 0 }; 2];
+        };
+        let evidence = contests.evidence(lane);
+        [0, 1].map(|side| Usually {
+            evidence: evidence[side],
+            periods: contests.periods(lane),
+            wins: contests.wins(lane, 1 - side, side),
+        })
     }
 }
 
@@ -96,5 +127,8 @@ impl<L: Lanes> Persist<L> for Series<L> {
         self.scale.visit(visitor);
         self.sides.visit(visitor);
         self.fleet_dates.visit(visitor);
+        if visitor.format() >= 3 {
+            self.contests.as_mut_slice().visit(visitor);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Anytime-valid comparison of two forecasters, in pinball loss unless the options say otherwise.
 //!
 //! The null is that the challenger's expected loss, summed over all rows so far, is no lower than the champion's.
-//! The reverse is tested beside it.
+//! The reverse is tested beside it, and so is whether either has the lower total loss in most periods.
 //!
 //! ```
 //! use sidebet::compare::{Comparison, Options, Pair};
@@ -17,31 +17,33 @@
 //! ```
 
 mod block;
-mod loss;
 mod options;
 mod report;
 mod scale;
 mod side;
 mod stream;
 mod survey;
+mod worst_case;
 
-pub use loss::Loss;
 pub use options::{Options, Pair};
-pub use report::{Losses, Report, RowCounts, SeriesReport};
+pub use report::{Losses, Report, RowCounts, SeriesReport, Stakes, Usually};
 
-use crate::{Error, Evidence, Part, Procedure};
+pub use crate::loss::Loss;
+use crate::{Error, Evidence, Part, Procedure, rank};
 
 /// A comparison with checked options. See [`Procedure`] for how to run it.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     options: Options,
+    /// The same two as a ranking, for the bets on periods. There is none for margins.
+    pub(crate) rivals: Option<rank::Options>,
 }
 
 impl Comparison {
     /// Checks the options.
     pub fn new(options: Options) -> Result<Self, Error> {
         options.check()?;
-        Ok(Self { options })
+        Ok(Self { rivals: options.as_ranking(), options })
     }
 }
 

@@ -6,7 +6,7 @@ use super::Loss;
 use crate::audit::{Missing, check_levels};
 use crate::engine::check_footprint;
 use crate::ledger::check_alpha;
-use crate::{Error, Horizon};
+use crate::{Error, Horizon, rank};
 
 /// Two forecasts of one quantile. A row where either is NaN has no bet on it.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -73,6 +73,23 @@ impl Options {
         check_footprint(self.footprint())
     }
 
+    /// The champion is the first model.
+    pub(super) fn as_ranking(&self) -> Option<rank::Options> {
+        let columns = |of_pair: fn(&Pair) -> usize| self.pairs.iter().map(of_pair).collect();
+        self.margins.is_none().then(|| rank::Options {
+            outcome: self.outcome,
+            levels: self.pairs.iter().map(|pair| pair.level).collect(),
+            models: vec![columns(|pair| pair.champion), columns(|pair| pair.challenger)],
+            loss: self.loss,
+            horizons: self.horizons.clone(),
+            alpha: self.alpha,
+            missing: self.missing,
+            exclude: self.exclude,
+            censored: self.censored,
+            pairs: false,
+        })
+    }
+
     pub(super) fn columns(&self) -> usize {
         let forecasts = self.pairs.iter().flat_map(|pair| [pair.champion, pair.challenger]);
         let margins = self.margins.into_iter().flatten().flatten();
@@ -85,7 +102,8 @@ impl Options {
     }
 
     pub(super) fn footprint(&self) -> usize {
-        self.horizons.iter().map(|horizon| 24 * horizon.0 + 64 * self.pairs.len() + (16 << 10)).sum()
+        self.horizons.iter().map(|horizon| 24 * horizon.0 + 64 * self.pairs.len() + (16 << 10)).sum::<usize>()
+            + 2048 * self.pairs.len()
     }
 
     /// The most that a bet risks before it is damped, and the share of wealth that then counts as evidence.

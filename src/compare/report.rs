@@ -15,8 +15,38 @@ pub struct SeriesReport {
     pub span: Span,
     /// Counts of its rows.
     pub counts: RowCounts,
+    /// What the two have staked on its rows.
+    pub stakes: Stakes,
     /// The evidence that the champion has the lower.
     pub for_champion: Evidence,
+    /// Whether the challenger has the lower total loss in most periods, and then whether the champion has.
+    pub usually: [Usually; 2],
+}
+
+/// How far apart the losses of the two could have been, which decides how soon expected loss can be told.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stakes {
+    /// The most by which the challenger's total loss could have exceeded the champion's.
+    pub risked_by_challenger: f64,
+    /// The reverse.
+    pub risked_by_champion: f64,
+    /// The most that any one time added to those two together.
+    pub widest: f64,
+    /// That time.
+    pub widest_at: i64,
+}
+
+/// Whether one of the two has the lower total loss in most periods.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Usually {
+    /// There is none while its total loss is not the lower.
+    pub evidence: Evidence,
+    /// The periods that have ended.
+    pub periods: u32,
+    /// Those in which it surely had the lower loss.
+    pub wins: u32,
 }
 
 /// Rows of a series, over all its horizons.
@@ -33,7 +63,7 @@ pub struct RowCounts {
     pub missing_forecast: u32,
     /// Rows bet on whose real outcome was at least the recorded one.
     pub censored: u32,
-    pub(super) padding: u32,
+    pub(crate) padding: u32,
 }
 
 /// One quantile at one horizon, over the rows that have both forecasts and an outcome.
@@ -57,7 +87,9 @@ pub struct Report<'a> {
     pub losses: &'a [Losses],
 }
 
-describe!(SeriesReport { evidence, span, counts });
+describe!(SeriesReport { evidence, span, counts, stakes });
+describe!(Stakes { risked_by_challenger, risked_by_champion, widest, widest_at });
+describe!(Usually { evidence, periods, wins });
 describe!(RowCounts { compared as n, excluded, missing_outcome, missing_forecast, censored, padding });
 describe!(Losses { rows as n, champion, challenger });
 
@@ -66,6 +98,8 @@ pub(super) fn schema(horizons: usize, quantiles: usize) -> Vec<Part> {
     vec![
         Part { size: std::mem::offset_of!(SeriesReport, for_champion), ..Part::of::<SeriesReport>("series", &[]) },
         Part::of::<Evidence>("champion", &[]),
+        Part::of::<Usually>("usually_challenger", &[]),
+        Part::of::<Usually>("usually_champion", &[]),
         Part::of::<Losses>("losses", &[horizons, quantiles]),
     ]
 }

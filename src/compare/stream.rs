@@ -1,12 +1,12 @@
 //! One horizon of a series: from its forecasts and outcomes to what each side risked and kept.
 
-use super::loss::{Rivals, Stake};
 use super::report::{Losses, RowCounts};
-use super::{Loss, Options};
+use super::{Loss, Options, worst_case};
 use crate::audit::Missing;
 use crate::cap::{Caps, Centre};
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::Allowance;
+use crate::loss::{Rivals, Stake};
 use crate::simd::{Lanes, Real, clear, kernel};
 use crate::{Error, Horizon};
 
@@ -24,7 +24,8 @@ pub(super) struct Margins<L: Lanes> {
 /// Working space for one tile, which all streams use in turn.
 pub(super) struct Scratch<L: Lanes> {
     outcomes: Vec<L::Double>,
-    forecasts: [Vec<L::Double>; 2],
+    /// By quantile: the champion's and the challenger's. Once they have been added, both are 0 where there is no bet.
+    forecasts: Vec<[Vec<L::Double>; 2]>,
     /// 1 where a row is excluded.
     excluded: Vec<L::Double>,
     /// 1 where its outcome is censored.
@@ -36,11 +37,11 @@ pub(super) struct Scratch<L: Lanes> {
 }
 
 impl<L: Lanes> Scratch<L> {
-    pub fn new(lanes: L) -> Self {
+    pub fn new(lanes: L, options: &Options) -> Self {
         let blank = || vec![lanes.double(0.0); L::STEPS];
         Self {
             outcomes: blank(),
-            forecasts: [blank(), blank()],
+            forecasts: vec![[blank(), blank()]; options.pairs.len()],
             excluded: blank(),
             censored: blank(),
             pairs: blank(),
@@ -112,10 +113,13 @@ impl<L: Lanes> Stream<L> {
             let margins = self.margins.iter_mut().flat_map(|margins| [&mut margins.risked, &mut margins.kept]);
             margins.chain([&mut scratch.pairs]).for_each(|values| clear(lanes, &mut values[..strand.len]));
             for (index, pair) in options.pairs.iter().enumerate() {
-                for (column, out) in [pair.champion, pair.challenger].into_iter().zip(&mut scratch.forecasts) {
+                for (column, out) in [pair.champion, pair.challenger].into_iter().zip(&mut scratch.forecasts[index]) {
                     options.loss.load(&mut strand, (column, false), out)?;
                 }
                 self.add(&strand, options, index, scratch);
+            }
+            if worst_case::is_sought(options) {
+                worst_case::tighten(lanes, options, (&scratch.forecasts, strand.len), &mut self.margins);
             }
         }
         self.count(lanes, options.pairs.len(), scratch);
@@ -145,7 +149,7 @@ impl<L: Lanes> Stream<L> {
     /// A censored outcome may have lain far beyond both forecasts, so the side with the lower one keeps nothing.
     fn add(&mut self, strand: &Strand<L>, options: &Options, index: usize, scratch: &mut Scratch<L>) {
         let (lanes, [challenger, champion], losses) = (strand.lanes, &mut self.margins, &mut self.losses[index]);
-        let (loss, level, [olds, news]) = (options.loss, options.pairs[index].level, &scratch.forecasts);
+        let (loss, level, [olds, news]) = (options.loss, options.pairs[index].level, &mut scratch.forecasts[index]);
         let caps = self.caps.get_mut(index).map(|caps| {
             caps.plan(
                 strand,
@@ -165,6 +169,7 @@ impl<L: Lanes> Stream<L> {
                 let live = olds[step].known() & news[step].known() & !excluded[step].eq(one);
                 let settled = live & outcomes[step].known();
                 let (old, new) = (olds[step].where_else(live, zero), news[step].where_else(live, zero));
+                (olds[step], news[step]) = (old, new);
                 let outcome = outcomes[step].where_else(settled, zero);
                 let cap = if let Some(caps) = caps { caps[step] } else { zero };
                 let Stake { gap, risked, kept, slack } =

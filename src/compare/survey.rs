@@ -1,14 +1,14 @@
 //! A fleet's margins by date, added up exactly so that the order of its series does not matter.
 //!
-//! For each date and stream the sums have the number of rows, and then for each of the four margins 32 whole
-//! numbers. Number `i` counts units of `2^(8i - 150)`.
+//! For each date and stream the sums have the number of rows, and then for the places of each of the four margins,
+//! as in `panel/exact.rs`.
 
 use super::stream::Stream;
 use crate::engine::FleetDates;
+use crate::panel::exact::{PLACES, in_units};
 use crate::panel::{Calendar, DateSums};
 use crate::simd::{Lanes, Real};
 
-const PLACES: usize = 32;
 const WORDS: usize = 1 + 4 * PLACES;
 
 /// Adds the fleet's rows of stream `number`. They are not told apart by origin.
@@ -27,10 +27,8 @@ pub(super) fn add<L: Lanes>(
                 words[0] += 1;
                 let margins = stream.margins.iter().flat_map(|margins| [&margins.risked, &margins.kept]);
                 for (places, values) in words[1..].chunks_exact_mut(PLACES).zip(margins) {
-                    let bits = (values[index].lane(lane) as f32).to_bits();
-                    let exponent = (bits >> 23) as usize & 0xff;
-                    let mantissa = if exponent == 0 { 0 } else { i64::from(bits & 0x7f_ffff | 0x80_0000) };
-                    places[exponent / 8] += mantissa << (exponent % 8);
+                    let (place, units) = in_units(values[index].lane(lane));
+                    places[place] += units;
                 }
             }
             if words[0] > 0 {

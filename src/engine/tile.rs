@@ -115,6 +115,10 @@ impl<'a, L: Lanes> Tile<'a, L> {
         Self { lanes, steps, panel, elapsed, active, series, only, firsts, ahead, clocks, is_kept: true, buffers }
     }
 
+    pub fn panel(&self) -> &'a Panel<'a> {
+        self.panel
+    }
+
     pub fn calendar(&self) -> Option<Calendar<'a>> {
         self.panel.calendar
     }

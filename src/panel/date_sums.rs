@@ -76,7 +76,7 @@ impl InOrder<'_> {
 /// The sums of one fleet.
 pub(crate) type Cohorts = BTreeMap<Cohort, SparseSums>;
 
-/// What a survey adds up. `audit/fleet/layout.rs` and `compare/survey.rs` say what the numbers are.
+/// What a survey adds up. `audit/fleet/layout.rs`, `compare/survey.rs` and `rank/survey.rs` say what the numbers are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DateSums(BTreeMap<usize, Cohorts>);
 
@@ -93,10 +93,12 @@ impl DateSums {
         }
     }
 
-    /// Takes out a fleet's sums as a table with a row for each of these dates, and `width` numbers for each stream.
+    /// Takes out a fleet's sums that have no origin, as a table.
+    ///
+    /// It has a row for each of these dates, and `width` numbers for each stream.
     pub fn take_table(&mut self, fleet: usize, dates: &[i64], streams: usize, width: usize) -> Vec<i64> {
         let mut table = vec![0; dates.len() * streams * width];
-        for (cohort, sums) in self.take(fleet) {
+        for (cohort, sums) in self.take_with_origin(fleet, i64::MIN) {
             let Ok(row) = dates.binary_search(&cohort.time) else { continue };
             let own = &mut table[(row * streams + cohort.stream) * width..][..width];
             sums.iter().for_each(|(position, value)| own[position] += value);
@@ -106,6 +108,13 @@ impl DateSums {
 
     pub(crate) fn take(&mut self, fleet: usize) -> Cohorts {
         self.0.remove(&fleet).unwrap_or_default()
+    }
+
+    /// Takes out those of a fleet's cohorts that have this origin.
+    pub(crate) fn take_with_origin(&mut self, fleet: usize, origin: i64) -> Cohorts {
+        let (taken, left) = self.take(fleet).into_iter().partition(|(cohort, _)| cohort.origin == origin);
+        self.0.insert(fleet, left);
+        taken
     }
 
     pub(crate) fn of(&mut self, fleet: usize, cohort: Cohort) -> &mut SparseSums {

@@ -3,6 +3,7 @@
 mod calendar;
 mod column;
 mod date_sums;
+pub(crate) mod exact;
 mod origin;
 mod scan;
 mod series_rows;

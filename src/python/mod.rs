@@ -1,6 +1,7 @@
 //! The bindings, `sidebet._core`. They convert arguments and errors, and nothing else.
 
 mod arrays;
+mod contest;
 mod fleet;
 mod reference;
 mod rule;
@@ -111,6 +112,8 @@ fn instruction_sets() -> Vec<&'static str> {
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::contest::FleetContest;
     #[pymodule_export]
     use super::fleet::{Fleet, Sums};
     #[pymodule_export]

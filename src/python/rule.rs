@@ -15,6 +15,7 @@ use super::{EngineOptions, InputError, Vector};
 use crate::audit::Audit;
 use crate::compare::Comparison;
 use crate::confirm::Confirmation;
+use crate::rank::Ranking;
 use crate::{Engine, Error, LeftOut, Panel, Part, Procedure, Purpose, Stepper};
 
 /// Is shown a series' number, the time and the report after each step.
@@ -109,6 +110,7 @@ impl Rule {
         Ok(Self(match job {
             "audit" => made(Audit::new, options)?,
             "compare" => made(Comparison::new, options)?,
+            "rank" => made(Ranking::new, options)?,
             "confirm" => made(Confirmation::new, options)?,
             _ => return Err(PyValueError::new_err(format!("there is no job {job:?}"))),
         }))

@@ -8,6 +8,7 @@ from .._jobs.audit.api import AuditMonitor, audit
 from .._jobs.compare.api import CompareMonitor, compare
 from .._jobs.confirm.api import ConfirmMonitor, confirm
 from .._jobs.monitor import AnyMonitor
+from .._jobs.rank.api import RankMonitor, rank
 from .._jobs.result import AnyResult
 
 
@@ -28,9 +29,10 @@ class Registered(NamedTuple):
         return [name for name, keyword in self.keywords.items() if keyword.default is keyword.empty]
 
 
-#: The first is the one that needs no option.
+#: A new monitor has the first, unless its options choose another.
 JOBS = (
     Registered(audit, AuditMonitor),
     Registered(compare, CompareMonitor, "--champion old --challenger new --quantile 0.9, or --repair"),
+    Registered(rank, RankMonitor),
     Registered(confirm, ConfirmMonitor, "--correction 'MeanShift(0.5)' --source 'Normal(mean=0, sd=1)'"),
 )

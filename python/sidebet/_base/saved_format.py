@@ -38,6 +38,7 @@ VALUES: Mapping[str, Fields] = {
         "features interactions skeptic tolerance resolution pool weight"
     ),
     "compare": _fields(f"{_QUANTILE_OPTIONS} challenger champion quantile quantiles level loss"),
+    "rank": _fields(f"{_QUANTILE_OPTIONS} models quantile quantiles level loss"),
     "confirm": _fields(f"{_OPTIONS} correction source reference seed"),
     "mapping": _fields(
         "layout is_named outcome time series model group weight censored horizon first lag origin issued start "
@@ -108,7 +109,8 @@ ALARMS = _fields("position alarm count status", slot="rule_name")
 _LEDGER = _fields("times standing crossed_at open_times record counts")
 LEDGERS: Mapping[str, Fields] = {
     "audit": _LEDGER,
-    "compare": {**_LEDGER, **_fields("forfeits", open_census="open_sums")},
+    "rank": _LEDGER,
+    "compare": {**_LEDGER, **_fields("forfeits contest", open_census="open_sums")},
 }
 #: By version: what else its ledgers had. `_store/format_2.py` names the rest of that version.
 FORMER_LEDGERS: Mapping[int, Fields] = {2: _fields("edges moments dates log_e lapses", open_census="open_sums")}

@@ -227,6 +227,7 @@ WRITING = (
     Flag("table", "The table for CSV and Parquet. The default is series.", "NAME"),
 )
 MONITORING = (
+    Flag("job", "What a new monitor does, if its other options do not say. The default is audit.", "NAME"),
     Flag("window", "How far back rows may still arrive or change. The default is 7, or four days.", "STEPS", int),
     Flag("wait", "Make the window at least this long.", "STEPS", int),
     Flag("flush", "Take every outcome so far as final.", "", bool),

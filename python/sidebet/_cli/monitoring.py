@@ -11,6 +11,7 @@ import polars as pl
 
 from .._api.load import load
 from .._api.registry import JOBS
+from .._base.checks import choice
 from .._base.files import at_home
 from .._base.words import percent, plainly, plural
 from .._core import InputError
@@ -47,7 +48,10 @@ def update(settings: Settings, output: Output) -> Outcome:
     patience = _duration(settings.pop("stale_after")) if "stale_after" in settings else None
     tables = tables_in(settings, may_be_empty=is_final or "actuals" in settings)
     with locked(folder):
-        monitor = load(folder, **settings) if manifest(folder) else _new(settings)
+        name = settings.pop("job", None)
+        monitor = load(folder, **settings) if manifest(folder) else _new(name, settings)
+        if name not in (None, monitor.JOB.NAME):
+            raise InputError(f"the state in {folder} is of {monitor.JOB.NOUN}; start a new one in another folder")
         output.check((*monitor.RESULT.TABLES, "alarms"), tables, folder)
         if any(tables):
             monitor.update(*tables)
@@ -114,10 +118,16 @@ def _latest(result: AnyResult) -> list[str]:
     return lines
 
 
-def _new(settings: Settings) -> AnyMonitor:
-    """A monitor of the job that these settings choose."""
-    chosen = next((job for job in JOBS if job.required and settings.keys() >= set(job.required)), JOBS[0])
+def _new(job_name: str | None, settings: Settings) -> AnyMonitor:
+    """A monitor of the job of this name, or else of the one that these settings choose."""
+    by_name = {job.monitor.JOB.NAME: job for job in JOBS}
+    if job_name is None:
+        chosen = next((job for job in JOBS if job.required and settings.keys() >= set(job.required)), JOBS[0])
+    else:
+        chosen = by_name[choice("--job", job_name, list(by_name))]
     job = chosen.monitor.JOB
+    if not settings.keys() >= set(chosen.required):
+        raise InputError(f"say what to {job.NAME}, such as {chosen.example}")
     for name in settings.keys() - {option.name for option in fields(job.OPTIONS)}:
         raise InputError(f"{name}= is no option of {job.NOUN}")
     return chosen.monitor(**settings)

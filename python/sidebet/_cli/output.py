@@ -99,7 +99,7 @@ class Output:
     def _json(self, result: AnyResult, extra: Mapping[str, Any]) -> str:
         mapping = dict(result.mapping.roles())
         entries = {"flagged": result.flagged_count, **extra, "summary": result.summary(), "mapping": mapping}
-        wanted = {"findings", "skipped", "joins", self.table}
+        wanted = {"findings", "models", "skipped", "joins", self.table}
         # A daily job's output should not grow with the number of series.
         wanted |= {"latest"} if "alarms" in extra else {"series"}
         for name in result.TABLES:

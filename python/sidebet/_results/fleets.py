@@ -17,7 +17,7 @@ from .sentences import CURE_FOR_LATENESS
 
 
 class FleetResults:
-    """The fleets of one model. A `side` is 0 but for the champion of a comparison, which is 1.
+    """The fleets of one model. A `side` is 0, but in a comparison, whose ledger has four.
 
     A lone series has its own verdict, and makes a fleet only `even_alone`.
     """

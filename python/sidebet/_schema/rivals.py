@@ -1,4 +1,4 @@
-"""Finding the forecasts of the two rivals: in columns that are named, or under the names of their models."""
+"""Finding the forecasts of rival models: in columns that are named, or under the names of their models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,12 +19,14 @@ from .row_counts import RowCounts
 
 @dataclass(frozen=True, kw_only=True)
 class RivalsRequest(ForecastRequest):
-    """Asks for the forecasts of a champion and a challenger, or of the one model that a repair is for."""
+    """Asks for the forecasts of some rivals, or of the one model that a repair is for."""
 
     #: The columns of each rival, to be taken if the table has them all or if there are no `models`.
     columns: Mapping[str | None, Mapping[float, str]]
     #: The column that says which model made each row, if the options name it.
     model: str | None
+    #: Whether every model of the table is wanted.
+    takes_all: bool = False
 
     def form(self, data: Input, layout: Layout | None, taken: Sequence[str]) -> Form:
         found = {name: list(columns.items()) for name, columns in self.columns.items()}
@@ -45,15 +47,13 @@ class RivalsRequest(ForecastRequest):
                 raise
             if found:
                 return Columns(found)
-            raise InputError(
-                f"no models were recognised in {data.name}; if {names} are columns, pass quantile="
-            ) from error
-        if names is None or list(form.prefixes) != [None]:
+            cure = "name their columns with models=" if names is None else f"if {names} are columns, pass quantile="
+            raise InputError(f"no models were recognised in {data.name}; {cure}") from error
+        if (names is None and not self.takes_all) or list(form.prefixes) != [None]:
             return form
         if (column := column or model_column(data, [*taken, *form.kinds])) is None:
-            raise InputError(
-                f"{data.name} has no columns or models named {names}; if a column names the models, pass model="
-            )
+            lacking = "only one model" if names is None else f"no columns or models named {names}"
+            raise InputError(f"{data.name} has {lacking}; if a column names the models, pass model=")
         return Rivals(form, column, names)
 
 
@@ -63,7 +63,8 @@ class Rivals(Form):
 
     inner: Form
     column: str
-    names: Sequence[str]
+    #: None for all that it has.
+    names: Sequence[str] | None
 
     def __post_init__(self) -> None:
         self.kinds, self.model = {**self.inner.kinds, self.column: "label"}, self.column
@@ -73,13 +74,16 @@ class Rivals(Form):
         return self.inner.select(frame, row_counts)
 
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        tables = {name: frame.filter(frame[self.column].cast(pl.String) == name) for name in self.names}
+        by_model = frame.cast({self.column: pl.String}).partition_by(self.column, as_dict=True, include_key=False)
+        tables = {name: rows for (name,), rows in by_model.items()}
+        if None in tables:
+            raise InputError(f"column {self.column!r} names the models, but is blank in {tables[None].height:,} rows")
         wides = {
-            name: self.inner.widen(rows.drop(self.column), keys, wanted, row_counts)
-            for name, rows in tables.items()
-            if rows.height
+            name: self.inner.widen(tables[name], keys, wanted, row_counts)
+            for name in self.names or sorted(tables)
+            if name in tables
         }
-        if len(self.names) == 1:
+        if self.names is not None and len(self.names) == 1:
             return wides[self.names[0]]
         models: dict[str | None, dict[float, str]] = {name: {} for name in wides}
         stacked: list[pl.DataFrame] = []

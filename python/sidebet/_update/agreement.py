@@ -8,6 +8,7 @@ import polars as pl
 from .._core import InputError
 from .._panel.features import Labels
 from .._panel.horizons import Schedule
+from .._schema.mapping import ColumnMap
 from ..features import Feature
 from .fleet.calendar import Fleets, all_dates
 from .plan import AnyPlan, Plan
@@ -21,9 +22,16 @@ def agreed_plan(plans: Sequence[AnyPlan], fixed: AnyPlan | None) -> AnyPlan:
     horizons = sorted({horizon for plan in plans for horizon in plan.horizons})
     steps = {horizon: max(plan.schedule.steps.get(horizon, 0) for plan in plans) for horizon in horizons}
     labels = all_labels(first.features, [plan.labels for plan in plans], {} if fixed is None else fixed.labels)
-    if steps == first.schedule.steps:
+    mapping = _with_all_models(first.mapping, plans)
+    if steps == first.schedule.steps and mapping == first.mapping:
         return replace(first, labels=labels)
-    return Plan.made(first.job, first.mapping, Schedule(steps), first.time_type, first.features, labels)
+    return Plan.made(first.job, mapping, Schedule(steps), first.time_type, first.features, labels)
+
+
+def _with_all_models(mapping: ColumnMap, plans: Sequence[AnyPlan]) -> ColumnMap:
+    """Where a column names the rivals, each part may have only some of them."""
+    found = {name: own for plan in plans for name, own in plan.mapping.models.items() if name not in mapping.models}
+    return replace(mapping, models={**mapping.models, **{name: found[name] for name in sorted(found, key=str)}})
 
 
 def all_labels(features: Sequence[Feature], found: Sequence[Labels], earlier: Labels) -> Labels:

@@ -113,7 +113,8 @@ class Batch:
         return dates_in(self.plan, self._seen, self.members)
 
     def _records(self, rule_name: str | None) -> Records:
-        return self.part.records.get(rule_name) or Records.of(self.plan.rules[rule_name])
+        rule = self.plan.rules[rule_name]
+        return (self.part.records.get(rule_name) or Records.of(rule)).padded_for(rule)
 
     def _engine(self, series: slice) -> Engine:
         """The core has all the threads only if these series are all there are."""
@@ -135,7 +136,7 @@ class Batch:
     ) -> dict[str | None, Records]:
         """The records once the rows have been played. A `surveyor` is shown them on the way."""
         has_rows = np.diff(self._seen.offsets) > 0
-        records = dict(self.part.records)
+        records = {name: self._records(name) for name in self.part.records}
         for name, rule in self.plan.rules.items() if has_rows.any() else ():
             play = partial(self._play, name, rule, advice, surveyor, None)
             records[name] = self._records(name).changed(has_rows, play, spill, self.threads)

@@ -64,9 +64,9 @@ class Ledger(ABC):
         """Do all of `after` but move the dates on."""
 
     @classmethod
-    @abstractmethod
     def upgraded(cls, rule: Any, arrays: Mapping[str, Array], version: int) -> Mapping[str, Array]:
         """The flat arrays of a ledger in today's format, given those of an earlier one."""
+        return arrays
 
     @classmethod
     def _begun(cls, kept: int, starts: list[float], **own: Any) -> Self:

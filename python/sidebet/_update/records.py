@@ -79,6 +79,14 @@ class Records:
         )
         return StateFile.write(folder, ".bin", parts)
 
+    def padded_for(self, rule: Rule) -> Self:
+        """With zeros after each record, if the rule has grown. That is how a ranking takes in new models."""
+        if rule.state_words == self.words:
+            return self
+        series = max((number * self.capacity + bucket.rows for number, bucket in enumerate(self.buckets)), default=0)
+        records = self.take(np.arange(series))
+        return self.of(rule).appended(0, np.pad(records, [(0, 0), (0, rule.state_words - self.words)]), None)
+
     def blank(self) -> Self:
         return replace(self, buckets=())
 

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.arrays import Array
 from .._base.checks import by_level, choice
 from .._core import InputError
-from .._jobs.compare.rule import LOSSES, NO_LEVEL, PINBALL, CompareRule, mean_losses, total_losses
+from .._jobs.compare.rule import CompareRule, mean_losses, total_losses
+from .._jobs.compare.usually import PARTS, ROLES, verdicts
+from .._jobs.rivals import LOSSES, NO_LEVEL, PINBALL
 from ._grid import Grid, steps_ahead
 
 
@@ -29,6 +32,10 @@ class ArrayComparison:
     champion_loss: Array
     challenger_loss: Array
     loss_difference: Array
+    periods: Array
+    periods_won: Array
+    #: "challenger", "champion" or None.
+    usually: Array
 
 
 def compare(
@@ -69,6 +76,8 @@ def compare(
     rule = CompareRule(pairs, steps_ahead(horizon, lag), alpha, missing, *flags, loss=loss)
     reports = grid.play(rule, threads)
     series, other = reports["series"], reports["champion"]
+    losses = mean_losses(total_losses(reports))
+    winners = verdicts(np.array([rule.flagged(reports[part]) for part in PARTS]), losses["loss_difference"])
     return ArrayComparison(
         n=series["n"],
         log_e=series["log_e"],
@@ -78,5 +87,8 @@ def compare(
         champion_log_e=other["log_e"],
         champion_p_value=other["p_value"],
         champion_preferred_at=grid.steps(other["crossed_at"]),
-        **mean_losses(total_losses(reports)),
+        **losses,
+        periods=reports[PARTS[0]]["periods"],
+        periods_won=reports[PARTS[0]]["wins"],
+        usually=np.array([*ROLES, None])[winners],
     )

@@ -41,10 +41,11 @@ def compare(
     decimal: str | None = None,
     threads: int | None = None,
 ) -> CompareResult:
-    """Test which of two forecasters has had the lower expected loss, summed over all rows so far.
+    """Test which of two forecasters has had the lower expected loss, and which is better in most periods.
 
-    In each series and each direction, the chance of ever preferring a forecaster that is no better is at most
-    `alpha`. The tables, their keys and the options not listed here are those of `sidebet.audit`.
+    Both verdicts are about the forecasts issued so far. In each series and each direction, the chance of ever giving
+    one to a forecaster that is no better is at most `alpha`. The tables, their keys and the options not listed here
+    are those of `sidebet.audit`.
 
     Args:
         challenger: The new forecaster: a column if there is one `quantile`, a column for each level such as

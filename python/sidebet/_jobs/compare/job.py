@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from ..._base.checks import choice, column_name
+from ..._base.checks import column_name
 from ..._base.codec import saved_as
 from ..._base.engine import Rule
 from ..._base.words import shorten
@@ -15,38 +15,33 @@ from ..._core import InputError
 from ..._panel.columns import PanelColumn, number_column
 from ..._results.data import ResultData
 from ..._results.model import ModelResult
-from ..._schema.layouts.forecasts import ForecastRequest
 from ..._schema.mapping import ColumnMap
-from ..._schema.request import ColumnRequest
-from ..._schema.rivals import RivalsRequest
 from ..._schema.seen import refuse_seen
 from ..._update.job import Job
 from ...features import Feature
-from ..quantile_options import QuantileOptions, flag_columns, flag_positions, quantile_request
+from ..quantile_options import flag_columns, flag_positions
 from ..repair.repair import Repair
 from ..repair.request import repair_request, with_roles_of
 from ..repair.rows import RepairedRows
+from ..rivals import RivalOptions, rivals_request
 from .ledger import CompareLedger
-from .rule import LOSSES, NO_LEVEL, PINBALL, CompareRule, ends_as_quantiles
+from .rule import CompareRule
 
 _RESULT_COLUMNS = (
     *("horizon", "quantile", "rejected_at", "driver", "preferred"),
     *("champion_log_e", "champion_p_value", "champion_preferred_at"),
     *("champion_loss", "challenger_loss", "loss_difference"),
+    *("periods", "periods_won", "usually", "usually_at"),
 )
 
 
 @saved_as("compare")
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(QuantileOptions):
+class CompareOptions(RivalOptions):
     """See `sidebet.compare`."""
 
     challenger: str | Mapping[float, Any] | Repair
     champion: str | Mapping[float, Any] | None = None
-    quantile: float | None = None
-    quantiles: Sequence[float] | None = None
-    level: float | None = None
-    loss: str = PINBALL
 
 
 @dataclass(frozen=True)
@@ -66,16 +61,12 @@ class CompareJob(Job[CompareOptions, CompareRule]):
             options = with_roles_of(repair, options)
         if options.missing is None:
             options = replace(options, missing="tie")
-        if options.run_length is not None:
-            raise InputError("a comparison has no change detector, so it takes no run_length")
         CompareRule({0.5: (1, 2)}, [1], options.alpha, options.missing)  # The core checks the numbers.
-        levels = _levels_asked_for(options)
-        if choice("loss", options.loss, tuple(LOSSES)) != PINBALL:
-            if levels is not None or not isinstance(options.challenger, str):
-                raise InputError(f"with loss={options.loss!r}, champion and challenger each name a column, at no level")
-            levels = [NO_LEVEL]
+        levels = options.levels_asked_for(
+            cls.NOUN, has_columns=repair is not None or isinstance(options.challenger, str)
+        )
         if repair is None:
-            return cls(options, _rivals_request(options, levels), levels)
+            return cls(options, rivals_request(options, _rivals(options), levels, _RESULT_COLUMNS), levels)
         if options.champion is not None:
             raise InputError("a repair is compared with the forecasts that it repairs, so leave out champion=")
         return cls(options, repair_request(repair, options, options.level, _RESULT_COLUMNS), levels)
@@ -120,38 +111,14 @@ CompareData = ResultData[CompareJob, CompareRule]
 CompareModel = ModelResult[CompareJob, CompareRule]
 
 
-def _levels_asked_for(options: CompareOptions) -> list[float] | None:
-    if options.quantile is not None and options.quantiles is not None:
-        raise InputError("pass quantile= or quantiles=, not both")
-    if isinstance(options.quantiles, Mapping):
-        raise InputError("quantiles lists levels here; name the columns in champion= and challenger=")
-    levels = options.quantiles if options.quantile is None else [options.quantile]
-    return ForecastRequest(quantiles=levels).chosen_levels()
-
-
-def _rivals_request(options: CompareOptions, levels: list[float] | None) -> ColumnRequest:
+def _rivals(options: CompareOptions) -> list[str] | dict[str, Any]:
+    """The names of the two, or the columns of each."""
     rivals = {"champion": options.champion, "challenger": options.challenger}
-    columns: dict[str | None, Mapping[float, str]] = {}
-    if all(isinstance(rival, Mapping) for rival in rivals.values()):
-        names = None
-        columns = {role: _named_columns(role, rival) for role, rival in rivals.items()}
-    elif all(isinstance(rival, str) for rival in rivals.values()):
-        names = [column_name(role, rival) for role, rival in rivals.items()]
-        if levels is not None and len(levels) == 1:
-            columns = {name: {levels[0]: name} for name in names}
-        if options.loss != PINBALL:
-            names = None
-    else:
+    if not any(all(isinstance(rival, kind) for rival in rivals.values()) for kind in (str, Mapping)):
         raise InputError(
             "champion and challenger must both be names, or both map levels to columns, such as {0.9: 'q90'}; got "
             f"{options.champion!r} and {options.challenger!r}"
         )
     if options.champion == options.challenger:
         raise InputError(f"champion and challenger are both {shorten(repr(options.champion), 100)}")
-    forecasts = RivalsRequest(models=names, quantiles=levels, level=options.level, columns=columns, model=options.model)
-    is_named = options.outcome is not None and options.time is not None and bool(columns)
-    return replace(quantile_request(options, forecasts, is_named=is_named, reserved=_RESULT_COLUMNS), has_rivals=True)
-
-
-def _named_columns(role: str, rival: object) -> dict[float, str]:
-    return {level: column_name(f"{role}[{level}]", name) for level, name in ends_as_quantiles(role, rival).items()}
+    return rivals if isinstance(options.champion, Mapping) else [column_name(*pair) for pair in rivals.items()]

@@ -1,5 +1,6 @@
 """One fleet of a comparison. The core plays it as a series whose rows are the sums of each date.
 
+Its sides are the challenger's and the champion's in expected loss, and then the same two in periods won.
 A date's sums have the layout given in `src/compare/survey.rs`.
 """
 
@@ -13,6 +14,7 @@ import numpy as np
 from ..._base.arrays import NEVER, Array
 from ..._base.engine import Column, Engine, Panel
 from ..._update.ledger import Ledger, Survey
+from ..contest import NO_RECORD, played_on
 from .rule import CompareRule
 
 _PLACES = 2.0 ** (8 * np.arange(32) - 150)
@@ -27,6 +29,8 @@ class CompareLedger(Ledger):
     open_sums: Array
     #: What late rows had taken from the log evidence of each side, in a state of format 2.
     forfeits: Array
+    #: The record of its bets on periods.
+    contest: Array
 
     @classmethod
     def empty(cls, rule: CompareRule) -> Self:
@@ -34,9 +38,8 @@ class CompareLedger(Ledger):
         rule.of_fleet.recall(Engine.using(1), record, report)
         start = [float(report[side]["log_e"][0]) for side in ("series", "champion")]
         open_sums = np.empty((0, cls.words_per_date(rule)), np.int64)
-        return cls._begun(
-            max(rule.steps), start, record=record, counts=np.zeros(1, "i8"), open_sums=open_sums, forfeits=np.zeros(2)
-        )
+        own = {"record": record, "counts": np.zeros(1, "i8"), "open_sums": open_sums, "forfeits": np.zeros(2)}
+        return cls._begun(max(rule.steps), [*start, -math.inf, -math.inf], **own, contest=NO_RECORD)
 
     @staticmethod
     def words_per_date(rule: CompareRule) -> int:
@@ -44,7 +47,14 @@ class CompareLedger(Ledger):
 
     @classmethod
     def upgraded(cls, rule: CompareRule, arrays: Mapping[str, Array], version: int) -> Mapping[str, Array]:
-        return {**arrays, "record": rule.of_fleet.core.upgrade(version, arrays["record"])}
+        blank = cls.empty(rule)
+        return {
+            **arrays,
+            "record": rule.of_fleet.core.upgrade(version, arrays["record"]),
+            "standing": np.concatenate([arrays["standing"], blank.standing[4:]]),
+            "crossed_at": np.concatenate([arrays["crossed_at"], blank.crossed_at[2:]]),
+            "contest": blank.contest,
+        }
 
     @property
     def rows(self) -> int:
@@ -64,8 +74,11 @@ class CompareLedger(Ledger):
             crossings = times[:closed][path >= -math.log(rule.alpha)]
             if crossed_at[side] == NEVER and len(crossings):
                 crossed_at[side] = crossings[0]
-        open_sums = date_sums[closed:].copy()
-        return replace(ledger, standing=standing.ravel(), crossed_at=crossed_at, open_sums=open_sums), None
+        contest = played_on(rule, self.contest, survey, times[:closed])
+        standing[2:] = contest.standing
+        crossed_at[2:] = contest.crossed_at
+        ledger = replace(ledger, standing=standing.ravel(), crossed_at=crossed_at, contest=contest.record)
+        return replace(ledger, open_sums=date_sums[closed:].copy()), None
 
     def _played(self, rule: CompareRule, times: Array, date_sums: Array) -> tuple[Self, Array]:
         """The ledger with its record played on over some dates, and each side's log evidence after each."""
@@ -78,6 +91,6 @@ class CompareLedger(Ledger):
         record = self.record.copy()
         _, played, log_e = rule.of_fleet.trace(panel, "series", "champion", state=record)
         # A date with no rows leaves the evidence as it was.
-        paths = np.vstack([self.standing[::2], log_e.reshape(-1, 2) - self.forfeits])
+        paths = np.vstack([self.standing[:4:2], log_e.reshape(-1, 2) - self.forfeits])
         after = replace(self, record=record, counts=self.counts + date_sums[..., 0].sum())
         return after, paths[np.searchsorted(played, times, "right")].T

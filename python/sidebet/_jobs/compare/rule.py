@@ -5,26 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from ..._base.arrays import Array, rate
-from ..._base.checks import by_level, number
+from ..._base.checks import number
 from ..._base.engine import Axes, Rule, settlement
-from ..._base.outputs import LOWER, UPPER, Output, with_bounds_as_quantiles
-
-PINBALL = "pinball"
-#: What summaries call each variant of `Loss` in the crate.
-LOSSES = {PINBALL: "pinball loss", "brier": "Brier score", "squared": "squared error"}
-#: Means and probabilities are read as if they were quantiles of this level.
-NO_LEVEL = 0.5
-
-
-def ends_as_quantiles(role: str, rival: Any) -> dict[float, Any]:
-    """A rival's forecasts by level. A pair is an interval, whose score is in proportion to the loss of its two ends."""
-    outputs: dict[Any, Any] = {}
-    for level, given in by_level(role, rival).items():
-        if isinstance(given, tuple | list) and len(given) == 2:
-            outputs[Output(LOWER, level)], outputs[Output(UPPER, level)] = given
-        else:
-            outputs[level] = given
-    return with_bounds_as_quantiles(outputs)
+from ..rivals import PINBALL, reasons_of
 
 
 class CompareRule(Rule):
@@ -66,12 +49,7 @@ class CompareRule(Rule):
 
     @property
     def reasons(self) -> Mapping[str, str]:
-        return {
-            "excluded": "excluded",
-            "missing_forecast": "missing forecast",
-            "missing_outcome": "missing outcome" if self._skips_missing else "missing outcome, counted against both",
-            "censored": "censored outcome, counted against the lower forecast",
-        }
+        return reasons_of(skips_missing=self._skips_missing)
 
     @cached_property
     def of_fleet(self) -> "CompareRule":

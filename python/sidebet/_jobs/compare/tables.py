@@ -11,6 +11,7 @@ from ..._results.fleets import FleetResults
 from ..._results.model import ColumnValues
 from .job import CompareModel
 from .rule import mean_losses, total_losses
+from .usually import usually_by_fleet, usually_by_series
 
 
 def flagged_sides(model: CompareModel) -> tuple[Array, Array]:
@@ -26,12 +27,14 @@ def series_table(model: CompareModel) -> pl.DataFrame:
     )
     gains = (reports["losses"]["champion"] - reports["losses"]["challenger"]).sum(1)
     driver = np.where(reports["series"]["crossed_at"] == NEVER, gains.shape[1], gains.argmax(1))
+    losses = mean_losses(total_losses(reports))
     columns = {
         "n": reports["series"]["n"].astype(np.int64),
         **challenger,
         "driver": pl.Series([*(level and f"q{level:g}" for level in model.rule.levels), None], dtype=pl.String)[driver],
         **_for_champion(challenger, champion),
-        **mean_losses(total_losses(reports)),
+        **losses,
+        **usually_by_series(model, losses["loss_difference"]),
     }
     return model.table(model.order, "series", columns)
 
@@ -50,7 +53,9 @@ def fleet_table(model: CompareModel) -> pl.DataFrame:
         name: np.array([math.fsum(own) for own in np.split(values[order], cuts)])
         for name, values in total_losses(model.reports).items()
     }
-    return fleets.table(**_for_champion(fleets.evidence(), fleets.evidence(1, "champion")), **mean_losses(sums))
+    losses = mean_losses(sums)
+    preferred = _for_champion(fleets.evidence(), fleets.evidence(1, "champion"))
+    return fleets.table(**preferred, **losses, **usually_by_fleet(model, losses["loss_difference"]))
 
 
 def _for_champion(challenger: ColumnValues, champion: ColumnValues) -> dict[str, Any]:

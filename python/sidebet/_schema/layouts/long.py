@@ -8,7 +8,7 @@ import polars as pl
 
 from ..._base.columns import is_present, label_texts
 from ..._base.outputs import MEAN, PROBABILITY, Output, in_order, name_of
-from ..._core import InputError
+from ..._core import MAX_QUANTILES, InputError
 from ..keys import Keys, show
 from ..row_counts import RowCounts
 from . import reshape
@@ -57,6 +57,9 @@ class Long(Form):
         labels = frame[self.label].unique()
         outputs = self._outputs(frame, labels, keys, wanted, row_counts)
         names = {key: name_of(key) for key in in_order({key for key in outputs if key is not None})}
+        if len(names) > MAX_QUANTILES:
+            count = f"column {self.label!r} has {len(names):,}"
+            raise InputError(f"an audit takes 1 to {MAX_QUANTILES} quantiles, but {count}")
         codes = [None if key is None else list(names).index(key) for key in outputs]
         positions = frame[self.label].replace_strict(labels, codes, return_dtype=pl.Int64)
         frame = row_counts.keep(frame.with_columns(positions), positions.is_not_null(), "level not audited")

@@ -7,7 +7,7 @@ import polars as pl
 
 from ..._base.arrays import Array
 from ..._base.columns import checked_numbers
-from ..._core import MAX_QUANTILES, InputError
+from ..._core import InputError
 from ..keys import Keys, show
 from ..row_counts import RowCounts
 
@@ -19,8 +19,6 @@ def spread(
     frame: pl.DataFrame, position: str, value: str, names: Sequence[str], keys: Keys, row_counts: RowCounts
 ) -> pl.DataFrame:
     """Put each `value` in the column that `position` says. Rows that agree in everything else become one."""
-    if len(names) > MAX_QUANTILES:
-        raise InputError(f"an audit takes 1 to {MAX_QUANTILES} quantiles, but column {position!r} has {len(names):,}")
     others = frame.drop(position, value)
     groups = others.with_row_index("(row)").group_by(others.columns, maintain_order=True).agg("(row)")
     rows = np.empty(frame.height, np.int64)

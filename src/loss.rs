@@ -22,7 +22,7 @@ pub enum Loss {
 
 /// The two forecasts of a row, by size.
 #[derive(Clone, Copy)]
-pub(super) struct Rivals<D> {
+pub(crate) struct Rivals<D> {
     pub low: D,
     pub high: D,
     /// For pinball loss.
@@ -32,7 +32,7 @@ pub(super) struct Rivals<D> {
 }
 
 /// How the higher forecast fares. The lower one risks the rest of the `gap`, and keeps the rest.
-pub(super) struct Stake<D> {
+pub(crate) struct Stake<D> {
     /// The range of the difference between the two losses.
     pub gap: D,
     pub risked: D,
@@ -45,7 +45,7 @@ pub(super) struct Stake<D> {
 impl Loss {
     /// Each difference of losses rises with the outcome, along a straight line between two ends.
     #[inline(always)]
-    pub(super) fn stake<D: Real<f64>>(self, Rivals { low, high, level, cap }: Rivals<D>, outcome: D) -> Stake<D> {
+    pub(crate) fn stake<D: Real<f64>>(self, Rivals { low, high, level, cap }: Rivals<D>, outcome: D) -> Stake<D> {
         let (zero, apart) = (low.splat(0.0), high - low);
         match self {
             Self::Pinball => Stake {
@@ -66,15 +66,29 @@ impl Loss {
 
     /// The loss of a forecast that the outcome exceeded by this `error`.
     #[inline(always)]
-    pub(super) fn of<D: Real<f64>>(self, level: f64, error: D) -> D {
+    pub(crate) fn of<D: Real<f64>>(self, level: f64, error: D) -> D {
         if self == Self::Pinball { (error * level).max(error * (level - 1.0)) } else { error * error }
+    }
+
+    /// By how much the loss of `own` is lower than that of its `rival`, at the worst outcome that is at least `least`.
+    ///
+    /// In squared error there may be no worst, and then it is minus infinity.
+    pub(crate) fn worst_gain(self, level: f64, own: f64, rival: f64, least: f64) -> f64 {
+        let gain = |outcome: f64| self.of(level, outcome.max(least) - rival) - self.of(level, outcome.max(least) - own);
+        match self {
+            Self::Pinball => gain(own).min(gain(rival)),
+            Self::Brier => gain(0.0).min(gain(1.0)),
+            Self::Squared if own == rival => 0.0,
+            Self::Squared if own > rival && least.is_finite() => gain(least),
+            Self::Squared => f64::NEG_INFINITY,
+        }
     }
 
     /// Reads a column, and refuses a value that this loss cannot take.
     ///
     /// An infinite loss has no place in a sum, and leaving its row out would favour the forecaster at fault. The limits
     /// keep sums of differences within single precision.
-    pub(super) fn load<L: Lanes>(
+    pub(crate) fn load<L: Lanes>(
         self,
         strand: &mut Strand<L>,
         (column, is_outcome): (usize, bool),
