@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import sidebet as sb
 from polars.testing import assert_frame_equal
+from scipy import stats
 from sidebet._cli.app import app
 from typer.testing import CliRunner
 
@@ -81,3 +82,20 @@ def failed_examples(page, **names):
     assert text.count("```python") == 0, "write examples as pycon sessions, so that they are checked"
     test = doctest.DocTestParser().get_doctest(text.replace("```\n", "\n"), names, page.name, str(page), 0)
     return doctest.DocTestRunner().run(test).failed
+
+
+def shifted_models(rng, series, horizons, gap, steps, shifts, spoilt=0.0):
+    """Runs every `gap` steps, with models whose intervals are shifted. A share of all values is `spoilt`."""
+    y = rng.normal(size=(series, steps))
+    y = np.where((rng.random(y.shape) < spoilt) & (np.arange(steps) < steps - 1), np.nan, y)
+    sold_out = rng.random(y.shape) < spoilt
+    frames = []
+    for horizon in horizons:
+        forecasts = {
+            f"{name}{level}": np.where(rng.random(y.shape) < spoilt, np.nan, shift + stats.norm.ppf(level) + noise)
+            for name, shift in shifts.items()
+            for level, noise in zip((0.1, 0.9), rng.normal(0, 0.2, (2, *y.shape)), strict=True)
+        }
+        rows = long(y=y, sold_out=sold_out, h=horizon, **forecasts)
+        frames.append(rows.filter((pl.col("t") + 1 - horizon) % gap == 0, pl.col("t") + 1 >= horizon))
+    return pl.concat(frames).sort("id", "t", "h")

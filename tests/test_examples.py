@@ -75,7 +75,7 @@ def test_rossmann_repair(tmp_path, monkeypatch, capsys):
     names = {"store": "Store", "date": "Date", "sales": "Sales", "promo": "Promo"}
     sales = sb.simulate.retail(series=5).select(pl.exclude("^oracle.*$"), Open=1).rename(names)
     sales = sales.rename(lambda name: name.removeprefix("blind_"))
-    assert "In total loss over all series, the repair is better" in run_on(
+    assert "In expected loss over all series, the repair is better" in run_on(
         "rossmann_repair.py", sales, tmp_path, monkeypatch, capsys
     )
 

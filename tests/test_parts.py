@@ -173,6 +173,8 @@ def test_spark_confirms_compares_updates_a_saved_monitor_and_names_bad_rows(spar
     assert_as_one(
         sb.spark.compare(on(spark, FRAME), parts=3, **COMPARE), sb.compare(FRAME, **COMPARE), ["series", "fleet"]
     )
+    ranked = {**KEYS, "horizon": "h", "quantile": 0.5, "models": ["q0.1", "q0.5", "q0.9"], "group": "zone"}
+    assert_as_one(sb.spark.rank(on(spark, FRAME), parts=3, **ranked), sb.rank(FRAME, **ranked), ["models", "series"])
     at_once = sb.AuditMonitor(**AUDIT, horizon="h")
     at_once.save(tmp_path)
     for half in HALVES:

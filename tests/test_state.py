@@ -139,7 +139,9 @@ def test_format_2_goes_on_as_a_new_monitor_would(name):
                 # Format 2 kept no losses.
                 assert_frame_equal(ours.drop("loss"), theirs.drop("loss"), abs_tol=0.05)
             elif name in ("confirm", "calibrated", "compare"):
-                assert_frame_equal(ours, theirs, check_exact=True)
+                # Format 2 had no bets on periods.
+                old = pl.exclude("periods", "periods_won", "usually", "usually_at")
+                assert_frame_equal(ours.select(old), theirs.select(old), check_exact=True)
             elif name == "ons" and table_name not in FLEET_TABLES:
                 # Format 2 took the lesser of a row's two scores, which differ by a rounding error in single precision.
                 assert_frame_equal(without_bands(ours), without_bands(theirs), rel_tol=1e-6)
@@ -432,5 +434,6 @@ def test_a_daily_confirmation_whose_outcomes_come_apart(tmp_path, monkeypatch):
 
 def test_every_field_of_a_saved_class_is_in_the_format():
     assert set(VALUES) == set(codec._CLASSES)
-    for name, kind in codec._CLASSES.items():
+    saved_whole = {name: kind for name, kind in codec._CLASSES.items() if dataclasses.is_dataclass(kind)}
+    for name, kind in saved_whole.items():
         assert {field.name for field in dataclasses.fields(kind) if field.init} == set(VALUES[name].values()), name

@@ -5,18 +5,22 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ._base.arrays import Array
 from ._base.checks import level, listed, number, whole
 from ._base.fork import refuse_if_forked
 from ._core import InputError
 
-__all__ = ["markov_hits", "retail"]
+__all__ = ["backtest", "markov_hits", "retail"]
 
 _MOST_ROWS = 10**8
 _FIRST_DAY = date(2023, 1, 2)
 #: The size parameter of the negative binomial: the variance is mean + mean² / size.
 _SIZE = 20.0
+_PAST_WEEKS = 8
+#: The upper decile of a standard normal.
+_DECILE = 1.2816
 
 
 def retail(
@@ -47,6 +51,46 @@ def retail(
     }
     frame = _frame("store", "date", shape, columns)
     return frame.with_columns(date=(pl.col("date") + (_FIRST_DAY - date(1970, 1, 1)).days).cast(pl.Date))
+
+
+def backtest(*, series: int = 50, runs: int = 78, seed: int = 0) -> pl.DataFrame:
+    """Weekly runs of 14 days on the sales of `retail`, as Nixtla's cross-validation writes them.
+
+    The columns are `unique_id`, `ds`, `cutoff`, `y`, `promo`, and the bounds of an 80% interval, such as `naive-lo-80`
+    and `naive-hi-80`, from three models. Each sees the last eight weeks of sales, and none sees promotions.
+
+    - `naive` repeats the same weekday of the last week;
+    - `average` takes the mean of all days;
+    - `seasonal` takes the mean of the same weekday.
+
+    >>> backtest(series=2, runs=3).shape
+    (84, 11)
+    """
+    weeks = _PAST_WEEKS + whole("runs", runs, 1, 10_000) + 1
+    sales = retail(series=series, days=7 * weeks, quantiles=[0.5], seed=seed)
+    y, promo = (sales[name].to_numpy().reshape(series, weeks, 7) for name in ("sales", "promo"))
+    # These are by series, run, weekday and week.
+    past = sliding_window_view(y[:, :-2], _PAST_WEEKS, 1)
+    columns = {
+        "y": sliding_window_view(y[:, _PAST_WEEKS:], 2, 1),
+        "promo": sliding_window_view(promo[:, _PAST_WEEKS:], 2, 1),
+    }
+    models = {
+        "naive": past[..., -1:],
+        "average": past.mean((2, 3), keepdims=True),
+        "seasonal": past.mean(3, keepdims=True),
+    }
+    for name, centre in models.items():
+        margin = _DECILE * np.sqrt(((past - centre) ** 2).mean((2, 3), keepdims=True))
+        columns |= {f"{name}-lo-80": (centre - margin).round(1), f"{name}-hi-80": (centre + margin).round(1)}
+
+    store, run, weekday, week = np.indices((series, runs, 7, 2))
+    cutoff = np.datetime64(_FIRST_DAY) + 7 * (_PAST_WEEKS + run) - 1
+    keys = {"unique_id": store, "ds": cutoff + 7 * week + weekday + 1, "cutoff": cutoff}
+    frame = pl.DataFrame(
+        {name: np.broadcast_to(values, store.shape).ravel() for name, values in (keys | columns).items()}
+    )
+    return frame.sort("unique_id", "cutoff", "ds")
 
 
 def markov_hits(

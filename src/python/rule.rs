@@ -210,6 +210,13 @@ impl Rule {
         Ok(self.downcast::<Confirmation>()?.can_refute())
     }
 
+    /// A confirmation's log ratio at each class, for each row in turn.
+    fn evaluate_classes<'py>(&self, py: Python<'py>, panel: PanelArrays) -> PyResult<Vector<'py, f64>> {
+        let confirmation = self.downcast::<Confirmation>()?;
+        let panel = panel.borrow()?;
+        Ok(py.detach(|| confirmation.evaluate_classes(&panel))?.into_pyarray(py))
+    }
+
     /// A confirmation's log ratio, mean and variance for each row in turn.
     fn evaluate<'py>(&self, py: Python<'py>, panel: PanelArrays, strict: bool) -> PyResult<Vector<'py, f64>> {
         let confirmation = self.downcast::<Confirmation>()?;

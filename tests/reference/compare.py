@@ -16,6 +16,8 @@ def margins(frame, levels, missing, censored=None):
     The frame has the columns y, and old0.9 and new0.9 for each level.
     """
     y, sums, live = frame["y"].to_numpy(), np.zeros((4, frame.height)), False
+    corners = frame[[f"{name}{level}" for name in ("old", "new") for level in levels]].to_numpy().T
+    at_corners = np.zeros(corners.shape)
     for level in levels:
         old, new = (frame[f"{name}{level}"].to_numpy() for name in ("old", "new"))
         ends = [
@@ -29,6 +31,10 @@ def margins(frame, levels, missing, censored=None):
             for risk, sign in zip(risks, (1, -1), strict=True)
         ]
         sums, live = sums + np.nan_to_num([*risks, *gains]), live | ~np.isnan(old + new)
+        at_corners += np.nan_to_num(pinball(corners - old, level) - pinball(corners - new, level))
+    # One outcome settles all the quantiles, so the worst case is at one of the forecasts.
+    sums[:2] = np.maximum(-at_corners.min(0), 0), np.maximum(at_corners.max(0), 0)
+    sums[2:] = np.maximum(sums[2:], -sums[:2])
     return frame.with_columns(**dict(zip(("risk0", "risk1", "gain0", "gain1"), sums, strict=True))).filter(live)
 
 

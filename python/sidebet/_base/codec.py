@@ -17,7 +17,7 @@ _MOST_LISTED = 1000
 
 T = TypeVar("T", bound=type)
 
-_CLASSES: dict[str, type] = {}
+_CLASSES: dict[str, Callable[..., Any]] = {}
 _NAMES: dict[type, str] = {}
 
 
@@ -30,6 +30,11 @@ def saved_as(name: str) -> Callable[[T], T]:
         return kind
 
     return register
+
+
+def read_as(name: str, make: Callable[..., Any]) -> None:
+    """Say what becomes of the fields of a type that only earlier releases saved."""
+    _CLASSES[name] = make
 
 
 def encode(value: Any) -> Any:

@@ -23,7 +23,7 @@ VERSION = STATE_FORMAT
 OLDEST_VERSION = 2
 MANIFEST = "manifest.json"
 LOCK = "lock"
-REPAIR_HEAD = {"format": "sidebet repair", "version": 1}
+REPAIR_HEAD = {"format": "sidebet repair", "version": 2}
 
 _OPTIONS = (
     "outcome time series model horizon origin runs lag horizons encoding date_format decimal "
@@ -46,10 +46,18 @@ VALUES: Mapping[str, Fields] = {
     ),
     "output": _fields("kind of"),
     "reference": _fields("keys rows last edges ties"),
+    "repair.repair": _fields(
+        "terms last_time forecasts model is_mean columns features scales labels leads resolution is_positive unused "
+        "validation"
+    ),
+    "repair.term": _fields("quantile size unit conditions slope per sizes saving"),
+    "repair.condition": _fields("feature label above up_to"),
+    "repair.validation": _fields("rows before after cost ordered"),
+    "scale": _fields("step mean means"),
+    # These two are as release 0.3.0 saved them.
     "repair": _fields(
         "terms last_time forecasts model columns features scales labels cohorts leads resolution is_positive unused"
     ),
-    "scale": _fields("step mean means"),
     "term": _fields("quantile size unit feature condition horizon group cohort"),
     "features.Feature": _fields("name kind lag levels"),
     "skeptics.Portfolio": _fields(),

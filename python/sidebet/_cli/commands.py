@@ -8,6 +8,7 @@ from .._api.registry import JOBS, Registered
 from .._base.files import replacing
 from .._core import InputError
 from .._jobs.audit.api import audit
+from .._jobs.audit.proposal import NothingToRepair
 from .._jobs.audit.result import AuditResult
 from .._read.piece import Tabular
 from . import flags
@@ -27,22 +28,23 @@ def _add_command(job: Registered) -> None:
         result = job.run(*tables, **settings)
         text = output.write(result)
         if output.propose is not None and isinstance(result, AuditResult):
-            proposal = _write_repair(result, tables, output.propose)
+            proposal = _write_repair(result, tables, output.propose, output.cost)
             if output.format == "text":
                 text += f"\n\n{proposal}"
         return text, Exit.ALARM if result.flagged_count or result.fleet_alarm_count else Exit.QUIET
 
     run.__name__ = job.monitor.JOB.NAME
     run.__doc__ = (job.run.__doc__ or "").partition("\n")[0]
-    outputs = (*OUTPUT["Output"], flags.PROPOSE) if result_type is AuditResult else OUTPUT["Output"]
+    outputs = (*OUTPUT["Output"], flags.PROPOSE, flags.COST) if result_type is AuditResult else OUTPUT["Output"]
     command({**panels_for(job.keywords), "Output": outputs})(run)
 
 
-def _write_repair(result: AuditResult, tables: Sequence[Tabular], path: str) -> str:
+def _write_repair(result: AuditResult, tables: Sequence[Tabular], path: str, cost: Sequence[float] | None) -> str:
     """Return what to say of it."""
-    if result.findings.is_empty():
-        return f"There is nothing to repair, so {path} was not written."
-    repair = result.propose(*tables)
+    try:
+        repair = result.propose(*tables, cost=cost)
+    except NothingToRepair as reason:
+        return f"{path} was not written, since {reason}."
     with replacing(path) as temporary:
         temporary.write_text(repair.to_json(), encoding="utf-8")
     return str(repair)

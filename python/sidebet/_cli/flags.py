@@ -128,6 +128,13 @@ def _repair(path: str) -> Any:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
+def _costs(values: Any) -> list[float]:
+    try:
+        return [float(item) for item in _items(values)]
+    except (TypeError, ValueError):
+        raise InputError(f"--cost must be two numbers, such as 9,1, got {_items(values)}") from None
+
+
 def _horizon(value: Any) -> Any:
     return int(value) if isinstance(value, str) and re.fullmatch(r"-?\d{1,9}", value) else value
 
@@ -244,6 +251,7 @@ MONITORING = (
     ),
 )
 PROPOSE = Flag("propose", "Write a repair of what was found, for compare --repair.", "PATH", is_path=True)
+COST = Flag("cost", "What a unit too few and a unit too many cost, for the savings of a repair.", "9,1", MANY, _costs)
 STATE = Flag("state", "Where the monitor is kept.", "FOLDER", is_path=True)
 IDS = Flag("id", "A series. Repeat it for more, and put commas between the parts of a key.", "KEY", MANY)
 FORGET = Flag("forget", "Also forget how far they had got, so that earlier rows are taken again.", "", bool)
@@ -274,7 +282,7 @@ EVERY = {
 def settings(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, by flag or else in the TOML file. That may also serve other commands."""
     known = {flag.name: flag for flag in (*flags, DATA) if flag is not CONFIG}
-    ignored = [flag.name for flag in (*WRITING, PROPOSE, STATE, *MONITORING) if flag not in flags]
+    ignored = [flag.name for flag in (*WRITING, PROPOSE, COST, STATE, *MONITORING) if flag not in flags]
     values = _from_file(given["config"], known, ignored) if given.get("config") else {}
     for name, value in given.items():
         if name in known and value is not None and value is not False:

@@ -39,6 +39,7 @@ class Output:
     output: str | None = None
     table: str | None = None
     propose: str | None = None
+    cost: Sequence[float] | None = None
     metrics: str | None = None
 
     def check(self, tables: Sequence[str], given: Sequence[Any], state: Path | None = None) -> None:
@@ -57,6 +58,8 @@ class Output:
             raise InputError(f"--report must end in .html, got {self.report!r}")
         if self.propose is not None and Path(self.propose).suffix.lower() != ".json":
             raise InputError(f"--propose must end in .json, got {self.propose!r}")
+        if self.cost is not None and self.propose is None:
+            raise InputError("--cost needs --propose")
         for path in (
             at_home(name) for name in (self.output, self.report, self.propose, self.metrics) if name is not None
         ):

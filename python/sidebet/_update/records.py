@@ -75,7 +75,7 @@ class Records:
         wide, counts = np.hsplit(array, [self.words - self.small])
         parts = (
             np.ascontiguousarray(wide, "<u4"),
-            np.ascontiguousarray(counts, "<u2" if counts.max() < 2**16 else "<u4"),
+            np.ascontiguousarray(counts, "<u2" if counts.max(initial=0) < 2**16 else "<u4"),
         )
         return StateFile.write(folder, ".bin", parts)
 

@@ -35,6 +35,23 @@ impl<'a, L: Lanes> Categorical<'a, L> {
         classes.resize(values.len(), [lanes.double(0.0); 2]);
         Self { lanes, values, classes }
     }
+
+    /// The sum of the probabilities, and their sum with the weights.
+    #[inline(always)]
+    fn sums(&self) -> [L::Double; 2] {
+        let [mut total, mut normaliser] = [self.lanes.double(0.0); 2];
+        for &[probability, weight] in self.classes.iter() {
+            (total, normaliser) = (total + probability, normaliser.add_product(weight, probability));
+        }
+        [total, normaliser]
+    }
+
+    #[inline(always)]
+    fn log_ratio_of(&self, weight: L::Double, [total, normaliser]: [L::Double; 2]) -> L::Double {
+        let zero = self.lanes.double(0.0);
+        let proper = zero.lt(normaliser) & normaliser.lt(zero + f64::INFINITY);
+        math::ln(self.lanes, weight / normaliser * total).where_else(proper, zero + f64::NAN)
+    }
 }
 
 impl<L: Lanes> Family<L> for Categorical<'_, L> {
@@ -53,14 +70,19 @@ impl<L: Lanes> Family<L> for Categorical<'_, L> {
 
     #[inline(always)]
     fn log_ratio(&self, outcome: L::Double) -> L::Double {
-        let zero = self.lanes.double(0.0);
-        let (mut own, mut total, mut normaliser) = (zero, zero, zero);
-        for (class, &[probability, weight]) in self.classes.iter().enumerate() {
-            own = weight.where_else(outcome.eq(zero + class as f64), own);
-            (total, normaliser) = (total + probability, normaliser.add_product(weight, probability));
+        let mut own = self.lanes.double(0.0);
+        for (class, &[_, weight]) in self.classes.iter().enumerate() {
+            own = weight.where_else(outcome.eq(self.lanes.double(class as f64)), own);
         }
-        let proper = zero.lt(normaliser) & normaliser.lt(zero + f64::INFINITY);
-        math::ln(self.lanes, own / normaliser * total).where_else(proper, zero + f64::NAN)
+        self.log_ratio_of(own, self.sums())
+    }
+
+    #[inline(always)]
+    fn log_ratios_by_class(&self, out: &mut [L::Double]) {
+        let sums = self.sums();
+        for (log_ratio, &[_, weight]) in out.iter_mut().zip(self.classes.iter()) {
+            *log_ratio = self.log_ratio_of(weight, sums);
+        }
     }
 
     #[inline(always)]

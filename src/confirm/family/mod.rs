@@ -46,6 +46,8 @@ pub(super) trait Family<L: Lanes> {
 
     /// `ln(h(y) / Z)` for the changes made, even where the source rules `y` out. NaN if `Z` is not finite.
     fn log_ratio(&self, outcome: L::Double) -> L::Double;
+    /// Fills `out` with the log ratio of each class, if outcomes are classes.
+    fn log_ratios_by_class(&self, _out: &mut [L::Double]) {}
     /// The mean and variance after the changes. NaN if outcomes are not numbers.
     fn moments(&self) -> [L::Double; 2];
     /// The slope and minus the curvature of the log ratio in a nudge, at the source.

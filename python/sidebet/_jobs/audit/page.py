@@ -141,7 +141,7 @@ def _side_by_side(models: Sequence[AuditModel]) -> Section:
     for model in models:
         faults = [_sentence(lead, model.rule) for lead in leads_of(model, 1)] or ["No fault is proven"]
         rows.append([*_seen(model), Fault(f"{faults[0]}.", _how_sure(model))])
-    note = "A lower loss is better. It is as observed: to test whether one model beats another, rank them."
+    note = "A lower loss is better. Each is that of the forecast shown, and is no test. To test models, rank them."
     if not are_comparable(models):
         note = "The models were scored on different rows or forecasts, so their losses cannot be compared."
     columns = ["Model", "Seen and promised", "Largest fault"]

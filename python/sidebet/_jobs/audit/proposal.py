@@ -1,111 +1,107 @@
-"""From an audit's findings to a repair: which series and features it is fitted on."""
+"""From an audit to a repair: which forecasts, features and rows it is fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from ..._base.columns import has_fractions, is_present, key_texts, plain_text
-from ..._base.outputs import quantiles_among
+from ..._base.checks import listed, number
+from ..._base.columns import has_fractions, is_present
+from ..._base.outputs import MEAN, claims_of, quantiles_among
 from ..._core import InputError
 from ..._panel.horizons import Schedule
+from ..._panel.pairs import PAIR
 from ..._panel.table import Table
-from ..._results.fleets import FleetResults
 from ..._schema.keys import to_ticks
 from ..._schema.mapping import ColumnMap
 from ..._schema.seen import latest_moment
-from ..repair.fit import Lead, fit
+from ..repair.fit import Cost, fit
 from ..repair.repair import Repair
 from ..repair.rows import RepairedRows
-from .findings.table import faults_by_claim, faults_of_flagged
+from ..repair.terms import FORECAST, HORIZON
+from ..rivals import NO_LEVEL
+from .findings.table import faults_by_claim
 from .job import AuditModel
-from .rule import MARGINAL
 
-#: The most sets of series that get terms of their own.
-_MOST_COHORTS = 8
 _ROLES = "is_named outcome time series model group horizon first lag origin start censored"
-_KINDS = {"category": "label", "calendar": "calendar", "number": "number", "forecast": "forecast"}
+_KINDS = {"category": "label", "calendar": "calendar", "number": "number"}
+#: The standard errors by which a repair must help on later rows, if the audit has found a fault and if it has not.
+_DOUBT_WITH_FAULT = 1.0
+_DOUBT_WITHOUT = 4.0
 
 
-def proposed_repair(model: AuditModel, frame: pl.DataFrame) -> Repair:
+class NothingToRepair(InputError):
+    """No fixed change helps."""
+
+
+def proposed_repair(model: AuditModel, frame: pl.DataFrame, cost: Sequence[float] | None) -> Repair:
     """Fit a repair of one model on a frame that has been gathered as the audit's was."""
-    plan = model.plan
-    mapping = plan.mapping
-    options = plan.job.options
+    plan, mapping, options = model.plan, model.plan.mapping, model.plan.job.options
+    money = None if cost is None else _checked(cost)
     if mapping.variable is not None:
         raise InputError("a repair is for one variable; audit each apart")
-    quantiles = quantiles_among(mapping.models[model.rule_name])
-    if not quantiles:
-        raise InputError("a repair is for quantiles or intervals")
-    found = FleetResults(model).with_group(faults_by_claim(model).drop_nulls("hit_rate"))
-    if found.is_empty():
-        whose = f" for {model.name}" if model.name else ""
-        raise InputError(f"there is nothing to repair: the audit has no findings{whose}")
+    outputs = mapping.models[model.rule_name]
+    quantiles = quantiles_among(outputs)
+    means = [claim.column for claim in claims_of(outputs) if claim.kind == MEAN]
+    if not quantiles and not means:
+        raise InputError("a repair is for quantiles, intervals or means")
     if mapping.model is not None:
         frame = frame.filter(frame[mapping.model].cast(pl.String) == model.name)
     frame = frame.filter(is_present(frame[mapping.outcome]))
     if frame.is_empty():
         raise InputError("the table has no outcomes to fit a repair on")
 
-    kinds = {
-        one.name: "flag" if one.kind == "number" and plan.labels[one.name][0] != "low" else _KINDS[one.kind]
-        for one in plan.features
-        if one.kind in _KINDS
-    }
+    faults = faults_by_claim(model)
+    own = replace(mapping, models={None: quantiles or {NO_LEVEL: means[0]}})
     seen = plan.times(np.array([to_ticks(frame[mapping.time]).max(), *model.reports["series"]["last"]]))
-    leads, cohorts = _leads(model, found, list(kinds))
-    own = replace(mapping, models={None: quantiles})
     settling = {"exclude": options.exclude, "missing": "zero" if options.missing == "zero" else None}
+    of_the_past = [one.name for one in plan.features if one.kind not in (*_KINDS, "forecast", PAIR)]
     blank = Repair(
         terms=[],
         last_time=latest_moment(seen.drop_nulls()),
         forecasts=own.models[None],
         model=model.name,
+        is_mean=not quantiles,
         columns={role: getattr(mapping, role) for role in _ROLES.split()} | settling,
-        features=kinds,
-        cohorts=cohorts,
-        resolution=options.resolution or _whole(frame, own),
-        unused=sorted(set(found["feature"]).difference(kinds, [MARGINAL])),
+        resolution=options.resolution or _whole(frame, own) if quantiles else None,
+        unused=sorted(set(faults["feature"]).intersection(of_the_past)),
     )
-    repair = fit(replace(blank, leads=_horizons(blank, frame, own)), frame, own, leads)
-    if not repair.terms:
-        reason = (
-            f"is along {list(blank.unused)}, which depend on past outcomes or are pairs"
-            if blank.unused
-            else "is too slight"
-        )
-        raise InputError(f"no fixed change to the forecasts helps: what the audit found {reason}")
+    blank = replace(blank, features=_features(model), leads=_horizons(blank, frame, own))
+    repair = fit(blank, frame, own, money, _DOUBT_WITH_FAULT if faults.height else _DOUBT_WITHOUT)
+    if repair is None or not repair.terms:
+        raise NothingToRepair(_why_nothing(model, blank, has_faults=faults.height > 0))
     return repair
 
 
-def _leads(model: AuditModel, found: pl.DataFrame, usable: list[str]) -> tuple[list[Lead], list[list[str]]]:
-    """The faults of a few series and those of whole fleets, and the keys of each such few."""
-    fleets = FleetResults(model)
-    name = model.plan.mapping.group
-    groups = pl.Series([None] * len(model), dtype=pl.String) if name is None else _texts(fleets.names(fleets.members))
-    series = pl.DataFrame({"group": groups, "key": key_texts(model.keys, model.keys.columns, len(model))})
-    found = found.with_columns(group=pl.lit(None, pl.String) if name is None else _texts(found[name]))
-    found = found.join(series.group_by("group").len(), "group", nulls_equal=True, maintain_order="left")
-    is_local = (pl.col("scope") == "series") & (2 * pl.col("series") <= pl.col("len"))
-    fault = ["group", "feature", "condition", "direction"]
-    faults = faults_of_flagged(model)
-    faults = faults.hstack(series[faults["member"]])
-    leads: list[Lead] = []
-    cohorts: list[list[str]] = []
-    for row in found.filter(is_local)[fault].unique(maintain_order=True).head(_MOST_COHORTS).iter_slices(1):
-        # A series is in one cohort at most, which has all its faults, so that none is repaired twice.
-        own = faults.join(faults.join(row, fault, "semi", nulls_equal=True), "key", "semi")
-        if own.height:
-            leads.append(Lead(None, len(cohorts), [one for one in usable if one in own["feature"]]))
-            cohorts.append(own["key"].unique().sort().to_list())
-            faults = faults.join(own, "key", "anti")
-    for (group,), own in found.filter(~is_local).group_by("group", maintain_order=True):
-        leads.append(Lead(group, None, [one for one in usable if one in own["feature"]]))
-    return leads, cohorts
+def _checked(cost: Sequence[float]) -> Cost:
+    costs = [number("each of cost", one) for one in listed("cost", cost)]
+    if len(costs) != 2 or min(costs) <= 0:
+        raise InputError(f"cost must be what a unit too few and a unit too many cost, such as (9, 1), got {cost!r}")
+    return costs[0], costs[1]
 
 
-def _texts(groups: pl.Series) -> pl.Series:
-    return plain_text(groups).fill_null("")
+def _why_nothing(model: AuditModel, blank: Repair, *, has_faults: bool) -> str:
+    if not has_faults:
+        whose = f" for {model.name}" if model.name else ""
+        return (
+            f"there is nothing to repair: the audit has no findings{whose}, and no change clearly helps on later rows"
+        )
+    reason = f": what the audit found is along {list(blank.unused)}, which depend on past outcomes" * bool(blank.unused)
+    return f"no fixed change to the forecasts helps on the later part of the rows{reason}"
+
+
+def _features(model: AuditModel) -> dict[str, str]:
+    """The kind of each of the audit's features that a row has by itself, and of those that every table has."""
+    plan = model.plan
+    always = {FORECAST: "forecast", HORIZON: "horizon"}
+    if plan.time_type in (pl.Date, pl.Datetime):
+        always["weekday"] = "calendar"
+    return always | {
+        one.name: "flag" if one.kind == "number" and plan.labels[one.name][0] != "low" else _KINDS[one.kind]
+        for one in plan.features
+        if one.kind in _KINDS
+    }
 
 
 def _whole(frame: pl.DataFrame, mapping: ColumnMap) -> float | None:

@@ -1,5 +1,6 @@
 """The result of an audit, as users hold it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -81,24 +82,31 @@ class AuditResult(Result[AuditJob, AuditRule]):
         return audit_summary(self._data)
 
     def propose(
-        self, forecasts: Tabular = None, actuals: Tabular = None, context: Tabular = None, *, model: str | None = None
+        self,
+        forecasts: Tabular = None,
+        actuals: Tabular = None,
+        context: Tabular = None,
+        *,
+        model: str | None = None,
+        cost: Sequence[float] | None = None,
     ) -> Repair:
-        """A frozen repair of one model's forecasts along the features found at fault, to be tested on later rows.
+        """A frozen repair of one model's quantiles or mean, to be tested on later rows.
 
         It is fitted on the audited rows. The result of a monitor, of large files or of Spark has none, so pass it
-        some. The default `model` is the one with the most series flagged.
+        some. The default `model` is the one with the most series flagged. `cost` is what a unit too few and a unit too
+        many cost, and has the savings told in money.
 
         Raises:
-            InputError: If the audit found nothing that a fixed change would help.
+            InputError: If no fixed change helps on the later part of those rows.
         """
         own = self._data.model(model)
         if forecasts is not None:
             request = own.plan.job.request
             gathered = gather(request, Tables.of(request, forecasts, actuals, context), Earlier(self.mapping))
-            return proposed_repair(own, gathered.with_zeros(request).frame)
+            return proposed_repair(own, gathered.with_zeros(request).frame, cost)
         if not own.history.has_rows(own.positions).all():
             raise InputError("this result has kept no rows to fit a repair on; pass propose some of those audited")
-        return proposed_repair(own, own.history.sample())
+        return proposed_repair(own, own.history.sample(), cost)
 
     def plot_hit_rates(
         self, ids: Any = None, *, quantile: float | None = None, horizon: int | None = None, model: str | None = None

@@ -23,7 +23,7 @@ from ..quantile_options import flag_columns, flag_positions
 from ..repair.repair import Repair
 from ..repair.request import repair_request, with_roles_of
 from ..repair.rows import RepairedRows
-from ..rivals import RivalOptions, rivals_request
+from ..rivals import PINBALL, RivalOptions, rivals_request
 from .ledger import CompareLedger
 from .rule import CompareRule
 
@@ -59,6 +59,8 @@ class CompareJob(Job[CompareOptions, CompareRule]):
         repair = options.challenger if isinstance(options.challenger, Repair) else None
         if repair is not None:
             options = with_roles_of(repair, options)
+            if repair.is_mean and options.loss == PINBALL:
+                options = replace(options, loss="squared")
         if options.missing is None:
             options = replace(options, missing="tie")
         CompareRule({0.5: (1, 2)}, [1], options.alpha, options.missing)  # The core checks the numbers.

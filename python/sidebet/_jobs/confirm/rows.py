@@ -1,6 +1,7 @@
 """A fixed correction row by row, with no outcomes: its payoffs, and the corrected predictive."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,13 @@ class Rows:
 
     def evaluate(self, outcomes: Array | float, *, strict: bool = True) -> Array:
         """Each row's log payoff at an outcome, and the mean and variance of its corrected predictive."""
+        return self._evaluated(outcomes, partial(self._rule.core.evaluate, strict=strict)).reshape(-1, 3).T
+
+    def _evaluated(self, outcomes: Array | float, evaluate: Callable[[Panel], Array]) -> Array:
         column = np.array(np.broadcast_to(outcomes, self.height), "f8")
         panel = Panel(np.array([0, self.height], np.uintp), [Column(column), *self._columns])
         try:
-            return self._rule.core.evaluate(panel, strict).reshape(-1, 3).T
+            return evaluate(panel)
         except _core.BadRow as fault:
             columns = [number_column(pl.Series("outcome", column), ""), *self._inputs]
             raise bad_row(fault, columns, "row {}".format) from None
@@ -48,7 +52,7 @@ class Rows:
     def by_class(self) -> Array:
         """The log payoff of each class, with shape (rows, classes)."""
         assert isinstance(self.source, Categorical)
-        return np.column_stack([self.evaluate(index)[0] for index in range(len(self.source.probabilities))])
+        return self._evaluated(0, self._rule.core.evaluate_classes).reshape(-1, len(self.source.probabilities))
 
     def corrected(self) -> Parameters:
         """The parameters of the corrected predictive. A categorical one's are named by its labels."""

@@ -42,7 +42,8 @@ def rank(
     """Order any number of models by their loss, and say which are beaten beyond chance.
 
     A model is beaten if another has the lower loss in most periods, and in total, on the rows that both have. The
-    chance that any model is ever wrongly called so is at most `alpha`. The other options are those of `sidebet.compare`.
+    chance that any model is ever wrongly called so is at most `alpha`. The other options are those of
+    `sidebet.compare`.
 
     Args:
         models: The names of models in the table, or of columns if there is one `quantile` or another `loss`. Or it

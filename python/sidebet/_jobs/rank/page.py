@@ -58,7 +58,7 @@ def _section(ranked: Ranked, board: Board, *, has_plot: bool) -> Section:
     cells = []
     for name, loss, excess, lost, *best_in, verdict in rows[:_MOST_ROWS]:
         model = Fault(name, loss and f"loss {loss}")
-        standing = Fault(verdict.capitalize(), "".join(f"and the best in {count}" for count in best_in))
+        standing = Fault(verdict.capitalize(), "".join(f"with the lowest loss in {count}" for count in best_in))
         cells.append([model, standing, Fault(excess and f"{excess} loss,", lost and f"and higher in {lost} {periods}")])
     pictures = [Picture("Shorter is better.", partial(plot_of_ranking, ranked, board))] if has_plot else []
     footnote = f"{len(rows) - _MOST_ROWS:,} more models have higher losses." if len(rows) > _MOST_ROWS else ""

@@ -1,189 +1,185 @@
-"""Choosing and sizing the terms of a repair.
+"""Fitting a repair: its terms are chosen on the earlier rows, judged on the later ones, and then sized on all."""
 
-Terms are added one at a time, each where the hit rate is then furthest off, and sized to minimise pinball loss. None of
-this bears on validity, which comes from testing the repair on later rows.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ..._base.arrays import Array
-from ..._base.columns import plain_text
+from ..._base.columns import key_texts, plain_text
 from ..._base.words import rounded
+from ..._core import InputError
+from ..._schema.keys import to_ticks
 from ..._schema.mapping import ColumnMap
+from .candidates import MOST_LABELS, scales_of
+from .refine import Refinement, refinements, refitted
 from .repair import Repair
 from .rows import RepairedRows
-from .terms import UNITS, Scale, Term, scale_name
+from .sample import Sample
+from .search import LEAST_SAVING, fleet_terms, sized
+from .terms import HORIZON, Term, Validation
 
-_MOST_TERMS = 8
-_MOST_ROWS = 50_000
-_MOST_LABELS = 64
-#: A term needs a hit rate that is off by this many standard errors, and by this many standard deviations of a hit.
-_CLEAR, _NOTICEABLE = 3.0, 0.03
-#: Each unit must gain this much more than the plainer ones before it.
-_BETTER = 1.02
+#: The share of the rows that is kept for validation.
+_LATER = 0.3
+#: The terms of a whole fleet are fitted on this many rows at most.
+_MOST_ROWS = 40_000
+#: The gain on the later rows is judged by how it varies over this many stretches of their time.
+_STRETCHES = 12
+_LEAST_GAIN = 0.002
 
-
-class Lead(NamedTuple):
-    """Some series, and the features at fault in them."""
-
-    group: str | None
-    cohort: int | None
-    features: Sequence[str]
+Cost = tuple[float, float]
 
 
-def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, leads: Sequence[Lead]) -> Repair:
-    """Give terms to a repair that has its features, cohorts and horizons. Every row has an outcome."""
+class _Rows(NamedTuple):
+    """Some rows, and a sample of them if they are many."""
+
+    every: RepairedRows
+    some: RepairedRows
+
+    @classmethod
+    def of(cls, repair: Repair, frame: pl.DataFrame, mapping: ColumnMap) -> "_Rows":
+        every = RepairedRows(repair, frame, mapping)
+        if frame.height <= _MOST_ROWS:
+            return cls(every, every)
+        chosen = np.sort(np.random.default_rng(0).choice(frame.height, _MOST_ROWS, replace=False))
+        return cls(every, RepairedRows(repair, frame[chosen], mapping))
+
+
+class _Choice(NamedTuple):
+    """The terms of one level, as fitted on the earlier rows."""
+
+    fleet: list[Term]
+    refinements: list[Refinement]
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.fleet, *(one.term for one in self.refinements)]
+
+    @property
+    def sizes(self) -> int:
+        """How many numbers were fitted."""
+        return len(self.fleet) + sum(len(one.term.sizes) for one in self.refinements)
+
+
+def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, cost: Cost | None, doubt: float) -> Repair | None:
+    """Give terms to a repair that has its features and horizons, unless none help. Every row has an outcome.
+
+    The gain on the later rows must be `doubt` standard errors at least.
+    """
+    from threadpoolctl import threadpool_limits
+
+    frame = frame.filter(RepairedRows(blank, frame, mapping).is_included)
+    # The order of the rows decides the sample and the rounding, so it must not depend on the types of the keys.
+    frame = frame.sort(pl.lit(key_texts(frame, mapping.series)), *mapping.keys.columns)
+    # The matrices are small, and threads that wait for a busy core would make them many times slower.
+    with threadpool_limits(1, "blas"):
+        return _fitted(blank, frame, mapping, cost, doubt)
+
+
+def _fitted(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, cost: Cost | None, doubt: float) -> Repair | None:
+    ticks = to_ticks(frame[mapping.time])
+    is_later = ticks > (np.quantile(ticks, 1 - _LATER, method="lower") if len(ticks) else 0)
+    if not is_later.any():
+        raise InputError("a repair is judged on the later part of its rows, so they need to span more times")
+
+    first = _prepared(blank, frame.filter(~is_later), mapping)
+    earlier, later = (_Rows.of(first, frame.filter(own), mapping) for own in (~is_later, is_later))
+    choices = {level: _chosen(earlier, later, mapping, level) for level in blank.forecasts}
+    first = replace(first, terms=[term for choice in choices.values() for term in choice.terms])
+    validation = _validation(first, later.every.frame, mapping, cost, doubt)
+    if validation is None:
+        return None
+
+    final = _prepared(blank, frame, mapping)
+    rows = _Rows.of(final, frame, mapping)
+    terms = []
+    for level, choice in choices.items():
+        savings = _savings(Sample(later.every, mapping.outcome, level, choice.terms), choice.terms, validation)
+        resized = zip(_on_all_rows(rows, mapping, level, choice), savings, strict=True)
+        terms += [replace(term, saving=saving) for term, saving in resized if term.size or term.sizes]
+    return _trimmed(replace(final, terms=terms, validation=validation))
+
+
+def _prepared(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap) -> Repair:
+    """With the scales and labels of these rows."""
     rows = RepairedRows(blank, frame, mapping)
     texts = [name for name, kind in blank.features.items() if kind == "label"]
     seen = {name: plain_text(frame[name]).drop_nulls().unique().sort() for name in texts}
-    labels = {name: some.to_list() for name, some in seen.items() if len(some) <= _MOST_LABELS}
+    labels = {name: some.to_list() for name, some in seen.items() if len(some) <= MOST_LABELS}
     is_positive = bool(rows.numbers(mapping.outcome).min() >= 0)
-    repair = replace(blank, scales=dict(_scales(rows)), labels=labels, is_positive=is_positive)
-    every = RepairedRows(repair, frame, mapping)
-    for lead in sorted(leads, key=lambda lead: lead.cohort is not None):
-        inside = every.within(lead.group, lead.cohort)
-        # What is wrong with a fleet is learned from its series that have no fault of their own, if they are most.
-        others = [every.within(None, cohort) for cohort in range(len(repair.cohorts)) if lead.cohort is None]
-        usual = inside & ~np.any(others, 0)
-        chosen = np.flatnonzero(usual if 2 * usual.sum() > inside.sum() else inside)
-        chosen = np.sort(np.random.default_rng(0).permutation(chosen)[:_MOST_ROWS])
-        rows = RepairedRows(repair, frame[chosen], mapping)
-        terms = [
-            term for level in repair.forecasts for term in _terms(rows, rows.numbers(mapping.outcome), level, lead)
-        ]
-        repair = replace(repair, terms=[*repair.terms, *terms])
-    return _trimmed(repair)
+    return replace(blank, scales=scales_of(rows), labels=labels, is_positive=is_positive)
 
 
-def _scales(rows: RepairedRows) -> Iterator[tuple[str, Scale]]:
-    levels = list(rows.forecasts)
-    for feature, kind in rows.repair.features.items():
-        for level in {"number": levels[:1], "forecast": levels}.get(kind, []):
-            term = Term(quantile=level, size=0, unit="amount", feature=feature)
-            values = pl.DataFrame({"key": rows.keys, "value": rows.raw(term)}).filter(pl.col("value").abs() < 1e150)
-            value = pl.col("value")
-            step, mean = values.select(step=(value - value.mean().over("key")).std(), mean=value.mean()).row(0)
-            if step:
-                # Thousandths of a step are enough, and keep the JSON short.
-                by_series = values.group_by("key").agg(value.mean()).sort("key").rows()
-                digits = 3 - int(np.floor(np.log10(step)))
-                means = {key: round(own, digits) for key, own in by_series}
-                yield scale_name(term, kind), Scale(step=rounded(step, 2), mean=round(mean, digits), means=means)
+def _chosen(earlier: _Rows, later: _Rows, mapping: ColumnMap, level: float) -> _Choice:
+    fitting, judging = (Sample(rows.some, mapping.outcome, level) for rows in (earlier, later))
+    if not len(fitting.errors) or not len(judging.errors):
+        return _Choice([], [])
+    fleet = fleet_terms(fitting, judging)
+    owners = ["series"] if mapping.group is None else ["group", "series"]
+
+    def refined(start: list[Term]) -> tuple[_Choice, float]:
+        fitting, judging = (Sample(rows.every, mapping.outcome, level, start) for rows in (earlier, later))
+        found = [one for per in owners for one in refinements(fitting, judging, per, fleet)]
+        return _Choice(start, found), judging.loss(judging.errors)
+
+    shared, shared_loss = refined(fleet)
+    if not fleet or not shared.refinements:
+        return shared
+    # The fault of a few series can pass for one of the fleet, which all the others must then undo.
+    own, own_loss = refined([])
+    return own if own_loss <= shared_loss * (1 + LEAST_SAVING) and own.sizes < shared.sizes else shared
 
 
-def _candidates(rows: RepairedRows, level: float, lead: Lead) -> Iterator[Term]:
-    constant = Term(quantile=level, size=0, unit="amount", group=lead.group, cohort=lead.cohort)
-    yield constant
-    for feature in lead.features:
-        kind = rows.repair.features[feature]
-        term = replace(constant, feature=feature)
-        if kind != "forecast":
-            counts = rows.labels(feature).drop_nulls().alias("label").value_counts()
-            common = counts.sort("count", "label", descending=[True, False])["label"].head(_MOST_LABELS)
-            yield from (replace(term, condition=label) for label in common)
-        if kind in ("number", "forecast") and scale_name(term, kind) in rows.repair.scales:
-            yield term
+def _savings(later: Sample, terms: Sequence[Term], validation: Validation) -> list[float | None]:
+    """How much worse each term's absence would make the later rows. The sample has all the terms."""
+    if validation.cost is not None and later.level != validation.ordered:
+        return [None] * len(terms)
+    each = len(later.errors) * len(later.rows.forecasts) if validation.cost is None else 1
+    now = later.objective.losses(later.errors, validation.cost).sum()
+    without = (later.objective.losses(later.errors + later.change(term), validation.cost).sum() for term in terms)
+    return [rounded((loss - now) / each, 3) for loss in without]
 
 
-def _terms(rows: RepairedRows, outcomes: Array, level: float, lead: Lead) -> list[Term]:
-    with np.errstate(invalid="ignore"):
-        errors = outcomes - rows.moved(level)
-    is_used = np.abs(errors) < 1e150
-    errors = errors[is_used]
-    candidates = list(_candidates(rows, level, lead))
-    is_censored = rows.is_censored[is_used]
-    values = np.array([rows.value(term)[is_used] for term in candidates], "f4")
-    horizons: list[int | None] = [None, *rows.repair.leads]
-    masks = np.array([np.ones(len(errors)), *(rows.horizons[is_used] == name for name in horizons[1:])], "f4").T
-    weights = np.abs(values) ** 2 @ masks
-    is_free = np.ones((len(candidates), len(horizons)), bool)
-    chosen: list[tuple[Term, Array]] = []
-
-    def refit(at: int, units: Sequence[str]) -> None:
-        nonlocal errors
-        term, along = chosen[at]
-        errors = errors + term.size * along
-        best = -1.0
-        for unit in units:
-            along = rows.along(replace(term, unit=unit))[is_used]
-            size = rounded(_safest_size(errors, along, level, is_censored), 2)
-            gain = _loss(errors, level, is_censored) - _loss(errors - size * along, level, is_censored)
-            if gain > best * _BETTER:
-                best = gain
-                chosen[at] = replace(term, unit=unit, size=size), along
-        errors = errors - chosen[at][0].size * chosen[at][1]
-
-    while len(chosen) < _MOST_TERMS:
-        excess = np.abs(_excess(values, masks, _settled(errors, is_censored), level)) / np.sqrt(level * (1 - level))
-        surprise = np.where(is_free & (excess > _NOTICEABLE * weights), excess / np.sqrt(weights + 1), 0)
-        candidate, horizon = np.unravel_index(surprise.argmax(), surprise.shape)
-        if surprise[candidate, horizon] < _CLEAR:
-            break
-        is_free[candidate, horizon] = False
-        chosen.append((replace(candidates[candidate], horizon=horizons[horizon]), np.zeros(len(errors))))
-        refit(-1, UNITS)
-        for at in range(len(chosen) - 1):
-            refit(at, [chosen[at][0].unit])
-    for _ in range(2):
-        for at in range(len(chosen)):
-            refit(at, UNITS)
-    return [term for term, _ in chosen if term.size]
+def _validation(
+    repair: Repair, frame: pl.DataFrame, mapping: ColumnMap, cost: Cost | None, doubt: float
+) -> Validation | None:
+    """How a repair does on these rows once it has been rounded and put in order, if it clearly helps."""
+    rows = RepairedRows(repair, frame, mapping)
+    repaired = RepairedRows(repair, frame.with_columns(rows.repaired().values()), mapping)
+    times, positions = np.unique(to_ticks(frame[mapping.time]), return_inverse=True)
+    stretches = positions * _STRETCHES // len(times)
+    # The amount that costs least is the quantile of this level.
+    ordered = None if cost is None else min(repair.forecasts, key=lambda level: abs(level - cost[0] / sum(cost)))
+    totals = np.zeros((2, _STRETCHES))
+    count = 0
+    for level in repair.forecasts if ordered is None else [ordered]:
+        for total, own in zip(totals, (rows, repaired), strict=True):
+            sample = Sample(own, mapping.outcome, level)
+            total += np.bincount(stretches[sample.is_used], sample.objective.losses(sample.errors, cost), _STRETCHES)
+        count += len(sample.errors)
+    gains = (totals[0] - totals[1])[np.unique(stretches)]
+    error = gains.std(ddof=1) * len(gains) ** 0.5 if len(gains) > 1 else 0
+    if gains.sum() <= max(_LEAST_GAIN * totals[0].sum(), doubt * error):
+        return None
+    before, after = (rounded(total / (count if cost is None else 1), 4) for total in totals.sum(1))
+    return Validation(rows=frame.height, before=before, after=after, cost=cost, ordered=ordered)
 
 
-def _excess(values: Array, masks: Array, errors: Array, level: float) -> Array:
-    """For each candidate and horizon, the weighted hits beyond the level that ties cannot explain."""
-    centre = (values * ((np.sign(-errors) + 1) / 2 - level).astype("f4")) @ masks
-    slack = (np.abs(values) * (errors == 0)) @ masks / 2
-    return np.asarray(centre - centre.clip(-slack, slack))
-
-
-def _settled(errors: Array, is_censored: Array) -> Array:
-    """A censored outcome that is not above its forecast counts as a tie."""
-    return np.where(is_censored, np.maximum(errors, 0), errors)
-
-
-def _safest_size(errors: Array, along: Array, level: float, is_censored: Array) -> float:
-    """The size nearest to 0 that is best for some values of the censored outcomes, and so never goes too far."""
-    if not is_censored.any():
-        return _best_size(errors, along, level)
-    highest = np.where(is_censored, np.inf, errors)
-    least = _best_size(np.where(along < 0, highest, errors), along, level)
-    greatest = _best_size(np.where(along > 0, highest, errors), along, level)
-    return float(np.clip(0, least, greatest))
-
-
-def _best_size(errors: Array, along: Array, level: float) -> float:
-    """The multiple of `along` that leaves the least pinball loss, which is a weighted quantile of the ratios."""
-    errors, along = errors[along != 0], along[along != 0]
-    if not len(along):
-        return 0.0
-    order = np.argsort(ratios := errors / along)
-    wanted = np.abs(along) @ np.where(along > 0, level, 1 - level)
-    return float(ratios[order[min(np.searchsorted(np.abs(along)[order].cumsum(), wanted), len(order) - 1)]])
-
-
-def _loss(errors: Array, level: float, is_censored: Array) -> float:
-    errors = _settled(errors, is_censored)
-    return float(np.maximum(level * errors, (level - 1) * errors).sum())
+def _on_all_rows(rows: _Rows, mapping: ColumnMap, level: float, choice: _Choice) -> list[Term]:
+    fleet = sized(Sample(rows.some, mapping.outcome, level), choice.fleet)
+    sample = Sample(rows.every, mapping.outcome, level, fleet)
+    return [*fleet, *(refitted(sample, one) for one in choice.refinements)]
 
 
 def _trimmed(repair: Repair) -> Repair:
-    """With only the features, scales, cohorts and horizons that its terms use, and the terms in order of level."""
-    terms = sorted(repair.terms, key=lambda term: term.quantile)
-    features = {name: kind for name, kind in repair.features.items() if any(term.feature == name for term in terms)}
-    slopes = {scale_name(term, features[term.feature]) for term in terms if term.feature is not None}
-    cohorts = sorted({term.cohort for term in terms if term.cohort is not None})
+    """With only the features, scales and horizons that its terms use."""
+    features = {name for term in repair.terms for name in term.features}
+    scales = {name for term in repair.terms for name in repair.scales_of(term)}
     return replace(
         repair,
-        terms=[term if term.cohort is None else replace(term, cohort=cohorts.index(term.cohort)) for term in terms],
-        features=features,
+        features={name: kind for name, kind in repair.features.items() if name in features},
         labels={name: labels for name, labels in repair.labels.items() if name in features},
-        scales={name: scale for name, scale in repair.scales.items() if name in slopes},
-        cohorts=[repair.cohorts[at] for at in cohorts],
-        leads=repair.leads if any(term.horizon is not None for term in terms) else {},
+        scales={name: scale for name, scale in repair.scales.items() if name in scales},
+        leads=repair.leads if HORIZON in features else {},
     )

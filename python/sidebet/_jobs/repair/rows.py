@@ -1,16 +1,22 @@
 """What the terms of a repair add to the forecasts of a table's rows."""
 
+import math
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
-from ..._base.arrays import Array
+from ..._base.arrays import Array, rate
 from ..._base.columns import key_texts, plain_text, to_floats
 from ..._core import InputError
 from ..._panel.columns import BLANK_LABEL, calendar_column, flag_column
+from ..._read.input import RUN
 from ..._schema.mapping import ColumnMap
-from .terms import RepairTerms, Term, scale_name
+from .terms import FORECAST, USUAL, Condition, RepairTerms, Term, scale_name
+
+T = TypeVar("T")
 
 #: A slope stops this many steps from the usual level.
 _REACH = 4
@@ -27,7 +33,7 @@ class RepairedRows:
         self._mapping = mapping
         (self.columns,) = mapping.models.values()
         self.forecasts = {level: self.numbers(name, "a forecast") for level, name in self.columns.items()}
-        self._values: dict[tuple[str | None, ...], Array] = {}
+        self._known: dict[object, Any] = {}
 
     def numbers(self, name: str, role: str = "a feature") -> Array:
         return to_floats(self.frame[name], role)
@@ -36,10 +42,16 @@ class RepairedRows:
     def keys(self) -> pl.Series:
         return key_texts(self.frame, self._mapping.series)
 
+    def owners(self, per: str) -> pl.Series:
+        """The key of each row's series, or the name of its group."""
+        return self.keys if per == "series" else plain_text(self.frame[self.repair.columns["group"]]).fill_null("")
+
     @cached_property
     def leads(self) -> Array:
         """How far ahead each row looks, as its horizon or else as the time since its origin."""
         keys = self._mapping.keys
+        if self._mapping.start == RUN and self.repair.columns.get("start") != RUN:
+            return self._leads_in_runs()
         if isinstance(keys.horizon, str):
             return self.numbers(keys.horizon, "the horizon")
         if keys.origin is None:
@@ -50,11 +62,16 @@ class RepairedRows:
         )
         return (time.cast(pl.Float64) - origin.cast(pl.Float64)).to_numpy()
 
-    @cached_property
-    def horizons(self) -> Array:
-        """The audited horizon that is nearest to each row's."""
-        names, leads = np.array(sorted(self.repair.leads.items(), key=lambda pair: pair[1])).T
-        return np.asarray(names[np.searchsorted((leads[1:] + leads[:-1]) / 2, self.leads)])
+    def _leads_in_runs(self) -> Array:
+        """A run that does not say its origin has the audit's horizons in turn."""
+        keys, leads = self._mapping.keys, sorted(self.repair.leads.values())
+        steps = self.frame.select(pl.col(keys.time).rank("dense").over(*keys.series, str(keys.origin))).to_series()
+        if (steps > len(leads)).any():
+            raise InputError(
+                f"the repair knows {len(leads)} horizons, but a run here has {steps.max()!r} times; if there are "
+                "several runs, give them the column that the audit had for their origins or horizons"
+            )
+        return np.asarray(np.array(leads)[steps.to_numpy() - 1])
 
     def labels(self, feature: str) -> pl.Series:
         kind = self.repair.features[feature]
@@ -79,37 +96,69 @@ class RepairedRows:
             )
         return labels.fill_null(BLANK_LABEL)
 
-    def raw(self, term: Term) -> Array:
-        is_own = self.repair.features[str(term.feature)] == "forecast"
-        return self.forecasts[term.quantile] if is_own else self.numbers(str(term.feature))
+    def _remembered(self, key: object, work: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = work()
+        return cast(T, self._known[key])
 
-    def value(self, term: Term) -> Array:
-        """Of its feature: 1 where it meets the condition, or the steps from its usual level, which are 0 if blank."""
-        if term.feature is None:
-            return np.ones(self.frame.height)
-        key = scale_name(term, self.repair.features[term.feature]), term.condition
-        if key not in self._values and term.condition is not None:
-            self._values[key] = self.labels(term.feature).eq_missing(term.condition).to_numpy()
-        elif key not in self._values:
-            scale = self.repair.scales[key[0]]
-            usual = self.keys.replace_strict(dict(scale.means), default=scale.mean, return_dtype=pl.Float64)
-            steps = (self.raw(term) - usual.to_numpy()) / scale.step
-            self._values[key] = np.where(np.isfinite(steps), steps.clip(-_REACH, _REACH), 0)
-        return self._values[key]
+    def _usual(self, scale: str) -> Array:
+        """The mean of each row's series, or NaN if that is new."""
+        means = self.repair.scales[scale].means
+        return self._remembered(scale, lambda: _looked_up(self.keys, means, math.nan))
 
-    def within(self, group: str | None, cohort: int | None) -> Array:
-        """The rows of these series that are not excluded."""
-        if (key := (None, group, str(cohort))) not in self._values:
-            inside = np.ones(self.frame.height, bool)
-            columns = self.repair.columns
-            if group is not None:
-                inside &= plain_text(self.frame[columns["group"]]).fill_null("").eq(group).to_numpy()
-            if cohort is not None:
-                inside &= self.keys.is_in(list(self.repair.cohorts[cohort])).to_numpy()
-            if columns.get("exclude") is not None:
-                inside &= ~flag_column(self.frame[columns["exclude"]]).column.eq_missing(True).to_numpy()
-            self._values[key] = inside
-        return self._values[key]
+    @cached_property
+    def centres(self) -> Array:
+        """The size of each row's forecasts."""
+        return np.asarray(np.abs(self.forecasts[min(self.forecasts)] / 2 + self.forecasts[max(self.forecasts)] / 2))
+
+    def unit(self, name: str, level: float) -> Array:
+        """A new series is taken to be at its usual level."""
+        match name:
+            case "amount":
+                return np.ones(self.frame.height)
+            case "forecast":
+                unit = np.abs(self.forecasts[level])
+            case "gap":
+                unit = np.abs(self.forecasts[max(self.forecasts)] - self.forecasts[min(self.forecasts)])
+            case "usual":
+                unit = np.where(np.isnan(self._usual(USUAL)), self.centres, self._usual(USUAL))
+            case _:
+                unit = self.forecasts[level] - self._usual(scale_name(FORECAST, "forecast", level))
+        return np.where(np.isfinite(unit), unit, 0)
+
+    def measure(self, feature: str, level: float) -> Array:
+        """The values that the bands of a feature divide."""
+        kind = self.repair.features[feature]
+        if kind == "forecast":
+            return np.nan_to_num(rate(self.unit("excess", level), self.unit("usual", level)))
+        values = self.leads if kind == "horizon" else self.numbers(feature)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def meets(self, condition: Condition, level: float) -> Array:
+        feature = condition.feature
+        if condition.label is not None:
+            labels = self._remembered(("labels", feature), lambda: self.labels(feature))
+            return self._remembered(condition, lambda: labels.eq_missing(condition.label).to_numpy())
+        values = self._remembered((feature, level), lambda: self.measure(feature, level))
+        above = -math.inf if condition.above is None else condition.above
+        up_to = math.inf if condition.up_to is None else condition.up_to
+        return np.asarray((above < values) & (values <= up_to))
+
+    def steps(self, feature: str, level: float) -> Array:
+        """How many steps a number is from its usual level, or 0 if it is blank."""
+        kind = self.repair.features[feature]
+        name = scale_name(feature, kind, level)
+        scale = self.repair.scales[name]
+        values = self.forecasts[level] if kind == "forecast" else self.numbers(feature)
+        steps = (values - np.nan_to_num(self._usual(name), nan=scale.mean)) / scale.step
+        return np.where(np.isfinite(steps), steps.clip(-_REACH, _REACH), 0)
+
+    @cached_property
+    def is_included(self) -> Array:
+        name = self.repair.columns.get("exclude")
+        if name is None:
+            return np.ones(self.frame.height, bool)
+        return np.asarray(~flag_column(self.frame[name]).column.eq_missing(True).to_numpy())
 
     @cached_property
     def is_censored(self) -> Array:
@@ -117,21 +166,21 @@ class RepairedRows:
         name = self._mapping.censored
         return np.zeros(self.frame.height, bool) if name is None else self.frame[name].eq_missing(True).to_numpy()
 
-    def unit(self, term: Term) -> Array:
-        if term.unit == "amount":
-            return np.ones(self.frame.height)
-        ends = self.forecasts[min(self.forecasts)], self.forecasts[max(self.forecasts)]
-        unit = np.abs(self.forecasts[term.quantile] if term.unit == "forecast" else ends[1] - ends[0])
-        return np.where(np.isfinite(unit), unit, 0)
-
     def along(self, term: Term) -> Array:
         """What a size of 1 adds."""
-        chosen = self.within(term.group, term.cohort) & (term.horizon is None or self.horizons == term.horizon)
-        return np.asarray(self.value(term) * self.unit(term) * chosen)
+        level = term.quantile
+        along = self._remembered((term.unit, level, "unit"), lambda: self.unit(term.unit, level) * self.is_included)
+        for condition in term.conditions:
+            along = along * self.meets(condition, level)
+        return along if term.slope is None else along * self.steps(term.slope, level)
+
+    def change(self, term: Term) -> Array:
+        size = term.size if term.per is None else _looked_up(self.owners(term.per), term.sizes, 0)
+        return np.asarray(size * self.along(term))
 
     def moved(self, level: float) -> Array:
         terms = (term for term in self.repair.terms if term.quantile == level)
-        return sum((term.size * self.along(term) for term in terms), self.forecasts[level])
+        return sum(map(self.change, terms), self.forecasts[level])
 
     def repaired(self) -> dict[float, pl.Series]:
         """Sorting a row's quantiles never raises their total pinball loss."""
@@ -152,3 +201,8 @@ class RepairedRows:
             level: pl.Series(name, values, nan_to_null=True).cast(dtype)
             for (level, name), values, dtype in zip(self.columns.items(), matrix.T, types, strict=True)
         }
+
+
+def _looked_up(keys: pl.Series, values: Mapping[str, float], default: float) -> Array:
+    known = pl.Series(list(values), dtype=pl.String), pl.Series(list(values.values()), dtype=pl.Float64)
+    return keys.replace_strict(*known, default=default, return_dtype=pl.Float64).to_numpy()

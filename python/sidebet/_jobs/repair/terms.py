@@ -4,31 +4,61 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._base.checks import Moment, by_level, checked_moment, choice, column_name, listed, number, whole
+from ..._base.checks import Moment, by_level, checked_moment, choice, column_name, listed, number
 from ..._base.codec import saved_as
 from ..._core import InputError
 from ..._panel.columns import BLANK_LABEL
 
-#: What a term's size is a multiple of: the forecast's own size, 1, or the gap between the outermost quantiles.
-UNITS = "forecast", "amount", "gap"
-KINDS = "flag", "label", "calendar", "number", "forecast"
+#: What a term's size is a multiple of. The first two are the forecast's own size and 1. The `gap` is that between the
+#: outermost quantiles, `usual` is the usual size of the series' forecasts, and `excess` is how far the forecast is
+#: above its own usual level.
+UNITS = "forecast", "amount", "gap", "usual", "excess"
+KINDS = "flag", "label", "calendar", "number", "forecast", "horizon"
+#: The features that every table has, and the scale that has the usual size of each series.
+FORECAST = "forecast_level"
+HORIZON = "(horizon)"
+USUAL = "(usual)"
+#: A term may have a size for each of these.
+OWNERS = "group", "series"
 
 
-@saved_as("term")
+@saved_as("repair.condition")
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """That a feature has a `label`, or else that it is `above` one value and `up_to` another, where those are given.
+
+    A number is in its own units and a horizon is a lead. The forecast is its excess, as a share of the usual size.
+    """
+
+    feature: str
+    label: str | None = None
+    above: float | None = None
+    up_to: float | None = None
+
+
+@saved_as("repair.term")
 @dataclass(frozen=True, kw_only=True)
 class Term:
-    """Adds `size` times its unit to one quantile, in the rows that meet all its conditions."""
+    """Adds its size times its unit to one forecast, in the rows that meet all its conditions."""
 
     quantile: float
-    size: float
+    size: float = 0.0
     unit: str
-    feature: str | None = None
-    #: The label that the feature must have. A number has only "(blank)"; with None the term is a slope.
-    condition: str | None = None
-    horizon: int | None = None
-    group: str | None = None
-    #: The position of its series in the repair's `cohorts`.
-    cohort: int | None = None
+    conditions: Sequence[Condition] = ()
+    #: A number by whose steps from its usual level the term is multiplied.
+    slope: str | None = None
+    #: If it is one of the `OWNERS`, each of those has its own size in `sizes`, or else none.
+    per: str | None = None
+    sizes: Mapping[str, float] = field(default_factory=dict)
+    #: How much worse the validation rows would have been without it: in mean loss, or in money.
+    saving: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "conditions", tuple(self.conditions))
+
+    @property
+    def features(self) -> list[str]:
+        return [*(condition.feature for condition in self.conditions), *([] if self.slope is None else [self.slope])]
 
 
 @saved_as("scale")
@@ -41,8 +71,22 @@ class Scale:
     means: Mapping[str, float]
 
 
-def scale_name(term: Term, kind: str) -> str:
-    return f"{term.feature} {term.quantile:g}" if kind == "forecast" else str(term.feature)
+@saved_as("repair.validation")
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    """How the terms did on the latest rows, when they had been fitted on the others."""
+
+    rows: int
+    #: The mean loss without them and with them, or with `cost` the total in money.
+    before: float
+    after: float
+    #: What a unit too few and a unit too many cost, and the level whose forecast is taken for the amount ordered.
+    cost: Sequence[float] | None = None
+    ordered: float | None = None
+
+
+def scale_name(feature: str, kind: str, level: float) -> str:
+    return f"{feature} {level:g}" if kind == "forecast" else feature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +96,10 @@ class RepairTerms:
     terms: Sequence[Term]
     #: The last time whose outcomes it saw.
     last_time: Moment
-    #: The column of each level, and the name of their model if it has one.
+    #: The column of each level, and the name of their model if it has one. A mean has the level 0.5.
     forecasts: Mapping[float, str]
     model: str | None = None
+    is_mean: bool = False
     #: The roles that the audit gave to other columns.
     columns: Mapping[str, Any]
     #: The kind of each feature in use, and the scale of each number.
@@ -62,8 +107,6 @@ class RepairTerms:
     scales: Mapping[str, Scale] = field(default_factory=dict)
     #: The labels that each text feature had, if they were few.
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    #: The keys of the series that a term may be confined to.
-    cohorts: Sequence[Sequence[str]] = ()
     #: If terms differ by horizon: how far ahead each looks, as a horizon or in seconds or steps since the origin.
     leads: Mapping[int, float] = field(default_factory=dict)
     #: Forecasts that move are rounded to multiples of this.
@@ -72,13 +115,13 @@ class RepairTerms:
     is_positive: bool = False
     #: Features at fault that it cannot use.
     unused: Sequence[str] = ()
+    validation: Validation | None = None
 
     def __post_init__(self) -> None:
         for name, value in {
             "last_time": checked_moment("last_time", self.last_time),
             "forecasts": by_level("forecasts", self.forecasts),
             "terms": tuple(listed("terms", self.terms)),
-            "cohorts": tuple(tuple(map(str, keys)) for keys in self.cohorts),
             "columns": {role: tuple(one) if isinstance(one, list) else one for role, one in self.columns.items()},
             "labels": {name: tuple(map(str, labels)) for name, labels in self.labels.items()},
             "unused": tuple(self.unused),
@@ -90,6 +133,11 @@ class RepairTerms:
             for one in value if role == "series" and isinstance(value, tuple) else [value]:
                 if not isinstance(one, str | int | None):
                     raise InputError(f"the {role} of a repair must be a column's name, got {one!r}")
+        self._check_numbers()
+        for term in self.terms:
+            self._check(term)
+
+    def _check_numbers(self) -> None:
         steps = [] if self.resolution is None else [self.resolution]
         for scale in self.scales.values():
             steps.append(scale.step)
@@ -100,21 +148,39 @@ class RepairTerms:
                 raise InputError(f"the steps of a repair must be positive, got {step}")
         for lead in self.leads.values():
             number("a lead", lead)
-        for term in self.terms:
-            self._check(term)
+        if (validation := self.validation) is not None:
+            for value in validation.rows, validation.before, validation.after:
+                number("each number of a validation", value)
+            choice("the level that is ordered", validation.ordered, [None, *self.forecasts])
 
     def _check(self, term: Term) -> None:
-        number("the size of a term", term.size)
+        for size in term.size, *term.sizes.values(), term.saving or 0:
+            number("the size of a term", size)
         choice("the quantile of a term", term.quantile, list(self.forecasts))
         choice("the unit of a term", term.unit, UNITS)
-        choice("the horizon of a term", term.horizon, [None, *self.leads])
-        if term.cohort is not None:
-            whole("the cohort of a term", term.cohort, 0, len(self.cohorts) - 1)
-        if term.group is not None:
+        if choice("what a term has sizes for", term.per, [None, *OWNERS]) == "group":
             column_name("the group column", self.columns.get("group"))
-        if choice("the feature of a term", term.feature, [None, *self.features]) is not None:
-            kind = choice("the kind of a feature", self.features[str(term.feature)], KINDS)
-            if kind == "forecast" or (kind == "number" and term.condition != BLANK_LABEL):
-                choice("a slope", (scale_name(term, kind), term.condition), [(name, None) for name in self.scales])
-            elif not isinstance(term.condition, str):
-                raise InputError(f"a term on {term.feature!r} needs a label as its condition, got {term.condition!r}")
+        for feature in term.features:
+            choice("the feature of a term", feature, list(self.features))
+            choice("the kind of a feature", self.features[feature], KINDS)
+        for condition in term.conditions:
+            self._check_condition(condition)
+        for name in self.scales_of(term):
+            choice("a scale that a term needs", name, list(self.scales))
+
+    def _check_condition(self, condition: Condition) -> None:
+        kind = self.features[condition.feature]
+        ends = [number("the end of a band", end) for end in (condition.above, condition.up_to) if end is not None]
+        if kind in ("flag", "label", "calendar") or (kind == "number" and condition.label == BLANK_LABEL):
+            if not isinstance(condition.label, str):
+                raise InputError(f"a condition on {condition.feature!r} needs a label, got {condition.label!r}")
+        elif condition.label is not None or not ends or (kind == "horizon" and not self.leads):
+            raise InputError(f"a condition on {condition.feature!r} needs a band, and one on horizons their leads")
+
+    def scales_of(self, term: Term) -> list[str]:
+        """The names of the scales that a term needs."""
+        has_band = any(self.features[one.feature] == "forecast" for one in term.conditions)
+        names = [] if term.slope is None else [scale_name(term.slope, self.features[term.slope], term.quantile)]
+        if has_band or term.unit == "excess":
+            names.append(scale_name(FORECAST, "forecast", term.quantile))
+        return [*names, USUAL] if has_band or term.unit == "usual" else names
