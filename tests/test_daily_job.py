@@ -270,12 +270,12 @@ def test_urls_that_are_refused_before_any_request(url, message):
 
 
 def test_the_recipes_for_production():
-    page = (Path(__file__).parents[1] / "docs/production.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(sh|crontab|yaml)\n(.*?)```", page, re.DOTALL))
+    page = (Path(__file__).parents[1] / "docs/guides/daily-job.md").read_text(encoding="utf-8")
+    blocks = {kind: "".join(re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)) for kind in ("sh", "crontab", "yaml")}
     frame = table(2, 40, 2).with_columns(id=pl.format("00{}", pl.col("id") + 7), promo=t % 2)
     frame.drop("y").write_parquet("forecasts.parquet")
     frame["id", "t", "y"].write_csv("sales.csv")
-    first, *others = (line.removeprefix("sidebet ") for line in blocks["sh"].splitlines())
+    first, *others = (line.removeprefix("sidebet ").partition("#")[0] for line in blocks["sh"].splitlines())
     assert run(first).exit_code == 3
 
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

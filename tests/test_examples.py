@@ -12,8 +12,9 @@ import sidebet as sb
 from panels import failed_examples, long
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 #: The page on Spark runs in test_parts.py, which has a cluster.
-PAGES = sorted(page for page in ROOT.glob("docs/*.md") if page.stem != "spark")
+LOCAL_PAGES = [page for page in PAGES if page.stem != "spark"]
 
 
 def run(name, **options):
@@ -27,7 +28,7 @@ def run_on(name, frame, tmp_path, monkeypatch, capsys):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", LOCAL_PAGES, ids=lambda page: page.name)
 def test_docs(page):
     assert failed_examples(page) == 0
 
@@ -37,14 +38,20 @@ def test_the_reference_has_every_public_name():
     assert [name for name in sb.__all__ if f"`sb.{name}`" not in page] == ["__version__"]
 
 
+def anchors(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
-    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
-        for name, anchor in re.findall(r"]\(([\w/.]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+    for page in ROOT / "CHANGELOG.md", *PAGES:
+        for link in re.findall(r"]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
+            name, _, anchor = link.partition("#")
             target = page.parent / name if name else page
-            assert target.exists(), (page, name)
+            assert target.exists(), (page, link)
             if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-                assert anchor in [one.lower().replace(" ", "-") for one in headings], (page, name, anchor)
+                assert anchor in anchors(target), (page, link)
 
 
 def test_the_findings_of_the_paper():
