@@ -3,7 +3,7 @@
 //! No test of a mean is valid for all tails. Ours are if each row's standard deviation is at most a tenth of its cap.
 
 use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_double};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Real, kernel};
 
 /// The cap is at least this many standard deviations of the errors so far.
 pub(crate) const DEVIATIONS: f64 = 10.0;
@@ -82,7 +82,7 @@ impl<L: Lanes> Caps<L> {
             centre,
             lessons: Track::new::<L>(lanes.double(f64::NAN), 2, delay),
             spread: Spread { rows: none, telling: none, mean: zero, variance: zero, largest: zero, size: zero },
-            caps: vec![zero; L::STEPS],
+            caps: vec![zero; MAX_STEPS],
         }
     }
 

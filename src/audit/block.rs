@@ -9,7 +9,7 @@ use super::scratch::Workspace;
 use super::stream::Stream;
 use crate::engine::{Block, Persist, Place, Queue, Rule, Span, Tile, Visitor, add_counts};
 use crate::ledger::{Changes, Detector, Watch, Wealth};
-use crate::simd::{Lanes, Real, clear};
+use crate::simd::{Lanes, MAX_STEPS, Real, clear};
 use crate::{Error, Panel};
 
 pub(crate) struct Series<L: Lanes> {
@@ -37,7 +37,7 @@ impl Rule for Audit {
             runs: options.bets_on_runs().then(|| SeriesRuns::new(lanes, self)),
             watch: Watch::new(lanes, options.alpha),
             detector: options.run_length.map(|steps| change::detector(lanes, options, steps)),
-            total: vec![lanes.double(0.0); L::STEPS],
+            total: vec![lanes.double(0.0); MAX_STEPS],
             work: Workspace::new(lanes, self),
             directions: vec![Wealth::ZERO; self.layout.directions],
         }

@@ -11,7 +11,7 @@ use super::levels::code_or_blank;
 use super::test::constant_share;
 use super::{Feature, Options};
 use crate::engine::Strand;
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, kernel};
 
 /// The share of a fleet's bets by horizon that is on bands, if there are numbers.
 const BAND_SHARE: f64 = 0.15;
@@ -118,7 +118,7 @@ pub(super) struct RowCells<L: Lanes>(pub Vec<Vec<L::Single>>);
 
 impl<L: Lanes> RowCells<L> {
     pub fn new(lanes: L, grid: &Grid) -> Self {
-        Self(vec![vec![lanes.single(0.0); L::STEPS]; grid.directions.len()])
+        Self(vec![vec![lanes.single(0.0); MAX_STEPS]; grid.directions.len()])
     }
 
     /// Finds the cells of a strand's rows. `values` is working space.

@@ -7,7 +7,7 @@ use super::Options;
 use super::score::Score;
 use crate::Horizon;
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, Singles, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Real, Singles, kernel};
 
 /// The estimate starts as if it had seen this many independent rows.
 const PRIOR_ROWS: f32 = 10.0;
@@ -27,7 +27,7 @@ impl<L: Lanes> Damping<L> {
     pub fn if_needed(lanes: L, options: &Options, horizon: Horizon) -> Option<Self> {
         let zero = lanes.single(0.0);
         let is_needed = horizon.0 > 1 && options.skeptic.is_portfolio();
-        is_needed.then(|| Self { sums: [zero; 4], last: zero, factors: vec![zero; L::STEPS] })
+        is_needed.then(|| Self { sums: [zero; 4], last: zero, factors: vec![zero; MAX_STEPS] })
     }
 
     /// Works out the factors. None is less than the `allowance`, which would suit hits that move as one.

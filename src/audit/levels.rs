@@ -4,7 +4,7 @@
 
 use super::report::BLANK;
 use crate::engine::{Delay, Persist, Strand, Track, Visitor, choose_single};
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, kernel};
 
 /// The code of a free place, and the place of a step with no bet.
 pub(super) const NONE: f32 = -1.0;
@@ -18,24 +18,10 @@ pub(super) struct Levels<L: Lanes> {
     pub present: Vec<[u64; 2]>,
 }
 
-/// The positions of the set bits.
-pub(super) struct Bits(pub u64);
-
-impl Iterator for Bits {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let lowest = (self.0 != 0).then_some(self.0.trailing_zeros() as usize);
-        self.0 &= self.0.wrapping_sub(1);
-        lowest
-    }
-}
-
 impl<L: Lanes> Levels<L> {
     pub fn new(lanes: L, levels: usize, delay: Delay) -> Self {
         let none = lanes.single(NONE);
-        Self { codes: vec![none; levels], places: Track::new::<L>(none, 1, delay), present: vec![[0; 2]; L::STEPS] }
+        Self { codes: vec![none; levels], places: Track::new::<L>(none, 1, delay), present: vec![[0; 2]; MAX_STEPS] }
     }
 
     pub fn len(&self) -> usize {

@@ -3,10 +3,9 @@
 use super::Options;
 use super::bands::{BANDS, bands_of};
 use super::dictionary::{Dictionary, Encoding};
-use super::levels::Bits;
 use super::tally::Hits;
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, Truth, kernel};
+use crate::simd::{Bits, Lanes, Real, Truth, kernel};
 
 /// Runs and fleets count a score in parts of a hit, so that sums are exact. A hit has this many.
 pub(super) const PARTS: f32 = 1024.0;

@@ -125,8 +125,8 @@ impl<L: Lanes> Scale<L> {
                 *work = [after, variance, trace.where_else(seen, zero)];
             }
             // A lone step is a monitor's day, whose next rows lie just after.
-            for step in if values.len() > 1 { values.len() } else { L::STEPS }..L::STEPS {
-                ahead.part::<L>(step);
+            if values.len() > 1 {
+                ahead.from::<L>(values.len());
             }
             // A flag that is 1 or blank never varies. While that lasts, having a value counts as one deviation.
             if self.variance.eq(zero).any() {

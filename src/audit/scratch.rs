@@ -6,7 +6,7 @@ use super::claim::Spec;
 use super::fleet::Survey;
 use super::measured::Excess;
 use super::tally::Hits;
-use crate::simd::{Lanes, Packed, Singles};
+use crate::simd::{Lanes, MAX_STEPS, Packed, Singles};
 
 pub(super) struct Workspace<L: Lanes> {
     pub sheet: Sheet<L>,
@@ -48,15 +48,15 @@ pub(super) struct Sheet<L: Lanes> {
 
 impl<L: Lanes> Sheet<L> {
     pub fn new(lanes: L, specs: &[Spec]) -> Self {
-        let doubles = vec![lanes.double(0.0); L::STEPS];
-        let steps = |is_needed: bool| if is_needed { L::STEPS } else { 0 };
+        let doubles = vec![lanes.double(0.0); MAX_STEPS];
+        let steps = |is_needed: bool| if is_needed { MAX_STEPS } else { 0 };
         Self {
             forecasts: vec![doubles.clone(); specs.len()],
             seconds: specs.iter().map(|spec| doubles[..steps(spec.second.is_some())].to_vec()).collect(),
             realised: specs.iter().map(|spec| doubles[..steps(!spec.is_counted)].to_vec()).collect(),
             excess: specs.iter().map(|spec| vec![[lanes.single(0.0); 2]; steps(!spec.is_counted)]).collect(),
-            hits: vec![vec![Hits::none(lanes.single(0.0)); L::STEPS]; specs.len() + 1],
-            live: vec![lanes.single(0.0); L::STEPS],
+            hits: vec![vec![Hits::none(lanes.single(0.0)); MAX_STEPS]; specs.len() + 1],
+            live: vec![lanes.single(0.0); MAX_STEPS],
             lacks_outcomes: false,
             censored: doubles.clone(),
             outcomes: doubles,
@@ -87,12 +87,12 @@ pub(super) struct Scratch<L: Lanes> {
 
 impl<L: Lanes> Scratch<L> {
     pub fn new(lanes: L) -> Self {
-        let (singles, doubles) = (vec![lanes.single(0.0); L::STEPS], vec![lanes.double(0.0); L::STEPS]);
+        let (singles, doubles) = (vec![lanes.single(0.0); MAX_STEPS], vec![lanes.double(0.0); MAX_STEPS]);
         Self {
             values: doubles.clone(),
-            bundle: vec![lanes.full().double(0.0); L::STEPS],
-            work: vec![[lanes.full().single(0.0); 3]; L::STEPS],
-            bundled_bets: vec![lanes.full().single(0.0); L::STEPS],
+            bundle: vec![lanes.full().double(0.0); MAX_STEPS],
+            work: vec![[lanes.full().single(0.0); 3]; MAX_STEPS],
+            bundled_bets: vec![lanes.full().single(0.0); MAX_STEPS],
             bets: [singles.clone(), singles.clone()],
             pooled: singles.clone(),
             live: singles,

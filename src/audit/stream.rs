@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::cells::Labels;
+use super::cells::{Labels, RowCells};
 use super::change::{self, EXPERTS};
 use super::claim::{Endings, Rows, check_classes};
 use super::dictionary::{Dictionary, Own};
-use super::fleet::Surveyed;
+use super::fleet::{Survey, Surveyed};
 use super::hits::{Rounding, keep_seen, settle_interval};
 use super::intake::Intake;
 use super::joint::{Joint, patterns};
@@ -49,6 +49,23 @@ impl<L: Lanes> Group<L> {
             &mut scratch.values[..steps],
             (&mut scratch.bundle, &mut scratch.work),
         );
+    }
+
+    /// Adds the rows that it has read to their fleets' sums. The survey must have located their cohorts.
+    fn add_up(
+        &self,
+        Audit { options, grid, .. }: &Audit,
+        place: (&Calendar, usize),
+        (strand, sheet): (&mut Strand<L>, &Sheet<L>),
+        (cells, scratch): (&mut RowCells<L>, &mut Scratch<L>),
+        survey: &mut Survey<L>,
+    ) {
+        cells.find((options, grid), strand, &self.dictionary, Labels::Cells, &mut scratch.values[..strand.len]);
+        let rows = Surveyed { grid, claims: self.claims.clone(), cells, dictionary: &self.dictionary, sheet };
+        survey.add(place, strand, &rows);
+        if options.pool {
+            survey.add_moments(place, strand.len, &rows);
+        }
     }
 }
 
@@ -125,7 +142,7 @@ impl<L: Lanes> Stream<L> {
         }
         self.allowance.plan(&strand, &work.sheet.live, steps);
         if strand.len > 0 {
-            self.settle(audit, &strand, &mut work.sheet, calendar.is_some_and(|calendar| calendar.is_survey()))?;
+            self.settle(audit, &strand, &mut work.sheet, calendar)?;
             match calendar.filter(Calendar::is_survey) {
                 Some(calendar) => self.survey((audit, stream), &calendar, &mut strand, work),
                 None => self.play((audit, stream), calendar, &mut strand, work, runs),
@@ -147,11 +164,12 @@ impl<L: Lanes> Stream<L> {
         audit: &Audit,
         strand: &Strand<L>,
         sheet: &mut Sheet<L>,
-        is_survey: bool,
+        calendar: Option<Calendar>,
     ) -> Result<(), Error> {
         let (Audit { options, grid, .. }, lanes, steps) = (audit, strand.lanes, strand.len);
         let rounding = Rounding::new(options, strand.panel());
-        let is_tallied = is_survey || options.bets_on_runs();
+        let is_survey = calendar.is_some_and(|calendar| calendar.is_survey());
+        let is_tallied = calendar.is_some_and(|calendar| calendar.is_added_up()) || options.bets_on_runs();
         for (index, Test { claim, score, losses, .. }) in self.tests.iter_mut().enumerate() {
             let rows = Rows {
                 outcomes: &sheet.outcomes[..steps],
@@ -186,27 +204,22 @@ impl<L: Lanes> Stream<L> {
     /// Adds a strand's rows to its fleet's sums.
     fn survey(
         &mut self,
-        (Audit { options, grid, .. }, stream): (&Audit, usize),
+        (audit, stream): (&Audit, usize),
         calendar: &Calendar,
         strand: &mut Strand<L>,
         Workspace { sheet, scratch, cells, survey }: &mut Workspace<L>,
     ) {
-        survey.fleet_dates.locate_cohorts(calendar, strand, options.horizons[stream].0);
+        survey.fleet_dates.locate_cohorts(calendar, strand, audit.options.horizons[stream].0);
         for group in &mut self.groups {
             group.read(strand, sheet, scratch);
-            cells.find((options, grid), strand, &group.dictionary, Labels::Cells, &mut scratch.values[..strand.len]);
-            let rows = Surveyed { grid, claims: group.claims.clone(), cells, dictionary: &group.dictionary, sheet };
-            survey.add((calendar, stream), strand, &rows);
-            if options.pool {
-                survey.add_moments((calendar, stream), strand.len, &rows);
-            }
+            group.add_up(audit, (calendar, stream), (strand, sheet), (cells, scratch), survey);
         }
     }
 
     /// Places and settles the bets on a strand, with the advice of the calendar if there is one.
     fn play(
         &mut self,
-        (Audit { options, grid, .. }, stream): (&Audit, usize),
+        (audit @ Audit { options, grid, .. }, stream): (&Audit, usize),
         calendar: Option<Calendar>,
         strand: &mut Strand<L>,
         Workspace { sheet, scratch, cells, survey }: &mut Workspace<L>,
@@ -215,14 +228,7 @@ impl<L: Lanes> Stream<L> {
         let (lanes, steps, horizon) = (strand.lanes, strand.len, options.horizons[stream]);
         let allowance = &self.allowance.risk[..steps];
         clear(lanes, &mut scratch.total[..steps]);
-        // Runs are bet on by their hits, so they take those while a missing outcome is still a tie.
         runs.take_if(|runs| !runs.take_hits(strand, horizon, sheet));
-        if sheet.lacks_outcomes {
-            for ((test, forecasts), hits) in self.tests.iter_mut().zip(&sheet.forecasts).zip(&mut sheet.hits) {
-                test.count_missing(lanes, &sheet.outcomes[..steps], forecasts);
-                keep_seen(lanes, &sheet.outcomes[..steps], hits);
-            }
-        }
         let live = &sheet.live[..steps];
         let rounding = Rounding::new(options, strand.panel());
         for joint in &mut self.joints {
@@ -230,15 +236,20 @@ impl<L: Lanes> Stream<L> {
             joint.settle(strand, rounding, scores.zip(sheet.forecasts.iter().map(Vec::as_slice)), live);
             joint.play(strand, scratch, live, allowance, self.joint_weight);
         }
-        calendar.iter().for_each(|calendar| survey.fleet_dates.locate(calendar, strand, horizon.0));
+        let (surveyed, advised) = (calendar.filter(Calendar::is_added_up), calendar.filter(|one| !one.is_added_up()));
+        surveyed.iter().for_each(|calendar| survey.fleet_dates.locate_cohorts(calendar, strand, horizon.0));
+        advised.iter().for_each(|calendar| survey.fleet_dates.locate(calendar, strand, horizon.0));
         for (number, group) in self.groups.iter_mut().enumerate() {
             group.read(strand, sheet, scratch);
+            if let Some(calendar) = &surveyed {
+                group.add_up(audit, (calendar, stream), (strand, sheet), (cells, scratch), survey);
+            }
             let Group { claims, dictionary, bettors } = group;
             if let Some(runs) = &mut runs {
                 cells.find((options, grid), strand, dictionary, Labels::Codes, &mut scratch.values[..steps]);
                 runs.take_cells(strand, horizon, live, (number, cells));
             }
-            if calendar.is_some() {
+            if advised.is_some() {
                 cells.find((options, grid), strand, dictionary, Labels::Cells, &mut scratch.values[..steps]);
             }
             bettors.iter_mut().for_each(|(_, bettor)| bettor.prepare(lanes, &dictionary.vectors, steps));
@@ -251,6 +262,11 @@ impl<L: Lanes> Stream<L> {
                 if let Some(Calendar { purpose: Purpose::Advise(advice), .. }) = calendar {
                     let rows = (grid, &*cells, common.dictionary);
                     survey.advise(advice, (stream, claim), rows, test.score.shape, &mut pooled[..steps]);
+                }
+                // Runs and fleets bet on hits, so they have taken those while a missing outcome was still a tie.
+                if sheet.lacks_outcomes {
+                    test.count_missing(lanes, &sheet.outcomes[..steps], &sheet.forecasts[claim]);
+                    keep_seen(lanes, &sheet.outcomes[..steps], &mut sheet.hits[claim]);
                 }
                 let bets = options.pool.then(|| &mut pooled[..steps]);
                 test.play(strand, scratch, &mut common, index, &sheet.hits[claim][..steps], bets);

@@ -2,7 +2,7 @@
 
 use super::report::Tally;
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, Singles};
+use crate::simd::{Lanes, MAX_STEPS, Real, Singles};
 
 /// More than the steps of a tile, and small enough that three digits are exact in single precision.
 const BASE: f32 = 256.0;
@@ -75,7 +75,7 @@ pub(super) struct Counter<L: Lanes>([L::Double; 3]);
 
 impl<L: Lanes> Counter<L> {
     pub fn new(lanes: L) -> Self {
-        const { assert!(L::STEPS < BASE as usize) };
+        const { assert!(MAX_STEPS < BASE as usize) };
         Self([lanes.double(0.0); 3])
     }
 

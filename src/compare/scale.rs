@@ -7,7 +7,7 @@ use super::report::Stakes;
 use super::stream::Stream;
 use crate::MAX_HORIZON;
 use crate::engine::{Persist, Tile, Visitor};
-use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, clear, kernel};
+use crate::simd::{Lanes, MAX_STEPS, MAX_WIDTH, Mask, Real, clear, kernel};
 
 /// A gap starts a new round if it is this many times the sum of those before.
 const DWARFS: f64 = 100.0;
@@ -44,8 +44,8 @@ impl<L: Lanes> Scale<L> {
         let next = Round { per_unit: zero, age: zero, grant: zero + FIRST_ROUND, risked: [zero; 2] };
         Self {
             next,
-            rounds: vec![next; L::STEPS],
-            risked: [(); 2].map(|()| vec![zero; L::STEPS]),
+            rounds: vec![next; MAX_STEPS],
+            risked: [(); 2].map(|()| vec![zero; MAX_STEPS]),
             widest: zero,
             widest_at: [i64::MIN; MAX_WIDTH],
         }

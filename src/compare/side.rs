@@ -9,7 +9,7 @@ use super::scale::Round;
 use super::stream::Stream;
 use crate::engine::{Persist, Tile, Visitor};
 use crate::ledger::{Evidence, LogAccount, Watch, log_mean};
-use crate::simd::{Lanes, Mask, Packed, Real, clear, kernel, math};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Packed, Real, clear, kernel, math};
 
 /// The weights of the accounts, in percent. Their sizes double from one to the next.
 const WEIGHTS: [f64; 16] = [1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 18.0, 17.0, 10.0, 5.0, 3.0];
@@ -33,8 +33,8 @@ pub(super) struct Scratch<L: Lanes> {
 
 impl<L: Lanes> Scratch<L> {
     pub fn new(lanes: L, streams: usize) -> Self {
-        let packed = || vec![lanes.full().double(0.0); L::STEPS.div_ceil(L::PACKED)];
-        let [steps, changes, log_grants] = [(); 3].map(|()| vec![lanes.double(0.0); L::STEPS]);
+        let packed = || vec![lanes.full().double(0.0); MAX_STEPS.div_ceil(L::PACKED)];
+        let [steps, changes, log_grants] = [(); 3].map(|()| vec![lanes.double(0.0); MAX_STEPS]);
         let stakes = vec![[(); 3].map(|()| packed()); streams];
         Self { stakes, packed: packed(), total: packed(), steps, changes, log_grants }
     }

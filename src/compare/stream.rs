@@ -7,7 +7,7 @@ use crate::cap::{Caps, Centre};
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::Allowance;
 use crate::loss::{Rivals, Stake};
-use crate::simd::{Lanes, Real, clear, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Real, clear, kernel};
 use crate::{Error, Horizon};
 
 /// Stakes smaller than this count as none.
@@ -38,14 +38,14 @@ pub(super) struct Scratch<L: Lanes> {
 
 impl<L: Lanes> Scratch<L> {
     pub fn new(lanes: L, options: &Options) -> Self {
-        let blank = || vec![lanes.double(0.0); L::STEPS];
+        let blank = || vec![lanes.double(0.0); MAX_STEPS];
         Self {
             outcomes: blank(),
             forecasts: vec![[blank(), blank()]; options.pairs.len()],
             excluded: blank(),
             censored: blank(),
             pairs: blank(),
-            live: vec![lanes.single(0.0); L::STEPS],
+            live: vec![lanes.single(0.0); MAX_STEPS],
         }
     }
 }
@@ -67,7 +67,7 @@ pub(super) struct Stream<L: Lanes> {
 
 impl<L: Lanes> Stream<L> {
     pub fn new(lanes: L, options: &Options, horizon: Horizon) -> Self {
-        let (zero, blank) = (lanes.double(0.0), || vec![lanes.double(0.0); L::STEPS]);
+        let (zero, blank) = (lanes.double(0.0), || vec![lanes.double(0.0); MAX_STEPS]);
         let capped = if options.loss == Loss::Squared { options.pairs.len() } else { 0 };
         Self {
             horizon,

@@ -7,7 +7,7 @@
 use serde::Deserialize;
 
 use crate::engine::{Persist, Strand, Visitor};
-use crate::simd::{Lanes, Real, kernel, math};
+use crate::simd::{Lanes, MAX_STEPS, Real, kernel, math};
 
 /// How many cells a reference is cut into.
 pub const CELLS: usize = 32;
@@ -40,7 +40,7 @@ pub(super) struct Ranks<L: Lanes> {
 
 impl<L: Lanes> Ranks<L> {
     pub fn new(lanes: L) -> Self {
-        Self { counts: [lanes.double(0.0); CELLS], columns: [(); 4].map(|()| vec![lanes.double(0.0); L::STEPS]) }
+        Self { counts: [lanes.double(0.0); CELLS], columns: [(); 4].map(|()| vec![lanes.double(0.0); MAX_STEPS]) }
     }
 
     /// Writes the normal score of each row's rank, or NaN if it has none.

@@ -6,7 +6,7 @@ use super::check::Domain;
 use super::family::{Family, with_family};
 use super::{Change, Confirmation, Correction, Source, Statistic, Step, Value};
 use crate::Error;
-use crate::simd::{Lanes, Mask, Real, Truth, kernel, math};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, Truth, kernel, math};
 
 const NO_NORMALISER: &str = "the correction has no finite normaliser, or moves the mean out of its range";
 
@@ -65,7 +65,7 @@ impl<L: Lanes> Sheet<L> {
     pub fn new(lanes: L, rule: &Confirmation) -> Self {
         let (inputs, outcome) = (&rule.inputs, rule.options.outcome);
         let mut columns = vec![Vec::new(); inputs.columns()];
-        inputs.0.iter().for_each(|&(column, _)| columns[column] = vec![lanes.double(0.0); L::STEPS]);
+        inputs.0.iter().for_each(|&(column, _)| columns[column] = vec![lanes.double(0.0); MAX_STEPS]);
         Self {
             lanes,
             len: 0,
@@ -74,7 +74,7 @@ impl<L: Lanes> Sheet<L> {
             weights: RefCell::default(),
             scores: Vec::new(),
             complete: true,
-            live: vec![lanes.double(0.0); L::STEPS],
+            live: vec![lanes.double(0.0); MAX_STEPS],
         }
     }
 
@@ -171,7 +171,7 @@ impl<L: Lanes> Sheet<L> {
     /// Replaces each outcome by the one that lies `score` standard deviations from its source's mean.
     pub fn stand_in(&mut self, source: &Source, scores: &[L::Double]) {
         let (mut outcomes, this) = (std::mem::take(&mut self.scores), &*self);
-        outcomes.resize(L::STEPS, self.lanes.double(0.0));
+        outcomes.resize(MAX_STEPS, self.lanes.double(0.0));
         let out = &mut outcomes[..self.len];
         with_family!(this, source, family => {
             for (step, out) in out.iter_mut().enumerate() {

@@ -9,7 +9,7 @@ use super::{Component, Confirmation, Correction, Value};
 use crate::Error;
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::{Allowance, Alternative, Horizon, NOWHERE, Turn};
-use crate::simd::{Lanes, Packed, Real, kernel, math};
+use crate::simd::{Lanes, MAX_STEPS, Packed, Real, kernel, math};
 
 /// A log ratio of this size raises any alarm, or ends any run, and keeps a detector within single precision.
 const MOST_LOG_RATIO: f64 = 50.0;
@@ -29,11 +29,11 @@ pub(super) struct Scratch<L: Lanes> {
 
 impl<L: Lanes> Scratch<L> {
     pub fn new(lanes: L, rule: &Confirmation) -> Self {
-        let blank = vec![lanes.double(0.0); L::STEPS];
+        let blank = vec![lanes.double(0.0); MAX_STEPS];
         Self {
             sheet: Sheet::new(lanes.full(), rule),
-            packed: [(); 2].map(|()| vec![lanes.full().double(0.0); L::STEPS]),
-            live: vec![lanes.single(0.0); L::STEPS],
+            packed: [(); 2].map(|()| vec![lanes.full().double(0.0); MAX_STEPS]),
+            live: vec![lanes.single(0.0); MAX_STEPS],
             unpacked: blank.clone(),
             wealth: blank.clone(),
             refuting: vec![blank.clone(); rule.options.components.len()],

@@ -3,7 +3,7 @@
 use super::{Persist, Strand, Tile, Visitor};
 use crate::Horizon;
 use crate::panel::Calendar;
-use crate::simd::{Lanes, MAX_WIDTH, Mask, Real};
+use crate::simd::{Lanes, MAX_STEPS, MAX_WIDTH, Mask, Real};
 
 pub(crate) struct FleetDates<L: Lanes> {
     /// The times of as many steps before the tile as the longest horizon.
@@ -25,8 +25,8 @@ impl<L: Lanes> FleetDates<L> {
             past: vec![[i64::MIN; MAX_WIDTH]; remembered],
             times: vec![Vec::new(); L::WIDTH],
             slots: vec![Vec::new(); L::WIDTH],
-            row_dates: vec![lanes.single(0.0); L::STEPS],
-            row_origins: vec![lanes.single(0.0); L::STEPS],
+            row_dates: vec![lanes.single(0.0); MAX_STEPS],
+            row_origins: vec![lanes.single(0.0); MAX_STEPS],
             steps: Vec::new(),
         }
     }

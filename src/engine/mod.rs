@@ -29,7 +29,7 @@ pub(crate) use track::{Choose, Ring, Track, choose_double, choose_single};
 pub(crate) use upgrade::upgrade;
 
 use crate::error::{Error, require};
-use crate::panel::{LeftOut, Panel, SeriesRows};
+use crate::panel::{LeftOut, Panel, SeriesRows, Sorter};
 use crate::simd::{InstructionSet, Lanes, Scalar, Wide};
 
 /// Series whose rows one job arranges.
@@ -151,7 +151,7 @@ impl Engine<'_> {
             let mut player = Player::new(rule, Scalar(simd));
             let mut report = vec![0; rule.report_words()];
             for (series, series_rows) in all_rows.iter().enumerate() {
-                let mut cursor = Cursor { series_rows, played: 0 };
+                let mut cursor = Cursor::new(series_rows);
                 player.load(records.get(series).map_or(&[], |record| record));
                 for _ in 0..series_rows.steps {
                     player.step(rule, panel, &mut cursor, &mut report)?;
@@ -178,11 +178,13 @@ impl Engine<'_> {
         let jobs = all_rows.chunks_mut(ARRANGED_TOGETHER).enumerate();
         let results = self.share(jobs, panel.rows(), |queue| {
             let mut left_out = LeftOut::default();
+            let mut sorter = Sorter::default();
             while let Some((chunk, all_rows)) = queue.next() {
                 for (series, series_rows) in (chunk * ARRANGED_TOGETHER..).zip(all_rows) {
                     let settled = records.get(series).and_then(|record| settled(record));
-                    *series_rows = SeriesRows::new(panel, series, rule.outcome(), settled, &mut left_out)
-                        .map_err(|error| (series, error))?;
+                    *series_rows =
+                        SeriesRows::new((panel, series), rule.outcome(), settled, &mut sorter, &mut left_out)
+                            .map_err(|error| (series, error))?;
                 }
             }
             Ok(left_out)

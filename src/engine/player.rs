@@ -7,7 +7,7 @@ use super::tile::{Buffers, Cursor, Tile};
 use super::{Block, Place, Rule, Span, settled};
 use crate::Error;
 use crate::panel::{Panel, SeriesRows};
-use crate::simd::Lanes;
+use crate::simd::{Lanes, MAX_STEPS};
 
 /// One series' part of an update.
 pub(super) struct Job<'a> {
@@ -21,6 +21,7 @@ pub(super) struct Player<R: Rule, L: Lanes> {
     pub block: R::Block<L>,
     buffers: Buffers,
     pub image: Image,
+    fresh: Image,
     /// For a series that is played a step at a time: what it has settled, and how many steps since it was loaded.
     pub span: Span,
     elapsed: usize,
@@ -33,6 +34,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
         let image = Image::of(&mut block, STATE_FORMAT);
         Self {
             lanes,
+            fresh: Image::for_resets(&mut block),
             block,
             buffers: Buffers::new::<L>(rule.streams()),
             image,
@@ -49,11 +51,16 @@ impl<R: Rule, L: Lanes> Player<R, L> {
     pub fn play(&mut self, rule: &R, panel: &Panel, jobs: &mut [Job], stopped: impl Fn() -> bool) -> Result<(), Error> {
         let records = jobs.iter().enumerate().filter_map(|(lane, job)| Some((lane, job.state.as_deref()?)));
         let begun: Vec<_> = records.filter(|(_, record)| settled(record).is_some()).collect();
-        self.image.load(&mut self.block, &begun);
+        if begun.is_empty() {
+            self.fresh.reset(&mut self.block);
+        } else {
+            self.image.load(&mut self.block, &begun);
+        }
 
-        let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor { series_rows: job.series_rows, played: 0 }).collect();
+        let mut cursors: Vec<_> = jobs.iter().map(|job| Cursor::new(job.series_rows)).collect();
         let (mut step, mut taken, is_survey) = (0, 0, panel.calendar.is_some_and(|calendar| calendar.is_survey()));
         self.is_kept = !is_survey && jobs.iter().any(|job| job.state.is_some());
+        let most_steps = jobs.first().map_or(MAX_STEPS, |job| steps_per_tile::<L>(job.series_rows, rule.streams()));
         for (lane, job) in jobs.iter_mut().enumerate().rev() {
             while step < job.series_rows.steps {
                 if stopped() {
@@ -61,7 +68,7 @@ impl<R: Rule, L: Lanes> Player<R, L> {
                 }
                 // Tiles of like length leave each one's memory time to arrive.
                 let left = job.series_rows.steps - step;
-                let end = step + left.div_ceil(left.div_ceil(L::STEPS)).next_multiple_of(8).min(left);
+                let end = step + left.div_ceil(left.div_ceil(most_steps)).next_multiple_of(8).min(left);
                 self.advance(rule, panel, &mut cursors[..=lane], step..end)?;
                 step = end;
             }
@@ -105,4 +112,10 @@ impl<R: Rule, L: Lanes> Player<R, L> {
         tile.is_kept = self.is_kept;
         self.block.advance(rule, &mut tile)
     }
+}
+
+/// Where each time has only a few of the horizons, as in a backtest, a tile is longer so that its strands are not too short.
+fn steps_per_tile<L: Lanes>(series_rows: &SeriesRows, streams: usize) -> usize {
+    let has_sparse_streams = 2 * series_rows.len < streams * series_rows.steps;
+    if has_sparse_streams { MAX_STEPS } else { L::USUAL_STEPS }
 }

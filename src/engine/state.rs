@@ -29,6 +29,8 @@ pub(crate) trait Visitor<L: Lanes> {
     fn elapsed(&self) -> usize;
     /// The version of the record that is being read or written.
     fn format(&self) -> u32;
+    /// Whether every lane is being made fresh. A field that can see to that itself may then do so, and stay unvisited.
+    fn is_reset(&self) -> bool;
     fn single(&mut self, field: &mut L::Single);
     fn double(&mut self, field: &mut L::Double);
     /// A whole number below 2³².
@@ -76,6 +78,10 @@ impl<L: Lanes> Visitor<L::Full> for OneOf<'_, L> {
         self.visitor.format()
     }
 
+    fn is_reset(&self) -> bool {
+        self.visitor.is_reset()
+    }
+
     fn single(&mut self, field: &mut Singles<L>) {
         self.visitor.single(L::single_of(field, self.index));
     }
@@ -116,6 +122,7 @@ pub(super) struct Image {
     at: [usize; 2],
     elapsed: usize,
     format: u32,
+    is_for_resets: bool,
 }
 
 impl Image {
@@ -124,6 +131,18 @@ impl Image {
         image.take(fresh, 0);
         image.fresh = image.parts.each_ref().map(|part| part.iter().step_by(L::WIDTH).copied().collect());
         image
+    }
+
+    /// One that can only `reset`, which is much quicker than loading no records.
+    pub fn for_resets<L: Lanes>(fresh: &mut impl Persist<L>) -> Self {
+        let mut image = Self { format: STATE_FORMAT, is_for_resets: true, ..Self::default() };
+        image.take(fresh, 0);
+        image
+    }
+
+    /// Makes every lane of a block fresh.
+    pub fn reset<L: Lanes>(&mut self, block: &mut impl Persist<L>) {
+        self.set(block);
     }
 
     /// The size of a record, and how many of its last words are small whole numbers.
@@ -135,10 +154,6 @@ impl Image {
     pub fn load<L: Lanes>(&mut self, block: &mut impl Persist<L>, records: &[(usize, &[u32])]) {
         let mut start = Span::WORDS;
         for (part, fresh) in self.parts.iter_mut().zip(&self.fresh) {
-            if records.is_empty() {
-                part.chunks_exact_mut(L::WIDTH).zip(fresh).for_each(|(lanes, word)| lanes.fill(*word));
-                continue;
-            }
             let mut sources = [&fresh[..]; MAX_WIDTH];
             records.iter().for_each(|&(lane, record)| sources[lane] = &record[start..][..fresh.len()]);
             // A few words at a time, in a square of fixed size, which needs no check of each index.
@@ -154,6 +169,10 @@ impl Image {
             }
             start += fresh.len();
         }
+        self.set(block);
+    }
+
+    fn set<L: Lanes>(&mut self, block: &mut impl Persist<L>) {
         self.at = [0; 2];
         block.visit(&mut Load(self));
     }
@@ -197,6 +216,9 @@ impl<L: Lanes> Visitor<L> for Save<'_> {
     }
     fn format(&self) -> u32 {
         self.0.format
+    }
+    fn is_reset(&self) -> bool {
+        self.0.is_for_resets
     }
     fn single(&mut self, field: &mut L::Single) {
         self.word::<L>(0, |lane| field.lane(lane).to_bits());
@@ -244,6 +266,9 @@ impl<L: Lanes> Visitor<L> for Load<'_> {
     }
     fn format(&self) -> u32 {
         self.0.format
+    }
+    fn is_reset(&self) -> bool {
+        self.0.is_for_resets
     }
     fn single(&mut self, field: &mut L::Single) {
         let words = self.next::<L>(0, 1);

@@ -6,7 +6,7 @@ use super::player::Player;
 use super::tile::Cursor;
 use super::{Rule, Span};
 use crate::error::{Error, require};
-use crate::panel::{LeftOut, SeriesRows};
+use crate::panel::{LeftOut, SeriesRows, Sorter};
 use crate::simd::{Lanes, Scalar};
 use crate::{Column, InstructionSet, Panel, Procedure, Times, Values};
 
@@ -105,8 +105,14 @@ impl<P: Procedure + 'static> Stepper<P> {
         let (width, offsets) = (self.procedure.columns(), [first, self.times.len()]);
         let columns = (0..width).map(|index| Column::of_matrix(Values::F64(&self.values), index, width));
         let panel = Panel { time: Times::I64(&self.times), ..Panel::new(&offsets, columns.collect()) };
-        let series_rows = SeriesRows::new(&panel, 0, self.procedure.outcome(), None, &mut LeftOut::default())?;
-        let mut cursor = Cursor { series_rows: &series_rows, played: 0 };
+        let series_rows = SeriesRows::new(
+            (&panel, 0),
+            self.procedure.outcome(),
+            None,
+            &mut Sorter::default(),
+            &mut LeftOut::default(),
+        )?;
+        let mut cursor = Cursor::new(&series_rows);
         (0..series_rows.steps)
             .try_for_each(|_| self.player.step(&self.procedure, &panel, &mut cursor, &mut self.report))
     }

@@ -1,7 +1,7 @@
 //! Values over a strand, and the same values delayed until their outcomes are known.
 
 use super::{Delay, Exchange, Strand, Visitor};
-use crate::simd::{Lanes, Real};
+use crate::simd::{Lanes, MAX_STEPS, Real};
 
 /// Gives its first value in the lanes where the flag is 1, and its last in the others. It must be `#[inline(always)]`.
 pub(crate) trait Choose<V, F>: Fn(V, F, V) -> V {}
@@ -87,6 +87,9 @@ impl<V: Copy> Ring<V> {
         show: impl Fn(&mut dyn Visitor<L>, &mut V),
         merge: impl Fn(V, V) -> V,
     ) {
+        if visitor.is_reset() {
+            return self.slots.fill(self.blank);
+        }
         if self.delay.is_queued && visitor.format() < 3 {
             self.slots.fill(self.blank);
             for _ in 0..self.delay.steps() * self.width {
@@ -121,7 +124,7 @@ pub(crate) struct Track<V> {
 
 impl<V: Copy> Track<V> {
     pub fn new<L: Lanes>(blank: V, width: usize, delay: Delay) -> Self {
-        let now = vec![blank; L::STEPS * width + L::PACKED];
+        let now = vec![blank; MAX_STEPS * width + L::PACKED];
         Self {
             due: if delay.steps() > 0 { now.clone() } else { Vec::new() },
             now,

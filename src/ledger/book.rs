@@ -2,7 +2,7 @@
 
 use super::UNIT;
 use crate::engine::{Delay, Persist, Ring, Strand, Visitor, choose_double};
-use crate::simd::{Lanes, Real, clear, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Real, clear, kernel};
 
 /// The weighted total of some accounts of one stream, over a strand.
 pub(crate) struct Book<L: Lanes> {
@@ -15,7 +15,7 @@ pub(crate) struct Book<L: Lanes> {
 
 impl<L: Lanes> Book<L> {
     pub fn new(lanes: L, delay: Delay) -> Self {
-        let blank = vec![lanes.double(0.0); L::STEPS];
+        let blank = vec![lanes.double(0.0); MAX_STEPS];
         Self { cash: blank.clone(), paid: blank, owed: Ring::new(lanes.double(0.0), 1, delay) }
     }
 

@@ -12,7 +12,7 @@ use super::Horizon;
 use crate::engine::{Persist, Tile, Visitor};
 use crate::error::{Error, require};
 use crate::schema::describe;
-use crate::simd::{Lanes, MAX_WIDTH, Mask, Real, kernel, math};
+use crate::simd::{Lanes, MAX_STEPS, MAX_WIDTH, Mask, Real, kernel, math};
 
 const NEVER: i64 = i64::MIN;
 /// The place of a step with no bet.
@@ -112,7 +112,7 @@ impl<L: Lanes, const N: usize> Alternative<L, N> {
             fresh: (weight * safe_share / N as f64) as f32,
             horizon,
             places: vec![[Expert { sum: zero, best: zero, start: lanes.double(0.0) }; N]; places],
-            turns: vec![Turn { place: zero + NOWHERE, payoffs: [zero + 1.0; N] }; L::STEPS],
+            turns: vec![Turn { place: zero + NOWHERE, payoffs: [zero + 1.0; N] }; MAX_STEPS],
         }
     }
 

@@ -6,7 +6,7 @@
 
 use super::Horizon;
 use crate::engine::{Delay, Persist, Ring, Strand, Visitor, choose_single};
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, kernel};
 
 impl Horizon {
     /// The share of settled wealth that counts as evidence: 1, ½, 4/9, … and never below 1/e.
@@ -36,7 +36,7 @@ pub(crate) struct Allowance<L: Lanes> {
 
 impl<L: Lanes> Allowance<L> {
     pub fn new(lanes: L, delay: Delay) -> Self {
-        let (none, risk) = (lanes.single(NONE), vec![lanes.single(1.0); L::STEPS]);
+        let (none, risk) = (lanes.single(NONE), vec![lanes.single(1.0); MAX_STEPS]);
         Self {
             budget: delay.steps() as f32,
             units: Ring::new(none, 1, delay),

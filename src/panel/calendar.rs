@@ -11,6 +11,8 @@ use crate::error::{Error, require};
 pub enum Purpose<'a> {
     /// Add up the rows of each date. No bet is placed, and no state changes.
     Survey(&'a Mutex<DateSums>),
+    /// Add them up while betting as usual, which only an audit can do. Pending rows are then left out of the sums.
+    SurveyAndBet(&'a Mutex<DateSums>),
     /// Let the pooled bettor follow these coefficients, which are given for each slot in turn.
     Advise(&'a [f32]),
 }
@@ -44,13 +46,19 @@ impl Calendar<'_> {
         Ok(())
     }
 
+    /// Whether rows are added up, with bets or without.
+    pub(crate) fn is_added_up(&self) -> bool {
+        !matches!(self.purpose, Purpose::Advise(_))
+    }
+
+    /// Whether they are added up and not bet on.
     pub(crate) fn is_survey(&self) -> bool {
         matches!(self.purpose, Purpose::Survey(_))
     }
 
     /// In a survey, moves one thread's sums into the total.
     pub(crate) fn hand_in(&self, date_sums: &mut DateSums) {
-        let Purpose::Survey(total) = self.purpose else { return };
+        let (Purpose::Survey(total) | Purpose::SurveyAndBet(total)) = self.purpose else { return };
         total.lock().unwrap_or_else(std::sync::PoisonError::into_inner).merge(std::mem::take(date_sums));
     }
 

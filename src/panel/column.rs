@@ -1,6 +1,6 @@
 //! Borrowed columns of numbers and times.
 
-use crate::simd::{Ahead, MAX_WIDTH};
+use crate::simd::{Ahead, Lanes, MAX_WIDTH, Real};
 
 /// Marks a step at which a stream has no row.
 pub(crate) const NO_ROW: u32 = u32::MAX;
@@ -42,7 +42,7 @@ pub struct Column<'a> {
 pub(crate) enum Rows<'a> {
     /// Consecutive rows, from this one on.
     From(usize),
-    /// These rows, among which may be [`NO_ROW`].
+    /// These rows.
     Listed(&'a [u32]),
 }
 
@@ -99,7 +99,20 @@ impl<'a> Column<'a> {
         Ahead { bytes, firsts, size, stride: self.stride, share: self.start }
     }
 
-    /// Fills `out` with the values of `rows`, and NaN for [`NO_ROW`].
+    /// Fills each step of `out` from a row for each lane, with NaN for [`NO_ROW`].
+    pub(crate) fn gather<L: Lanes>(&self, rows: &[u32], out: &mut [L::Double]) {
+        let Self { start, stride, .. } = *self;
+        typed!(self.values, slice => {
+            for (out, rows) in out.iter_mut().zip(rows.chunks_exact(L::WIDTH)) {
+                for (lane, &row) in rows.iter().enumerate() {
+                    let value = if row == NO_ROW { f64::NAN } else { slice[start + row as usize * stride] as f64 };
+                    out.set_lane(lane, value);
+                }
+            }
+        })
+    }
+
+    /// Fills `out` with the values of `rows`.
     #[inline(always)]
     pub(crate) fn read(&self, rows: Rows, out: &mut [f64]) {
         let Self { start, stride, .. } = *self;
@@ -116,7 +129,7 @@ impl<'a> Column<'a> {
             }
             Rows::Listed(rows) => {
                 for (out, row) in out.iter_mut().zip(rows) {
-                    *out = if *row == NO_ROW { f64::NAN } else { slice[start + *row as usize * stride] as f64 };
+                    *out = slice[start + *row as usize * stride] as f64;
                 }
             }
         })
@@ -160,6 +173,15 @@ impl Times<'_> {
             Self::Positions => row as i64,
             Self::I32(times) => times[row].into(),
             Self::I64(times) => times[row],
+        }
+    }
+
+    /// Whether the first `len` of two lists of rows have the same times.
+    pub(crate) fn are_same(&self, rows: [Rows; 2], len: usize) -> bool {
+        match (self, rows) {
+            (Self::I32(times), [Rows::From(one), Rows::From(other)]) => times[one..][..len] == times[other..][..len],
+            (Self::I64(times), [Rows::From(one), Rows::From(other)]) => times[one..][..len] == times[other..][..len],
+            (_, [one, other]) => (0..len).all(|index| self.get(one.get(index)) == self.get(other.get(index))),
         }
     }
 }

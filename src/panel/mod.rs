@@ -16,9 +16,11 @@ pub(crate) use column::{NO_ROW, Rows};
 pub use date_sums::DateSums;
 pub(crate) use date_sums::{Cohort, Cohorts, SparseSums};
 pub use origin::{BetweenOutcomes, StepsAhead};
+#[cfg(feature = "python")]
+pub(crate) use scan::are_flags;
 pub use scan::offsets_of;
 pub use series_rows::LeftOut;
-pub(crate) use series_rows::SeriesRows;
+pub(crate) use series_rows::{SeriesRows, Sorter, Turn};
 
 use crate::error::{Error, require};
 
@@ -70,6 +72,13 @@ impl<'a> Panel<'a> {
             }
         }
         Ok(dates.range(..=last).copied().collect())
+    }
+
+    /// Whether a series has the same values of `times` as the one before it, row for row as they came.
+    pub(crate) fn repeats(&self, times: Times, series: usize) -> bool {
+        let Some(before) = series.checked_sub(1) else { return false };
+        let ((rows, len), (other_rows, other_len)) = (self.rows_of(series), self.rows_of(before));
+        len == other_len && times.are_same([rows, other_rows], len)
     }
 
     /// The rows of one series as they came, and how many there are.

@@ -46,6 +46,14 @@ impl StepsAhead {
         for series in 0..panel.series() {
             let (rows, len) = panel.rows_of(series);
             let rows = (0..len).map(|index| rows.get(index));
+            if panel.repeats(panel.time, series) && panel.repeats(origin, series) {
+                let alike = panel.rows_of(series - 1).0;
+                for (index, row) in rows.enumerate() {
+                    elapsed[row] = elapsed[alike.get(index)];
+                    counted[row] = counted[alike.get(index)];
+                }
+                continue;
+            }
             sorted(&mut calendar, rows.clone().map(|row| panel.time.get(row)));
             sorted(&mut origins, rows.clone().map(|row| origin.get(row)));
             let (Some(&first), Some(&earliest)) = (calendar.first(), origins.first()) else { continue };

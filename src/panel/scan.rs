@@ -45,3 +45,16 @@ pub fn offsets_of<T: Copy + PartialEq>(ids: &[T]) -> Vec<usize> {
     offsets.extend((!ids.is_empty()).then_some(ids.len()));
     offsets
 }
+
+/// Whether each of these numbers is 0, 1 or NaN.
+#[cfg(feature = "python")]
+pub fn are_flags(values: &[f64]) -> bool {
+    dispatch!(Level::new(), _ => {
+        let mut is_flag = true;
+        for (start, batch) in (0..).step_by(BATCH).zip(values.chunks(BATCH)) {
+            prefetch(values.get(start + AHEAD..start + AHEAD + BATCH).unwrap_or(&[]));
+            is_flag &= batch.iter().fold(true, |all, &value| all & ((value == 0.0) | (value == 1.0) | value.is_nan()));
+        }
+        is_flag
+    })
+}

@@ -83,10 +83,24 @@ fn steps_ahead(py: Python, panel: PanelArrays, origin: TimeArray) -> PyResult<St
     })
 }
 
+/// For each series: whether it has the same times as the one before it.
+#[pyfunction]
+fn repeats_times<'py>(py: Python<'py>, panel: PanelArrays) -> PyResult<Vector<'py, bool>> {
+    let panel = panel.borrow()?;
+    panel.check(0, 1)?;
+    let repeats: Vec<_> = py.detach(|| (0..panel.series()).map(|series| panel.repeats(panel.time, series)).collect());
+    Ok(repeats.into_pyarray(py))
+}
+
 #[pyfunction]
 fn offsets_of<'py>(py: Python<'py>, ids: PyReadonlyArray1<i64>) -> PyResult<Vector<'py, usize>> {
     let ids = ids.as_slice()?;
     Ok(py.detach(|| crate::offsets_of(ids)).into_pyarray(py))
+}
+
+#[pyfunction]
+fn are_flags(values: PyReadonlyArray1<f64>) -> PyResult<bool> {
+    Ok(crate::panel::are_flags(values.as_slice()?))
 }
 
 #[pyfunction]
@@ -125,7 +139,10 @@ mod _core {
     #[pymodule_export]
     use super::text::decode;
     #[pymodule_export]
-    use super::{BadRow, Conflict, InputError, Steps, e_bh, instruction_sets, offsets_of, steps_ahead, with_peak};
+    use super::{
+        BadRow, Conflict, InputError, Steps, are_flags, e_bh, instruction_sets, offsets_of, repeats_times, steps_ahead,
+        with_peak,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -172,6 +172,26 @@ impl Rule {
         Ok(Sums(date_sums.into_inner().unwrap_or_else(PoisonError::into_inner)))
     }
 
+    /// Both at once, for an audit of series that have no state. It returns the sums too.
+    fn update_and_survey(
+        &self,
+        py: Python,
+        engine: EngineOptions,
+        panel: PanelArrays,
+        mut reports: PyReadwriteArray1<u64>,
+    ) -> PyResult<((usize, usize, usize), Sums)> {
+        self.downcast::<Audit>()?;
+        let date_sums = Mutex::default();
+        let mut panel = panel.borrow()?;
+        if let Some(calendar) = &mut panel.calendar {
+            calendar.purpose = Purpose::SurveyAndBet(&date_sums);
+        }
+        let reports = reports.as_slice_mut()?;
+        let left_out = engine.run(py, |engine| self.0.play(engine, &panel, None, Some(reports)))?;
+        let sums = Sums(date_sums.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Ok(((left_out.repeated, left_out.late, left_out.pending), sums))
+    }
+
     /// Fills the reports of series with this state.
     fn recall(
         &self,

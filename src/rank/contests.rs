@@ -8,7 +8,7 @@ use super::report::{ModelReport, PairReport};
 use super::survey;
 use crate::engine::{FleetDates, Persist, Strand, Tile, Visitor};
 use crate::panel::{Calendar, DateSums};
-use crate::simd::{Lanes, MAX_WIDTH, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, MAX_WIDTH, Real, kernel};
 use crate::{Error, Evidence};
 
 pub(crate) struct Contests<L: Lanes> {
@@ -33,8 +33,8 @@ impl<L: Lanes> Contests<L> {
             terms: Terms::new(options, question),
             reader: Reader::new(lanes, options),
             by_lane: vec![Contest::new(options); L::WIDTH],
-            losses: vec![[lanes.double(0.0); 2]; L::STEPS * options.models.len()],
-            steps: vec![[lanes.single(0.0); 3]; L::STEPS],
+            losses: vec![[lanes.double(0.0); 2]; MAX_STEPS * options.models.len()],
+            steps: vec![[lanes.single(0.0); 3]; MAX_STEPS],
             odd_rows: vec![Vec::new(); L::WIDTH],
         }
     }

@@ -3,7 +3,7 @@
 use super::Options;
 use crate::audit::Missing;
 use crate::engine::Strand;
-use crate::simd::{Lanes, Mask, Real, clear, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, clear, kernel};
 use crate::{Error, Panel};
 
 /// The most that one row's doubt counts for. It outweighs any loss, and fits single precision.
@@ -30,7 +30,7 @@ pub(super) struct Reader<L: Lanes> {
 
 impl<L: Lanes> Reader<L> {
     pub fn new(lanes: L, options: &Options) -> Self {
-        let (doubles, singles) = (vec![lanes.double(0.0); L::STEPS], vec![lanes.single(0.0); L::STEPS]);
+        let (doubles, singles) = (vec![lanes.double(0.0); MAX_STEPS], vec![lanes.single(0.0); MAX_STEPS]);
         Self {
             outcomes: doubles.clone(),
             excluded: doubles.clone(),

@@ -137,20 +137,37 @@ pub(crate) struct Ahead<'a> {
 }
 
 impl Ahead<'_> {
+    /// Asks for the parts of this step and of all later ones.
     #[inline(always)]
-    pub fn all<L: Lanes>(&self) {
-        (0..L::STEPS).for_each(|step| self.part::<L>(step));
+    pub fn from<L: Lanes>(&self, first: usize) {
+        if !self.bytes.is_empty() {
+            (first..L::USUAL_STEPS).for_each(|step| self.part::<L>(step));
+        }
     }
 
     /// Asks for one step's part. Memory then arrives while the step's work goes on.
     #[inline(always)]
     pub fn part<L: Lanes>(&self, step: usize) {
-        let (lane, part) = (step / (L::STEPS / L::WIDTH), step % (L::STEPS / L::WIDTH));
+        let (lane, part) = (step / (L::USUAL_STEPS / L::WIDTH), step % (L::USUAL_STEPS / L::WIDTH));
         if (part * L::WIDTH).is_multiple_of(8) {
-            let start =
-                (self.firsts[lane % MAX_WIDTH] * self.stride + self.share * L::STEPS + part * L::WIDTH) * self.size;
+            let start = (self.firsts[lane % MAX_WIDTH] * self.stride + self.share * L::USUAL_STEPS + part * L::WIDTH)
+                * self.size;
             self.bytes.get(start..start + L::WIDTH * size_of::<f64>()).into_iter().for_each(prefetch);
         }
+    }
+}
+
+/// The positions of the set bits.
+pub(crate) struct Bits(pub u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = (self.0 != 0).then_some(self.0.trailing_zeros() as usize);
+        self.0 &= self.0.wrapping_sub(1);
+        lowest
     }
 }
 
@@ -218,8 +235,8 @@ pub(crate) trait Lanes:
 {
     /// Series that advance together.
     const WIDTH: usize;
-    /// Steps in a full tile: long enough to repay setting up a loop, short enough to stay in cache.
-    const STEPS: usize;
+    /// Steps in a tile whose streams have a row at each: enough to repay setting up a loop, and few enough for the cache.
+    const USUAL_STEPS: usize;
 
     /// Single precision, for bets: their precision has no bearing on validity.
     type Single: Real<f32>;

@@ -81,7 +81,7 @@ real!(f64);
 
 impl<S: Simd> Lanes for Scalar<S> {
     const WIDTH: usize = 1;
-    const STEPS: usize = MAX_STEPS;
+    const USUAL_STEPS: usize = MAX_STEPS;
 
     type Single = f32;
     type Double = f64;

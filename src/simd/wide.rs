@@ -177,7 +177,7 @@ impl<S: Simd> Wide<S> {
 
 impl<S: Simd> Lanes for Wide<S> {
     const WIDTH: usize = S::f32s::LEN;
-    const STEPS: usize = 48;
+    const USUAL_STEPS: usize = 48;
 
     type Single = Numbers<S, S::f32s, 1>;
     type Double = Numbers<S, S::f64s, 2>;

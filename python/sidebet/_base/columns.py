@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from .._core import InputError
+from .._core import InputError, are_flags
 from .arrays import Array
 
 #: Values that are looked at first, to see quickly that a column is no flag.
@@ -18,7 +18,7 @@ def is_text(column: pl.Series) -> bool:
 
 def is_present(column: pl.Series) -> pl.Series:
     """Where a column has a value."""
-    return (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null()
+    return column.is_not_nan().fill_null(False) if column.dtype.is_float() else column.is_not_null()
 
 
 def checked_numbers(column: pl.Series, role: str) -> pl.Series:
@@ -47,8 +47,7 @@ def is_zero_or_one(column: pl.Series) -> bool:
         return {column.min(), column.max()} <= {0, 1, None}
     if not all(value in (0, 1, None) or value != value for value in column.head(_GLANCE).to_list()):
         return False
-    values = column.cast(pl.Float64).to_numpy()
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    return all(are_flags(chunk.to_numpy()) for chunk in column.cast(pl.Float64).get_chunks())
 
 
 def censoring(column: pl.Series) -> pl.Series:

@@ -58,7 +58,7 @@ class Schedule:
             if names is None
             else names
         )
-        horizon = PanelColumn(column, lambda run: np.searchsorted(fixed, run.to_numpy()).astype(np.uint16))
+        horizon = PanelColumn(column, lambda run: _positions(fixed, run.to_numpy()))
         return schedule, table.reading(horizon, table.columns)
 
     def after(self, table: Table, settled: Array) -> Self:
@@ -70,6 +70,12 @@ class Schedule:
         age = pl.col(keys.time).rank("dense", descending=True)
         age = age.over(keys.series) if keys.series else age
         return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
+
+
+def _positions(names: Array, given: Array) -> Array:
+    """Where each of the given names is among these sorted ones."""
+    are_consecutive = len(names) > 0 and names[-1] - names[0] == len(names) - 1
+    return np.asarray(given - int(names[0]) if are_consecutive else np.searchsorted(names, given)).astype(np.uint16)
 
 
 class _Counted(NamedTuple):
@@ -178,7 +184,9 @@ def _simplest(ways: list[Array | None], expected: set[int]) -> _Way:
         horizons = len(present) if longest <= MAX_HORIZON else len(steps) + 1
         return _Way(not expected.issuperset(present), longest > max(expected, default=0), horizons, longest, steps)
 
-    return min((described(steps) for steps in ways if steps is not None), key=lambda way: way[:-1])
+    first, *others = (steps for steps in ways if steps is not None)
+    distinct = [first, *(steps for steps in others if not np.array_equal(steps, first))]
+    return min(map(described, distinct), key=lambda way: way[:-1])
 
 
 def _are_scattered(leads: _Way, table: Table) -> bool:

@@ -25,6 +25,8 @@ _SLAB_SERIES = 64
 _SLABS = 16
 #: Rows that are looked at first, to see quickly that a frame is not grouped by series.
 _GLANCE = 1 << 16
+#: Runs of rows with one key are grouped in place of the rows, if they have this many on average.
+_SHORTEST_RUNS = 4
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,17 @@ class Table:
         if not keys.series:
             return cls(frame, keys, pl.DataFrame(), np.array([0, frame.height], np.uintp), None)
         ids = pl.DataFrame([frame[name] for name in keys.series])
-        runs = _runs(ids) if ids.height <= _GLANCE or _runs(ids.head(_GLANCE)) else None
-        if runs:
-            return cls(frame, keys, *runs, None)
-        row = "_".join(["row", *keys.series])
-        groups = ids.with_row_index(row).group_by(keys.series, maintain_order=True).agg(row)
-        offsets = np.concatenate([[0], groups[row].list.len().to_numpy()]).cumsum(dtype=np.uintp)
-        return cls(frame, keys, groups.drop(row), offsets, groups[row].explode().cast(pl.UInt32).to_numpy())
+        top = ids.head(_GLANCE)
+        if len(_offsets_of_runs(top)) * _SHORTEST_RUNS > top.height and not _is_grouped(top):
+            return cls(frame, keys, *_grouped(ids))
+        # Each series' rows are in one run, or in a few long ones, as in a backtest that is sorted by cutoff.
+        runs = _offsets_of_runs(ids)
+        owners = ids[runs[:-1]]
+        if _are_distinct(owners):
+            return cls(frame, keys, owners, runs, None)
+        series, first_runs, order = _grouped(owners)
+        ends, rows = _ranges(runs, order)
+        return cls(frame, keys, series, ends[first_runs], rows)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -92,7 +98,7 @@ class Table:
 
     def take(self, series: Array) -> Panel:
         """A panel of some series."""
-        return self._panel(*self._rows_of(series))
+        return self._panel(*self.rows_of(series))
 
     def filtered(self, is_kept: Array) -> Self:
         """The same series in the same order, with only some of their rows. It has no columns."""
@@ -111,12 +117,10 @@ class Table:
         table = replace(self, frame=self.frame[self.keys.columns]).filtered(is_kept)
         return table.reading(self.horizon and kept(self.horizon), list(map(kept, self.columns)))
 
-    def _rows_of(self, series: Array) -> tuple[Array, Array]:
+    def rows_of(self, series: Array) -> tuple[Array, Array]:
         """The offsets of some series among their own rows, and those rows."""
-        starts, ends = (self.offsets[series + shift].astype(np.int64) for shift in (0, 1))
-        offsets = np.concatenate([[0], np.cumsum(ends - starts)])
-        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
-        return offsets.astype(np.uintp), rows if self.order is None else self.order[rows]
+        offsets, rows = _ranges(self.offsets, series)
+        return offsets, rows if self.order is None else self.order[rows]
 
     @property
     def first_rows(self) -> Array:
@@ -165,13 +169,38 @@ class Table:
         return Panel(offsets, [Column(array) for array in arrays], None, time, horizon)
 
 
-def _runs(ids: pl.DataFrame) -> tuple[pl.DataFrame, Array] | None:
-    """The key and offset of each run of equal keys, unless some key has more than one run."""
+def _offsets_of_runs(ids: pl.DataFrame) -> Array:
+    """Where each run of equal keys begins, and where the last ends."""
+    if ids.is_empty():
+        return np.zeros(1, np.uintp)
     if ids.dtypes == [pl.Int64] and ids.n_chunks() == 1:
-        offsets = _core.offsets_of(ids.to_series().to_numpy())
-    else:
-        changes = reduce(or_, (column.slice(1) != column.slice(0, ids.height - 1) for column in ids))
-        offsets = np.concatenate([[0], changes.arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
-    series = ids[offsets[:-1]]
-    is_rising = series.width == 1 and series.dtypes[0].is_integer() and series.to_series().is_sorted()
-    return (series, offsets) if is_rising or series.n_unique() == series.height else None
+        return _core.offsets_of(ids.to_series().to_numpy())
+    changes = reduce(or_, (column.slice(1) != column.slice(0, ids.height - 1) for column in ids))
+    return np.concatenate([[0], changes.arg_true().to_numpy() + 1, [ids.height]]).astype(np.uintp)
+
+
+def _are_distinct(owners: pl.DataFrame) -> bool:
+    """Whether no key has two runs, given the key of each."""
+    is_rising = owners.width == 1 and owners.dtypes[0].is_integer() and owners.to_series().is_sorted()
+    return is_rising or owners.n_unique() == owners.height
+
+
+def _is_grouped(ids: pl.DataFrame) -> bool:
+    return _are_distinct(ids[_offsets_of_runs(ids)[:-1]])
+
+
+def _grouped(ids: pl.DataFrame) -> tuple[pl.DataFrame, Array, Array]:
+    """The distinct keys, their offsets, and the rows of each in turn."""
+    row = "_".join(["row", *ids.columns])
+    groups = ids.with_row_index(row).group_by(ids.columns, maintain_order=True).agg(row)
+    offsets = np.concatenate([[0], groups[row].list.len().to_numpy()]).cumsum(dtype=np.uintp)
+    return groups.drop(row), offsets, groups[row].explode().cast(pl.UInt32).to_numpy()
+
+
+def _ranges(offsets: Array, chosen: Array) -> tuple[Array, Array]:
+    """Some of the ranges between these offsets, end to end: their new offsets, and the positions in them."""
+    starts, ends = (offsets[chosen + shift].astype(np.int64) for shift in (0, 1))
+    new_offsets = np.concatenate([[0], np.cumsum(ends - starts)])
+    # A table has fewer than 2³² rows, and unsigned sums wrap round to the right values.
+    shifts = np.repeat((starts - new_offsets[:-1]).astype(np.uint32), ends - starts)
+    return new_offsets.astype(np.uintp), np.arange(new_offsets[-1], dtype=np.uint32) + shifts

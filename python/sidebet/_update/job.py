@@ -88,6 +88,11 @@ class Job(ABC, Generic[O, R]):
         """Whether series bet with what their fleet has learned."""
         return False
 
+    @property
+    def can_survey_as_it_bets(self) -> bool:
+        """Whether its rule can add up a fleet's rows in the pass that bets on them."""
+        return False
+
 
 AnyJob = Job[Any, Any]
 J = TypeVar("J", bound=AnyJob)

@@ -1,7 +1,7 @@
 """A shortcut through the update, for a table in memory whose state nobody will keep.
 
-The core then writes reports and no records, the rows are read where they lie, and the fleets are surveyed only if
-someone asks about them. The table is kept, so any series can be played again.
+The core then writes reports and no records, the rows are read where they lie, and the fleets are surveyed either in
+the same pass or only if someone asks about them. The table is kept, so any series can be played again.
 """
 
 from dataclasses import dataclass
@@ -46,13 +46,23 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
     if mapping.group or mapping.weight:
         _ = replay.traits  # Faults in those columns are to be found now, and not when the fleet is first looked at.
     reports = {name: np.empty(len(table), rule.report) for name, rule in plan.rules.items()}
+    surveyor = replay.surveyor if replay.surveys_as_it_bets else None
     for series, start, panel in table.slabs():
         report_progress("Betting", series.start / len(table))
         for name, rule in plan.rules.items():
-            advised = replay.advising(panel, series, name)
+            own = reports[name][series]
             with table.placing_faults(start):
-                left_out_now = rule.update(replay.engine, advised, None, reports[name][series])
+                if surveyor is None:
+                    left_out_now = rule.update(replay.engine, replay.advising(panel, series, name), None, own)
+                else:
+                    left_out_now = surveyor.survey_and_bet(
+                        name, replay.engine, panel, replay.traits.members[series], own
+                    )
         row_counts = row_counts.adding({REPEATED: left_out_now.repeated, PENDING: left_out_now.pending})
+    if surveyor is not None:
+        _ = (
+            replay.fleets
+        )  # Closing the calendar uses up the sums, so it must not be left for a call that may be interrupted.
     return Played(plan, table.series, reports, row_counts, replay)
 
 
@@ -70,17 +80,31 @@ class Replay:
         return fleets, Traits.of(self.table, members, self.plan.mapping.weight)
 
     @cached_property
+    def surveyor(self) -> Surveyor:
+        fleets, traits = self._admitted
+        dates = dates_in(self.plan, self.table, traits.members)
+        return Surveyor(self.plan, fleets.calendar(self.plan, dates, self._last_time(), None))
+
+    @cached_property
+    def surveys_as_it_bets(self) -> bool:
+        """With several horizons, a second pass would cost far more than the sums do. No row may be pending."""
+        if not self.plan.has_fleets or not self.plan.job.can_survey_as_it_bets or len(self.plan.steps) == 1:
+            return False
+        return is_present(self.table.columns[0].column).all() and self.surveyor.calendar.is_on
+
+    @cached_property
     def _calendar(self) -> FleetCalendar:
         """With the fleets' evidence and, with pooling, their advice."""
-        fleets, traits = self._admitted
-        calendar = fleets.calendar(self.plan, dates_in(self.plan, self.table, traits.members), self._last_time(), None)
-        surveyor = Surveyor(self.plan, calendar)
-        for series, start, panel in self.table.slabs() if calendar.is_on else ():
+        if self.surveys_as_it_bets:
+            return self.surveyor.close()
+        # A fresh one, so that a survey that was interrupted can be begun again.
+        surveyor = Surveyor(self.plan, self.surveyor.calendar)
+        for series, start, panel in self.table.slabs() if surveyor.calendar.is_on else ():
             report_progress("Surveying the fleet", series.start / len(self.table))
             for name in self.plan.rules:
                 with self.table.placing_faults(start):
-                    surveyor.survey(name, self.engine, panel, traits.members[series], None)
-        return calendar.close(self.plan, surveyor.date_sums)
+                    surveyor.survey(name, self.engine, panel, self.traits.members[series], None)
+        return surveyor.close()
 
     def _last_time(self) -> int:
         """With `missing="zero"`, every date up to this has an outcome."""

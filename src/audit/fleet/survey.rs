@@ -17,7 +17,7 @@ use crate::simd::{Lanes, Mask, Real, kernel};
 /// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
 const ROUNDER: f32 = (3 << 22) as f32;
 /// The most that a thread's accumulators take. Cohorts beyond that share them.
-const ACCUMULATOR_BYTES: usize = 8 << 20;
+const ACCUMULATOR_BYTES: usize = 16 << 20;
 /// A cohort with no more lanes than this is not worth an accumulator.
 const FEW_LANES: i64 = 2;
 

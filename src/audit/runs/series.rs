@@ -13,7 +13,7 @@ use crate::audit::scratch::Sheet;
 use crate::audit::tally::Hits;
 use crate::engine::{Persist, Strand, Tile, Visitor};
 use crate::ledger::{Cause, UNIT, Wealth};
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, kernel};
 
 /// What the schedule says of one step. The last two are 1 or 0.
 #[derive(Clone, Copy)]
@@ -63,10 +63,14 @@ impl<L: Lanes> SeriesRuns<L> {
             gains: vec![lanes.double(0.0); suspicions.len()],
             tallies: vec![[zero; 3]; grid.interval_tally() + 1],
             categories: levels.map(|(direction, count)| (direction, vec![zero.splat(NONE); count])).collect(),
-            sees_run: vec![zero; L::STEPS],
-            steps: vec![Step { horizon: zero, ends: zero, may_be_open: zero }; L::STEPS],
-            hits: vec![vec![Hits::none(zero); L::STEPS]; grid.levels.len() + 1],
-            excess: grid.specs.iter().map(|spec| vec![[zero; 2]; if spec.is_counted { 0 } else { L::STEPS }]).collect(),
+            sees_run: vec![zero; MAX_STEPS],
+            steps: vec![Step { horizon: zero, ends: zero, may_be_open: zero }; MAX_STEPS],
+            hits: vec![vec![Hits::none(zero); MAX_STEPS]; grid.levels.len() + 1],
+            excess: grid
+                .specs
+                .iter()
+                .map(|spec| vec![[zero; 2]; if spec.is_counted { 0 } else { MAX_STEPS }])
+                .collect(),
             cells: vec![RowCells::new(lanes, grid); options.dictionaries()],
         }
     }

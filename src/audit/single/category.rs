@@ -2,13 +2,13 @@
 //! many levels there are.
 
 use super::experts::{Blend, Edge, Experts, Reserve};
-use crate::audit::levels::{Bits, Levels};
+use crate::audit::levels::Levels;
 use crate::audit::report::Tally;
 use crate::audit::score::Score;
 use crate::audit::tally::Counter;
 use crate::audit::tally::Hits;
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Real, kernel};
+use crate::simd::{Bits, Lanes, Real, kernel};
 
 /// The odds against a fault at each of the first places. Later places get longer odds in proportion.
 const DOUBT: f32 = 20.0;

@@ -3,7 +3,7 @@
 use crate::audit::scale::MEMORY;
 use crate::audit::score::{MOST_RISK, Score, Settled, Shape};
 use crate::engine::{Persist, Visitor};
-use crate::simd::{Lanes, Mask, Real, kernel};
+use crate::simd::{Lanes, MAX_STEPS, Mask, Real, kernel};
 
 /// An estimate starts as if it had seen this many rows with no fault.
 const PRIOR_ROWS: f32 = 15.0;
@@ -167,7 +167,7 @@ pub(in crate::audit) struct Reserve<L: Lanes> {
 
 impl<L: Lanes> Reserve<L> {
     pub fn new(lanes: L) -> Self {
-        let blank = vec![lanes.single(0.0); L::STEPS];
+        let blank = vec![lanes.single(0.0); MAX_STEPS];
         Self { rows: lanes.single(0.0), left: blank.clone(), released: blank }
     }
 

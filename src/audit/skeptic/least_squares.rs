@@ -7,7 +7,7 @@ use super::bets::kelly;
 use crate::audit::score::Score;
 use crate::engine::{Persist, Track, Visitor};
 use crate::linear::{Inverse, advance, dot};
-use crate::simd::{Lanes, Real, in_registers, unrolled};
+use crate::simd::{Lanes, MAX_STEPS, Real, in_registers, kernel, unrolled};
 
 const RIDGE: f32 = 80.0;
 /// The matrix is frozen after this many rows, before rounding could make it indefinite.
@@ -30,8 +30,37 @@ impl<L: Lanes> LeastSquares<L> {
             rows: zero,
             inverse: Inverse::new(zero, width, RIDGE),
             theta: vec![zero; quantiles * width],
-            directions: vec![zero; L::STEPS * width],
-            dampings: vec![zero; L::STEPS],
+            directions: vec![zero; MAX_STEPS * width],
+            dampings: vec![zero; MAX_STEPS],
+        }
+    }
+
+    /// `prepare` for a single lane whose matrix is frozen. Its steps are then independent, and can share vectors.
+    fn prepare_packed(&mut self, lanes: L, vectors: &[L::Single], width: usize) {
+        let zero = lanes.full().single(0.0);
+        let inverse = Inverse(self.inverse.0.iter().map(|&entry| lanes.every(entry)).collect());
+        let packs = (vectors.len() / width).div_ceil(L::PACKED);
+        // Each stage is done for all steps in turn, since a vector is slow to read just after its lanes were written.
+        let [mut packed, mut directions] = [(); 2].map(|()| vec![zero; packs * width]);
+        let mut dampings = vec![zero; packs];
+        for (step, vector) in vectors.chunks_exact(width).enumerate() {
+            self.rows = self.rows + vector[0];
+            for (packed, value) in packed[step / L::PACKED * width..].iter_mut().zip(vector) {
+                *L::single_of(packed, step) = *value;
+            }
+        }
+        let out = directions.chunks_exact_mut(width).zip(&mut dampings);
+        kernel!(lanes, {
+            for (vector, (direction, damping)) in packed.chunks_exact(width).zip(out) {
+                inverse.apply(vector, direction);
+                *damping = (zero + 1.0) / (dot(direction, vector) + 1.0);
+            }
+        });
+        for (step, direction) in self.directions[..vectors.len()].chunks_exact_mut(width).enumerate() {
+            self.dampings[step] = *L::single_of(&mut dampings[step / L::PACKED], step);
+            for (value, packed) in direction.iter_mut().zip(&mut directions[step / L::PACKED * width..]) {
+                *value = *L::single_of(packed, step);
+            }
         }
     }
 }
@@ -39,6 +68,9 @@ impl<L: Lanes> LeastSquares<L> {
 impl<L: Lanes> Bettor<L> for LeastSquares<L> {
     fn prepare(&mut self, lanes: L, vectors: &Track<L::Single>, steps: usize) {
         let width = vectors.width();
+        if L::PACKED > 1 && steps >= L::PACKED && self.rows.lane(0) >= FROZEN_AFTER {
+            return self.prepare_packed(lanes, vectors.due(steps), width);
+        }
         unrolled!(lanes, width, {
             let out = self.directions.chunks_exact_mut(width).zip(&mut self.dampings);
             for (vector, (direction, damping)) in vectors.due(steps).chunks_exact(width).zip(out) {

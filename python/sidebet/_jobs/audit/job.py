@@ -85,6 +85,10 @@ class AuditJob(Job[AuditOptions, AuditRule]):
     def is_pooled(self) -> bool:
         return self.options.pool
 
+    @property
+    def can_survey_as_it_bets(self) -> bool:
+        return not self.is_pooled
+
     def columns(self, frame: pl.DataFrame, mapping: ColumnMap) -> list[PanelColumn]:
         forecasts = [number_column(frame[name], "a forecast") for name in mapping.forecasts]
         return [*forecasts, *flag_columns(self.options, frame)]

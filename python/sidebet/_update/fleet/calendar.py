@@ -14,8 +14,8 @@ import polars as pl
 
 from ..._base.arrays import NEVER, Array
 from ..._base.columns import is_present, label_texts
-from ..._base.engine import Calendar, Engine, Panel
-from ..._core import InputError, Sums
+from ..._base.engine import Calendar, Engine, LeftOut, Panel
+from ..._core import InputError, Sums, repeats_times
 from ..._panel.table import Table
 from ..._schema.keys import retyped
 from ..._schema.mapping import ColumnMap
@@ -59,14 +59,16 @@ def dates_in(plan: AnyPlan, table: Table, members: Array) -> pl.DataFrame | None
     if _is_too_large(plan, int(np.diff(table.offsets).max(initial=0)) // len(plan.schedule.steps)):
         return None
     has_outcome = is_present(table.columns[0].column)
-    rows = pl.DataFrame({"time": table.ticks})
-    if members.any():
-        rows = rows.with_columns(fleet=table.spread(members))
+    ticks = table.ticks
     if has_outcome.all():
-        dates = rows.unique().with_columns(has_outcome=True)
-    else:
-        dates = rows.with_columns(has_outcome=has_outcome).group_by(rows.columns).agg(pl.any("has_outcome"))
-    return (dates if members.any() else dates.with_columns(fleet=0))[_DATES.names()].cast(_DATES)
+        # A series adds no date if it has the times and the fleet of the one before it.
+        series = np.flatnonzero(~repeats_times(table.times_only(ticks)) | (members != np.roll(members, 1)))
+        offsets, positions = table.rows_of(series)
+        fleets = np.repeat(members[series], np.diff(offsets).astype(np.intp))
+        rows = pl.DataFrame({"fleet": fleets, "time": ticks[positions]})
+        return rows.unique().with_columns(has_outcome=True).cast(_DATES)
+    rows = pl.DataFrame({"fleet": table.spread(members), "time": ticks, "has_outcome": has_outcome})
+    return rows.group_by("fleet", "time").agg(pl.any("has_outcome")).cast(_DATES)
 
 
 def all_dates(by_part: Sequence[pl.DataFrame | None]) -> pl.DataFrame | None:
@@ -207,7 +209,7 @@ class Surveyor:
 
     def __init__(self, plan: AnyPlan, calendar: FleetCalendar) -> None:
         self._plan = plan
-        self._calendar = calendar
+        self.calendar = calendar
         self._lock = Lock()
         self.date_sums: DateSums = {rule_name: Sums() for rule_name in plan.rules}
 
@@ -215,12 +217,24 @@ class Surveyor:
         self, rule_name: str | None, engine: Engine, panel: Panel, members: Array, records: Array | None
     ) -> None:
         """Add the rows of a panel, whose series are in these fleets and have these records if they have any."""
-        if not self._calendar.is_on:
+        if not self.calendar.is_on:
             return
         rule = self._plan.rules[rule_name]
         state = None if records is None else records.reshape(-1)
-        sums = rule.core.survey(engine, self._calendar.attached(panel, members, rule_name), state)
+        sums = rule.core.survey(engine, self.calendar.attached(panel, members, rule_name), state)
         self.add({rule_name: sums})
+
+    def survey_and_bet(
+        self, rule_name: str | None, engine: Engine, panel: Panel, members: Array, reports: Array
+    ) -> LeftOut:
+        """The same for series with no records, whose `reports` are filled in the same pass."""
+        attached = self.calendar.attached(panel, members, rule_name)
+        left_out, sums = self._plan.rules[rule_name].core.update_and_survey(engine, attached, reports.view("u8"))
+        self.add({rule_name: sums})
+        return LeftOut(*left_out)
+
+    def close(self) -> FleetCalendar:
+        return self.calendar.close(self._plan, self.date_sums)
 
     def add(self, date_sums: DateSums) -> None:
         """Move other sums into its own."""
