@@ -1,7 +1,7 @@
 """Giving cells of text a type. The role of a column decides it, never its first few values."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
@@ -19,7 +19,7 @@ _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
 _BOOLEANS = {"true": True, "false": False}
 _FLAGS = _BOOLEANS | {"yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _WITH_UNIT = r"^(\p{Sc} ?[-\d.,]+|[-\d.,]+ ?[%\p{Sc}]|-?\d+[.,]\d+ ?\p{L}{1,3})$"
-_THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
+THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
 _WHICH_MARK = ", where the mark may be for decimals or for thousands; pass decimal='.' or decimal=','"
 #: Rows that are looked at first, to rule out a decimal mark cheaply.
 _GLANCE = 1000
@@ -49,11 +49,12 @@ class Cells:
         texts = {name: frame[name].cast(pl.String) for name, dtype in columns if is_text(name, dtype)}
         if not texts:
             return frame
-        typed = {name: self._label(texts[name]) for name in texts if kinds[name] == "label"}
+        typed = {name: _tidied(texts[name], self._label) for name in texts if kinds[name] == "label"}
         typed |= {name: self._flag(texts[name]) for name in texts if kinds[name] == "flag"}
-        times = [present(texts[name]) for name in texts if kinds[name] == "time"]
+        times = [_tidied(texts[name], present) for name in texts if kinds[name] == "time"]
         typed |= read_times(times, self.options.date_format, self.dates, self.refuse)
-        typed |= self._numbers([texts[name] for name in texts if name not in typed], kinds)
+        has_decimals = first.lines is not None and pl.Float64 in frame.dtypes
+        typed |= self._numbers([texts[name] for name in texts if name not in typed], kinds, has_decimals=has_decimals)
         for name in required:
             if name in typed and typed[name].has_nulls():
                 advice = "; if cells are merged, fill each of them" * first.is_workbook
@@ -84,8 +85,10 @@ class Cells:
             raise self.refuse(column, wrong, "must hold true or false")
         return flags
 
-    def _numbers(self, columns: list[pl.Series], kinds: Mapping[str, Kind]) -> dict[str, pl.Series]:
-        """The columns share one decimal mark, so any of them may settle which."""
+    def _numbers(
+        self, columns: list[pl.Series], kinds: Mapping[str, Kind], *, has_decimals: bool
+    ) -> dict[str, pl.Series]:
+        """The columns share one decimal mark, so any of them may settle which. So may others that were read already."""
         may_guess = self.options.decimal != ","
         has_points = all(piece.is_workbook or (piece.has_points and may_guess) for piece in self.pieces)
         typed, marked = {}, []
@@ -102,7 +105,8 @@ class Cells:
                 marked.append(column)
         if marked:
             marked += [present(column) for column in columns if has_points and _is_float(typed.get(column.name))]
-        return typed | self._marked(marked, kinds)
+        marks = "." if has_decimals else ".," if may_guess else ",."
+        return typed | self._marked(marked, kinds, marks)
 
     def _refuse_mixed_thousands(self, text: pl.Series, numbers: pl.Series) -> None:
         """Whatever writes 987 beside 1.200 means 1200, since with decimals it would have written 987.000 or 1.2."""
@@ -110,18 +114,18 @@ class Cells:
             return
         for cells in text.head(_GLANCE), text:
             has_point = cells.str.contains(".", literal=True)
-            if not cells.filter(has_point).str.contains(_THOUSANDS).all():
+            if not cells.filter(has_point).str.contains(THOUSANDS).all():
                 return
         is_padded = has_point & text.str.ends_with("0")
         if is_padded.any() and (numbers.filter(~has_point).abs() >= 100).any():
             raise self.refuse(text, is_padded, "must hold numbers that can be read in one way", _WHICH_MARK)
 
-    def _marked(self, columns: list[pl.Series], kinds: Mapping[str, Kind]) -> dict[str, pl.Series]:
+    def _marked(self, columns: list[pl.Series], kinds: Mapping[str, Kind], candidates: str) -> dict[str, pl.Series]:
         def failures(mark: str) -> int:
             tops = (column.head(_GLANCE) for column in columns)
             return sum(_parse(top, mark).null_count() for top in tops)
 
-        counts = {mark: failures(mark) for mark in (",." if self.options.decimal == "," else ".,")}
+        counts = {mark: failures(mark) for mark in candidates}
         marks = [mark for mark, count in counts.items() if count == min(counts.values())]
         readings = [[_parse(column, mark) for column in columns] for mark in marks]
         whole = [reading for reading in readings if not any(map(pl.Series.any, map(_failed, columns, reading)))]
@@ -142,6 +146,12 @@ def present(column: pl.Series) -> pl.Series:
     short = column.filter(column.str.len_bytes() <= 4).unique()
     missing = short.filter(short.str.to_lowercase().is_in(_MISSING))
     return column.set(column.is_in(missing.implode()), None) if len(missing) else column
+
+
+def _tidied(keys: pl.Series, tidy: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Keys have few distinct values, and mostly those need no tidying."""
+    distinct = keys.unique()
+    return keys if tidy(distinct).equals(distinct) else tidy(keys)
 
 
 def _is_float(column: pl.Series | None) -> bool:

@@ -3,9 +3,12 @@
 import csv
 import gzip
 import io
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -13,30 +16,51 @@ import polars as pl
 
 from .. import _core
 from .._core import InputError
+from .cells import THOUSANDS
 from .header import HEAD, Header
 from .piece import FileOptions, Piece
 
 _MOST_BYTES = 4 << 30
 #: Among equally good ones the first wins, so that decimal commas are not taken for separators.
 _SEPARATORS = "\t;|,"
-#: Enough text to hold the head of any file.
-_HEAD_CHARACTERS = 1 << 22
+_NUMBER = re.compile(r"(-?\d+(\.\d+)?(e[-+]?\d+)?)?")
+#: Enough to hold the head of any file.
+_HEAD_BYTES = 1 << 22
+#: In a file of this size or more, columns that plainly hold decimals are read as numbers at once.
+LARGE_BYTES = 1 << 22
 
 
 def read_delimited(path: Path, options: FileOptions) -> Piece:
-    text, encoding = _decode(path, options.encoding)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text, name = unicodedata.normalize("NFC", text.removeprefix("\ufeff")), str(path)
-    top = text[:_HEAD_CHARACTERS]
+    data, encoding = _in_utf8(path, options.encoding)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    name = str(path)
+    top = data[:_HEAD_BYTES].decode(errors="ignore")
     separator = max(_SEPARATORS, key=lambda separator: _regularity(top, separator))
     head = list(islice(_rows(name, top, separator), HEAD))
     header = Header.find(name, [row for _, row in head])
-    last, row = head[header.rows.stop - 1]
-    body = text.split("\n", last)[last:]
-    cells, lines = _body(name, "".join(body), separator, last, len(row), 1 + max(header.names))
+    last, names = head[header.rows.stop - 1]
+    body = _Body(name, data, separator, above=last, width=len(names), named=1 + max(header.names))
     notes = [] if options.encoding or encoding.startswith("UTF") else [f"{name} was read as {encoding}"]
-    return header.piece(name, cells, lines, has_points=separator == ",", notes=notes)
+
+    def piece_of(cells: pl.DataFrame, lines: pl.Series) -> Piece:
+        return header.piece(name, cells, lines, has_points=separator == ",", notes=notes)
+
+    if len(data) >= LARGE_BYTES and options.decimal != ",":
+        decimals = _decimal_columns([row for _, row in head[header.rows.stop :]])
+        if decimals and (grid := body.regular(decimals)):
+            return replace(piece_of(*grid), as_text=cache(lambda: piece_of(*body.as_text())))
+    return piece_of(*body.as_text())
+
+
+def _decimal_columns(rows: list[list[str]]) -> set[int]:
+    """Those that hold only numbers with a point, of which some show that it is no mark of thousands."""
+
+    def holds_decimals(cells: Sequence[str]) -> bool:
+        pointed = [cell for cell in cells if "." in cell]
+        return all(map(_NUMBER.fullmatch, cells)) and not all(re.match(THOUSANDS, cell) for cell in pointed)
+
+    return {position for position, cells in enumerate(zip(*rows, strict=False)) if holds_decimals(cells)}
 
 
 def bytes_of(path: Path) -> bytes:
@@ -49,14 +73,22 @@ def bytes_of(path: Path) -> bytes:
     return data
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The text of a file, and the name of its encoding."""
+def _in_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
+    """The text of a file with its accents composed, and the name of the encoding that it had."""
+    data = bytes_of(path)
+    if encoding is None and data.isascii() and b"\0" not in data[:HEAD]:
+        return data, "UTF-8"
+    text, encoding = _decode(path, data, encoding)
+    return unicodedata.normalize("NFC", text.removeprefix("\ufeff")).encode(), encoding
+
+
+def _decode(path: Path, data: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding is not None:
         try:
-            return bytes_of(path).decode(encoding), encoding
+            return data.decode(encoding), encoding
         except (LookupError, UnicodeError) as error:
             raise InputError(f"cannot read {path} as {encoding}: {error}") from None
-    text, encoding, is_malformed = _core.decode(bytes_of(path))
+    text, encoding, is_malformed = _core.decode(data)
     if is_malformed or "\0" in text[:HEAD].rstrip("\0"):
         raise InputError(f"{path} is not text in {encoding}, which it looks most like; pass encoding=")
     return text, encoding
@@ -81,34 +113,66 @@ def _regularity(text: str, separator: str) -> int:
     return max((lines for width, lines in widths.items() if width), default=0)
 
 
-def _body(name: str, text: str, separator: str, above: int, width: int, named: int) -> tuple[pl.DataFrame, pl.Series]:
-    """The cells below the header, and the line of each row. `named` of its `width` cells have names."""
-    schema = {str(position): pl.String for position in range(width)}
-    try:
-        cells = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
-        # Polars pads short rows, and does not count lines. These totals show that neither matters here.
-        lines = text.count("\n") + (not text.endswith("\n"))
-        has_spaced_quotes = '"' in text and f'{separator} "' in text
-        if cells.height == lines and not has_spaced_quotes and _is_rectangle(cells, text, separator):
-            return cells, pl.int_range(above + 1, above + 1 + lines, eager=True)
-    except pl.exceptions.PolarsError:
-        pass  # It does not say where.
-    rows, numbers = [], []
-    for line, row in _rows(name, text, separator, above):
-        if not any(map(str.strip, row)):
-            continue
-        if len(row) < named or any(map(str.strip, row[width:])):
-            start = separator.join(row)[:60]
-            raise InputError(f"line {line} of {name} has {len(row)} cells, but the header has {named}: {start!r}")
-        rows.append(row[:named])
-        numbers.append(line)
-    return pl.DataFrame(rows, dict(islice(schema.items(), named)), orient="row"), pl.Series(numbers, dtype=pl.Int64)
+#: Some cells, and the line of each row.
+_Grid = tuple[pl.DataFrame, pl.Series]
 
 
-def _is_rectangle(cells: pl.DataFrame, text: str, separator: str) -> bool:
-    """Whether every line that is not empty has all its separators."""
-    if not cells.to_series(-1).has_nulls():
-        return True
-    quoted = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)) if '"' in text else 0
-    empty = pl.Series([text]).str.split("\n").list.count_matches("").item() - text.endswith("\n")
-    return bool(text.count(separator) - quoted == (cells.height - empty) * (cells.width - 1))
+@dataclass(frozen=True)
+class _Body:
+    """The rows of a file that are below its header."""
+
+    name: str
+    #: The whole file, whose first `above` lines are not of the body.
+    data: bytes = field(repr=False)
+    separator: str
+    above: int
+    #: A row has `width` cells, of which the first `named` have names.
+    width: int
+    named: int
+
+    def as_text(self) -> _Grid:
+        return self.regular(decimals=()) or self._row_by_row()
+
+    def regular(self, decimals: Collection[int]) -> _Grid | None:
+        """If each line is one whole row. The columns at these positions must hold numbers, and the others are text."""
+        data, separator = self.data, self.separator
+        schema = {str(at): pl.Float64 if at in decimals else pl.String for at in range(self.width)}
+        try:
+            cells = pl.read_csv(data, has_header=False, skip_lines=self.above, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None  # It does not say where.
+        # Polars pads short rows, and does not count lines. These checks show that neither matters here.
+        if data.find(b'"', self._start) >= 0 or cells.to_series(-1).has_nulls():
+            lines = data.count(b"\n", self._start) + (not data.endswith(b"\n"))
+            has_spaced_quotes = data.find(f'{separator} "'.encode(), self._start) >= 0
+            if cells.height != lines or has_spaced_quotes or not self._is_rectangle(cells):
+                return None
+        return cells, pl.int_range(self.above + 1, self.above + 1 + cells.height, eager=True)
+
+    @cached_property
+    def _start(self) -> int:
+        return sum(map(len, islice(io.BytesIO(self.data), self.above)))
+
+    def _is_rectangle(self, cells: pl.DataFrame) -> bool:
+        """Whether every line that is not empty has all its separators."""
+        if not cells.to_series(-1).has_nulls():
+            return True
+        text = self.data[self._start :].decode()
+        inside = pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()
+        quoted = sum(column.item() for column in cells.select(inside)) if '"' in text else 0
+        empty = pl.Series([text]).str.split("\n").list.count_matches("").item() - text.endswith("\n")
+        return bool(text.count(self.separator) - quoted == (cells.height - empty) * (cells.width - 1))
+
+    def _row_by_row(self) -> _Grid:
+        name, named = self.name, self.named
+        rows, numbers = [], []
+        for line, row in _rows(name, self.data[self._start :].decode(), self.separator, self.above):
+            if not any(map(str.strip, row)):
+                continue
+            if len(row) < named or any(map(str.strip, row[self.width :])):
+                start = self.separator.join(row)[:60]
+                raise InputError(f"line {line} of {name} has {len(row)} cells, but the header has {named}: {start!r}")
+            rows.append(row[:named])
+            numbers.append(line)
+        schema = {str(position): pl.String for position in range(named)}
+        return pl.DataFrame(rows, schema, orient="row"), pl.Series(numbers, dtype=pl.Int64)

@@ -56,14 +56,14 @@ class Header:
     def piece(self, file: str, body: pl.DataFrame, lines: pl.Series, *, has_points: bool, notes: list[str]) -> Piece:
         """`body` is the grid below the header, and `lines` numbers its rows."""
         frame = pl.DataFrame([body.to_series(at).alias(name) for at, name in self.names.items()])
-        maybe = frame.with_row_index("(row)").filter(_is_blank(pl.nth(1)))
-        blank = maybe.filter(pl.all_horizontal(_is_blank(pl.exclude("(row)"))))["(row)"]
+        blank = _blank_rows(frame)
         if len(blank):
             kept = pl.repeat(True, frame.height, eager=True).scatter(blank, False)
             frame, lines = frame.filter(kept), lines.filter(kept)
 
         def dated() -> list[str]:
-            return [column.name for column in frame if len(column) and _DATE.match((column[0] or "").strip())]
+            texts = frame.select(pl.col(pl.String))
+            return [column.name for column in texts if len(column) and _DATE.match((column[0] or "").strip())]
 
         above = [f"the header of {file} is on line {self.rows.start + 1}"] if self.rows.start else []
         facts = {"index": self.index, "lines": lines, "has_points": has_points, "notes": [*notes, *above]}
@@ -75,5 +75,10 @@ def _has_levels(filled: Sequence[set[int]], used: list[int]) -> bool:
     return len(filled) > 1 and bool(filled[0]) and filled[0] == filled[1] and min(filled[0]) > used[0]
 
 
-def _is_blank(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_chars().fill_null("") == ""
+def _blank_rows(frame: pl.DataFrame) -> pl.Series:
+    """The positions of the rows that have nothing in any cell. Numbers are looked at first, as that is quickest."""
+    rows = pl.int_range(frame.height, eager=True)
+    for column in sorted(frame, key=lambda column: column.dtype == pl.String):
+        cells = column if len(rows) == len(column) else column[rows]
+        rows = rows.filter(cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null())
+    return rows

@@ -105,7 +105,11 @@ class Input:
 
         def cut(piece: Piece, first: int, count: int) -> Piece:
             lines = None if piece.lines is None else piece.lines.slice(first, count)
-            return replace(piece, take=lambda columns: piece.take(columns).slice(first, count), lines=lines)
+            whole_text = piece.as_text
+            as_text = None if whole_text is None else lambda: cut(whole_text(), first, count)
+            return replace(
+                piece, take=lambda columns: piece.take(columns).slice(first, count), lines=lines, as_text=as_text
+            )
 
         spans = zip(self.pieces, accumulate(heights, initial=0), heights, strict=False)
         pieces = [
@@ -146,6 +150,10 @@ def _columns(piece: Piece, run: int, kinds: Mapping[str, Kind]) -> pl.DataFrame 
     found = {name: RUN if name == RUN else piece.need(name) for name in kinds}
     stored = [name for name in dict.fromkeys(found.values()) if name != RUN and name not in piece.constants]
     frame = piece.take(stored or list(piece.columns[:1]))
+    if piece.as_text is not None:
+        texts = {own for name, own in found.items() if own in stored and kinds[name] not in ("number", "feature")}
+        if any(frame.collect_schema()[own] != pl.String for own in texts):
+            frame = piece.as_text().take(stored)
     if stored == list(kinds):
         return frame
     constants = {RUN: pl.lit(run), **{name: pl.lit(value, pl.String) for name, value in piece.constants.items()}}

@@ -46,6 +46,8 @@ class Piece:
     is_scanned: bool = False
     #: If its cells are text that is yet to be typed: the line of each row.
     lines: pl.Series | None = None
+    #: If some of its cells were read as numbers at once: what gives the same piece with all of them as text.
+    as_text: "Callable[[], Piece] | None" = None
     #: Whether the file's form says that a point is the decimal mark.
     has_points: bool = True
     #: Whether it is a workbook, whose numbers no option can change.
