@@ -12,6 +12,7 @@ import pytest
 import sidebet as sb
 import xlsxwriter
 from panels import assert_same, long, skipped
+from sidebet._read import delimited
 
 RNG = np.random.default_rng(0)
 IDS = ["007", "7", "NA", "Zürich"]
@@ -87,6 +88,22 @@ RESAVES = {
 }
 
 
+@pytest.fixture(params=["small", "large"])
+def _either_size(request, monkeypatch):
+    """The decimals of a large file are read in a quicker way."""
+    if request.param == "large":
+        monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_decimals_that_are_labels_or_that_settle_the_mark(tmp_path):
+    text = "store,t,y,q0.5\n1.10,1,0.5,1\n1.1,1,0.5,1\n"
+    assert sb.audit(saved(tmp_path, text), horizon=1).series["store"].sort().to_list() == ["1.1", "1.10"]
+    text = 'store,t,y,q0.5\n1,1,900.5,"1,200"\n'
+    assert sb.audit(saved(tmp_path, text), horizon=1).tests["hit_rate"].item() == 1
+
+
+@pytest.mark.usefixtures("_either_size")
 @pytest.mark.parametrize("name", RESAVES)
 def test_resaves(name, tmp_path):
     assert_same(sb.audit(saved(tmp_path, RESAVES[name]), **OPTIONS), EXPECTED)
@@ -119,6 +136,7 @@ def test_resaves(name, tmp_path):
     ],
     ids=lambda value: repr(value)[-40:],
 )
+@pytest.mark.usefixtures("_either_size")
 def test_refusals(content, message, tmp_path):
     with pytest.raises(sb.InputError) as error:
         sb.audit(saved(tmp_path, content), **OPTIONS)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from panels import COLUMN_FEATURES, KEYS, OWN_FEATURES, QUANTILES, SKEPTICS, assert_same, long, messy
 from polars.testing import assert_frame_equal
 from sidebet import _core
+from sidebet._jobs.audit.job import AuditJob
 from sidebet._panel import table
 
 seeds = st.integers(0, 2**32 - 1)
@@ -70,6 +71,29 @@ def test_instruction_sets(audit):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SIDEBET_INSTRUCTIONS", name)
             assert_same(sb.audit(frame, **options), expected)
+
+
+def test_a_very_long_series_alone_and_among_others():
+    """Alone, its steps are packed into vectors once least squares has stopped learning its matrix."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(2, 70_001, 5))
+    y = rng.normal(0.05 * features.sum(2))
+    together = sb.arrays.audit(y, {0.5: 0}, horizon=1, features=features)
+    alone = sb.arrays.audit(y[:1], {0.5: 0}, horizon=1, features=features[:1])
+    assert alone.log_e[0] == together.log_e[0] > 100
+
+
+def test_a_backtest_in_any_order_and_in_one_pass_or_two(monkeypatch):
+    frame = sb.simulate.backtest(series=40, runs=40).filter(
+        (pl.col("unique_id") % 7 > 0) | (pl.col("cutoff").dt.week() % 5 > 0)
+    )
+    tables = "series", "tests", "features", "fleet", "findings"
+    expected = sb.audit(frame.sort("unique_id", "ds", "cutoff"))
+    assert expected.fleet["flagged"].any()
+    for order in ["cutoff", "unique_id", "ds"], ["unique_id", "cutoff", "ds"], ["ds", "cutoff", "unique_id"]:
+        assert_same(sb.audit(frame.sort(order)), expected, tables)
+    monkeypatch.setattr(AuditJob, "can_survey_as_it_bets", False)
+    assert_same(sb.audit(frame), expected, tables)
 
 
 def test_an_unknown_instruction_set_is_refused(monkeypatch):

@@ -326,6 +326,29 @@ def test_monthly_forecasts_of_daily_actuals_are_pointed_out():
     assert "Most times in actuals have no forecast" in str(sb.audit(monthly, BASE["id", "t", "y"], horizon=1))
 
 
+def test_a_hub_read_model_by_model_is_its_table(tmp_path):
+    weeks = BASE.with_columns(t=date(2024, 1, 6) + (pl.col("t") - pl.min("t")) * 7)
+    rows = stacked(weeks, "output_type_id", "value").rename({"id": "location", "t": "target_end_date"})
+    rows = rows.with_columns(output_type=pl.lit("quantile"), horizon=0, reference_date="target_end_date")
+    level = pl.col("output_type_id")
+    teams = {
+        "a-medians": rows.filter(level == 0.5).with_columns(output_type=pl.lit("median")),
+        "b-all": rows,
+        "c-upper": rows.filter(level > 0.5).with_columns(pl.col("value") + 1),
+    }
+    for name, own in teams.items():
+        (folder := tmp_path / "model-output" / name).mkdir(parents=True)
+        own.drop("y").write_csv(folder / "rows.csv")
+    table = pl.concat(own.drop("y").with_columns(model_id=pl.lit(name)) for name, own in teams.items())
+    actuals = weeks.select(date="t", location="id", value="y")
+    for options in {}, {"quantiles": [0.1]}, {"models": ["b-all"]}:
+        assert_same(sb.audit(tmp_path, actuals, **options), sb.audit(table, actuals, **options))
+    assert_same(*(sb.rank(given, actuals, quantiles=[0.9]) for given in (tmp_path, table)), ["models", "skipped"])
+    for options in {"quantiles": [0.25]}, {"models": ["b-all", "a-medians"]}:
+        with pytest.raises(sb.InputError, match="but the table has"):
+            sb.audit(tmp_path, actuals, **options)
+
+
 def test_a_hub(tmp_path):
     weeks = BASE.with_columns(t=date(2024, 1, 6) + (pl.col("t") - pl.min("t")) * 7, id=pl.col("id").str.slice(1))
     rows = stacked(weeks, "output_type_id", "value").rename({"id": "location", "t": "target_end_date"})

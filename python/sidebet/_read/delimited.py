@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import islice
@@ -31,6 +31,25 @@ LARGE_BYTES = 1 << 22
 
 
 def read_delimited(path: Path, options: FileOptions) -> Piece:
+    return _read_cells(*_opened(path, options), options)
+
+
+def read_header(path: Path, options: FileOptions, read: Callable[[], Piece]) -> Piece:
+    """A piece that holds no cells, and that gets them from `read` whenever they are wanted."""
+    body, header, _, notes = _opened(path, options)
+    return Piece(
+        name=body.name,
+        columns=list(header.names.values()),
+        take=lambda columns: read().take(columns),
+        dated=lambda: read().dated(),
+        index=header.index,
+        notes=[*notes, *header.notes(body.name)],
+        read=read,
+    )
+
+
+def _opened(path: Path, options: FileOptions) -> "tuple[_Body, Header, list[list[str]], list[str]]":
+    """The body of a file, its header, the first rows below that, and any note on its encoding."""
     data, encoding = _in_utf8(path, options.encoding)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -42,12 +61,15 @@ def read_delimited(path: Path, options: FileOptions) -> Piece:
     last, names = head[header.rows.stop - 1]
     body = _Body(name, data, separator, above=last, width=len(names), named=1 + max(header.names))
     notes = [] if options.encoding or encoding.startswith("UTF") else [f"{name} was read as {encoding}"]
+    return body, header, [row for _, row in head[header.rows.stop :]], notes
 
+
+def _read_cells(body: "_Body", header: Header, top: list[list[str]], notes: list[str], options: FileOptions) -> Piece:
     def piece_of(cells: pl.DataFrame, lines: pl.Series) -> Piece:
-        return header.piece(name, cells, lines, has_points=separator == ",", notes=notes)
+        return header.piece(body.name, cells, lines, has_points=body.separator == ",", notes=notes)
 
-    if len(data) >= LARGE_BYTES and options.decimal != ",":
-        decimals = _decimal_columns([row for _, row in head[header.rows.stop :]])
+    if len(body.data) >= LARGE_BYTES and options.decimal != ",":
+        decimals = _decimal_columns(top)
         if decimals and (grid := body.regular(decimals)):
             return replace(piece_of(*grid), as_text=cache(lambda: piece_of(*body.as_text())))
     return piece_of(*body.as_text())

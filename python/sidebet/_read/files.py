@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,7 +17,7 @@ from .._base.files import at_home
 from .._base.progress import report_progress
 from .._base.words import first_few
 from .._core import InputError
-from .delimited import bytes_of, read_delimited
+from .delimited import bytes_of, read_delimited, read_header
 from .pandas import index_in
 from .piece import FileOptions, Piece
 from .remote import checked_url, is_url, scan_url
@@ -116,14 +117,23 @@ def read(pattern: str, options: FileOptions) -> list[Piece]:
         report_progress(f"Reading {pattern}", done / len(paths))
         if (reader := _reader_of(path)) is None:
             raise InputError(f"cannot tell what kind of file {path} is; its name must end in {', '.join(_READERS)}")
-        with blaming(str(path)):
-            piece = reader(path, options)
+        read_whole = partial(_blamed, reader, path, options)
+        # A hub has too much text to hold at once.
+        if reader is read_delimited and path.absolute().parent.parent.name == _HUB_FORECASTS:
+            piece = _blamed(partial(read_header, read=read_whole), path, options)
+        else:
+            piece = read_whole()
         constants = {name: value for name, value in _constants(path).items() if name not in piece.columns}
         pieces.append(replace(piece, is_file=True, constants=constants))
     if found.others:
         note = f"files in {pattern} were passed over: {first_few([path.name for path in found.others])}"
         pieces[0] = replace(pieces[0], notes=[*pieces[0].notes, note])
     return pieces
+
+
+def _blamed(reader: Reader, path: Path, options: FileOptions) -> Piece:
+    with blaming(str(path)):
+        return reader(path, options)
 
 
 def files_behind(pattern: str) -> list[Path]:

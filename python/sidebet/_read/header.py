@@ -53,6 +53,9 @@ class Header:
             raise InputError(f"{file} has two columns named {repeated[0]!r} in its header, on line {start + 1}")
         return cls(names, range(start, end), list(index.values()))
 
+    def notes(self, file: str) -> list[str]:
+        return [f"the header of {file} is on line {self.rows.start + 1}"] if self.rows.start else []
+
     def piece(self, file: str, body: pl.DataFrame, lines: pl.Series, *, has_points: bool, notes: list[str]) -> Piece:
         """`body` is the grid below the header, and `lines` numbers its rows."""
         frame = pl.DataFrame([body.to_series(at).alias(name) for at, name in self.names.items()])
@@ -65,8 +68,7 @@ class Header:
             texts = frame.select(pl.col(pl.String))
             return [column.name for column in texts if len(column) and _DATE.match((column[0] or "").strip())]
 
-        above = [f"the header of {file} is on line {self.rows.start + 1}"] if self.rows.start else []
-        facts = {"index": self.index, "lines": lines, "has_points": has_points, "notes": [*notes, *above]}
+        facts = {"index": self.index, "lines": lines, "has_points": has_points, "notes": [*notes, *self.notes(file)]}
         return Piece.of(file, frame, dated=dated, **facts)
 
 

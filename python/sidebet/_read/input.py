@@ -2,12 +2,13 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import polars as pl
 
@@ -19,7 +20,7 @@ from .dates import DateHabit
 from .pandas import from_pandas, without_periods
 from .piece import FileOptions, Piece, Tabular, folded
 
-__all__ = ["RUN", "Input", "Kind", "open_table"]
+__all__ = ["RUN", "Input", "Kind", "open_table", "stacked"]
 
 #: A column that any table can give: the number of the frame or file that each row came from.
 RUN = "(run)"
@@ -67,7 +68,7 @@ class Input:
     @property
     def is_text(self) -> bool:
         """Whether any of its numbers are read from text."""
-        return any(piece.lines is not None for piece in self.pieces)
+        return any(piece.lines is not None or piece.read is not None for piece in self.pieces)
 
     def stores(self, name: str) -> bool:
         """Whether a column is in the frames or files themselves, and not just in their paths."""
@@ -82,14 +83,24 @@ class Input:
         if not kinds:
             return pl.DataFrame()
         self.asked.update(kinds)
+        pieces = [piece.opened() for piece in self.pieces]
         parts = []
         for are_cells in False, True:
-            group = {run: piece for run, piece in enumerate(self.pieces) if (piece.lines is not None) == are_cells}
+            group = {run: piece for run, piece in enumerate(pieces) if (piece.lines is not None) == are_cells}
             if group:
                 frames = self._collect([_columns(piece, run, kinds) for run, piece in group.items()])
                 cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options, self.dates)
                 parts.append(cells.typed(without_periods(self.stack(frames)), kinds, required))
         return self.stack(parts)
+
+    def by_model(self, column: str) -> list[Self]:
+        """A table for each model's folder, if this is a hub whose `column` names those. Otherwise there are none."""
+        if self.hub is None or not all(column in piece.constants for piece in self.pieces):
+            return []
+        folders = defaultdict(list)
+        for piece in self.pieces:
+            folders[piece.constants[column]].append(piece)
+        return [replace(self, pieces=pieces) for pieces in folders.values()]
 
     def peek(self, name: str, kind: Kind = "label") -> pl.Series:
         """One column, without counting it among those in use."""
@@ -104,6 +115,7 @@ class Input:
         """Some of the rows, given the `heights` of the pieces."""
 
         def cut(piece: Piece, first: int, count: int) -> Piece:
+            piece = piece.opened()
             lines = None if piece.lines is None else piece.lines.slice(first, count)
             whole_text = piece.as_text
             as_text = None if whole_text is None else lambda: cut(whole_text(), first, count)
@@ -139,11 +151,17 @@ class Input:
     def stack(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:
             return frames[0]
-        # Widening float32 would hide ties, and narrowing can only add some.
-        narrow = {name for frame in frames for name, dtype in frame.schema.items() if dtype == pl.Float32}
-        frames = [frame.cast({name: pl.Float32 for name in narrow if frame[name].dtype.is_float()}) for frame in frames]
         with files.blaming(f"the parts of {self.name} as one table"):
-            return pl.concat(frames, how="vertical_relaxed")
+            return stacked(frames, "vertical_relaxed")
+
+
+def stacked(frames: list[pl.DataFrame], how: Literal["vertical_relaxed", "diagonal_relaxed"]) -> pl.DataFrame:
+    """Widening float32 would hide ties, and narrowing can only add some. So a column that has it anywhere gets it."""
+    narrow = {name for frame in frames for name, dtype in frame.schema.items() if dtype == pl.Float32}
+    floats = ([name for name, dtype in frame.schema.items() if dtype.is_float() and name in narrow] for frame in frames)
+    return pl.concat(
+        [frame.cast(dict.fromkeys(own, pl.Float32)) for frame, own in zip(frames, floats, strict=True)], how=how
+    )
 
 
 def _columns(piece: Piece, run: int, kinds: Mapping[str, Kind]) -> pl.DataFrame | pl.LazyFrame:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeGuard
 
@@ -46,6 +46,8 @@ class Piece:
     is_scanned: bool = False
     #: If its cells are text that is yet to be typed: the line of each row.
     lines: pl.Series | None = None
+    #: If only the header of its text has been kept: what reads the file, each time that its cells are wanted.
+    read: "Callable[[], Piece] | None" = None
     #: If some of its cells were read as numbers at once: what gives the same piece with all of them as text.
     as_text: "Callable[[], Piece] | None" = None
     #: Whether the file's form says that a point is the decimal mark.
@@ -69,6 +71,10 @@ class Piece:
 
         columns = frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
         return cls(**{"name": name, "columns": columns, "take": take, "dated": dated, **others})
+
+    def opened(self) -> "Piece":
+        """The same, with its cells in memory."""
+        return self if self.read is None else replace(self.read(), is_file=self.is_file, constants=self.constants)
 
     @cached_property
     def names(self) -> dict[str, None]:

@@ -1,7 +1,8 @@
 """The main table, with a row per forecast and a column per level, whatever form it came in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import polars as pl
 
@@ -48,18 +49,41 @@ class ForecastRows:
         is_outcome_a_forecast = form is not None and mapping.outcome in self.others and mapping.outcome in form.kinds
         check_roles(self.request, mapping, [mapping.outcome] if is_outcome_a_forecast else [])
 
-        frame = self._of_chosen_models(self._of_forecasts(self._picked()))
-        mapping.keys.check(frame)
-        frame = self._first_issued(frame)
-        if mapping.start is not None:
-            frame = _with_origin(frame, mapping)
-        if form is None or (frame.is_empty() and not isinstance(form, Columns)):
-            return mapping, frame
+        frames = self._frames(self._tables())
+        first = next(frames)
+        if form is None or (first.is_empty() and not isinstance(form, Columns)):
+            return mapping, first
 
-        wide = self._widened(form, frame)
+        wide = self._widened(form, chain([first], frames))
         mapping = replace(mapping, models=wide.models, slack=wide.slack)
         check_roles(self.request, mapping, mapping.forecasts)
         return mapping, wide.frame[list(dict.fromkeys([*mapping.keys.columns, *self.others, *mapping.forecasts]))]
+
+    def _tables(self) -> list[Input]:
+        """A hub is read one model at a time, since its rows take far less memory once they have been widened."""
+        column = self._model_column
+        models = [] if column is None else self.table.by_model(column)
+        is_divided = len(models) > 1 and self.form is not None and self.form.prepare_to_read(models)
+        return models if is_divided else [self.table]
+
+    def _frames(self, tables: Sequence[Input]) -> Iterator[pl.DataFrame]:
+        """The rows to use of each table that has any, or else one frame with none."""
+        models: set[str] = set()
+        has_had_rows = False
+        for table in tables:
+            is_last = table is tables[-1]
+            frame = self._of_chosen_models(self._of_forecasts(self._picked(table)), models, is_last=is_last)
+            self.mapping.keys.check(frame)
+            frame = self._first_issued(frame)
+            if self.mapping.start is not None:
+                frame = _with_origin(frame, self.mapping)
+            if frame.height or (is_last and not has_had_rows):
+                has_had_rows = True
+                yield frame
+
+    @property
+    def _model_column(self) -> str | None:
+        return self.mapping.model or (None if self.form is None else self.form.model)
 
     @property
     def _is_stacked(self) -> bool:
@@ -73,7 +97,7 @@ class ForecastRows:
             del kinds[str(self.mapping.variable)]
         return kinds
 
-    def _picked(self) -> pl.DataFrame:
+    def _picked(self, table: Input) -> pl.DataFrame:
         mapping, form, keys = self.mapping, self.form, self._keys
         wanted: dict[str, Kind] = {}
         if mapping.issued is not None and mapping.issued in self.table:
@@ -81,7 +105,7 @@ class ForecastRows:
         # A key keeps its own kind, whatever other role it has.
         wanted |= {**keys, **self.others, **(form.kinds if form else {}), **keys}
         has_other_rows = mapping.first == 0 or (form is not None and form.has_other_rows)
-        return self.table.pick(wanted, [] if has_other_rows else keys)
+        return table.pick(wanted, [] if has_other_rows else keys)
 
     def _of_forecasts(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Leave out the rows that are no forecasts of the form, of which a hub has many."""
@@ -94,15 +118,17 @@ class ForecastRows:
         frame = self.row_counts.keep(frame, has_horizon | frame[self.mapping.time].is_not_null(), "target with no date")
         return self.row_counts.keep(frame, (frame[horizon] >= 0).fill_null(True), "horizon below 0, so no forecast")
 
-    def _of_chosen_models(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def _of_chosen_models(self, frame: pl.DataFrame, seen: set[str], *, is_last: bool) -> pl.DataFrame:
+        """The frame's models are added to those `seen`, which must in the end include all that are chosen."""
         form, forecasts = self.form, self.request.forecasts
         chosen = None if forecasts is None else forecasts.chosen_models()
         if chosen is None or form is None or list(form.prefixes) != [None]:
             return frame
-        column = self.mapping.model or form.model
+        column = self._model_column
         models = frame[column].cast(pl.String) if column else pl.Series(dtype=pl.String)
-        if not self.is_later:
-            among("models", chosen, models.unique().sort().to_list())
+        seen.update(models.unique().drop_nulls())
+        if is_last and not self.is_later:
+            among("models", chosen, sorted(seen))
         return self.row_counts.keep(frame, models.is_in(chosen), "model not chosen")
 
     def _first_issued(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -114,9 +140,9 @@ class ForecastRows:
         frame = self.row_counts.keep(frame, is_first.fill_null(True), REISSUED)
         return frame if issued in self.others else frame.drop(issued)
 
-    def _widened(self, form: Form, frame: pl.DataFrame) -> Wide:
+    def _widened(self, form: Form, frames: Iterable[pl.DataFrame]) -> Wide:
         mapping, forecasts = self.mapping, self.request.forecasts
-        wide = form.widen(frame, mapping.keys, forecasts.chosen_levels() if forecasts else None, self.row_counts)
+        wide = form.widen_all(frames, mapping.keys, forecasts.chosen_levels() if forecasts else None, self.row_counts)
         for name in self.others.keys() - wide.frame.columns:
             raise InputError(f"column {name!r} is part of the forecasts, and cannot be a feature too")
         if forecasts is not None and forecasts.named_form is None:

@@ -1,6 +1,6 @@
 """Finding the forecasts of rival models: in columns that are named, or under the names of their models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,16 +73,28 @@ class Rivals(Form):
     def select(self, frame: pl.DataFrame, row_counts: RowCounts) -> pl.DataFrame:
         return self.inner.select(frame, row_counts)
 
+    def prepare_to_read(self, models: Sequence[Input]) -> bool:
+        return self.inner.prepare_to_read(models)
+
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        return self.widen_all([frame], keys, wanted, row_counts)
+
+    def _by_model(self, frame: pl.DataFrame) -> dict[str, pl.DataFrame]:
         by_model = frame.cast({self.column: pl.String}).partition_by(self.column, as_dict=True, include_key=False)
-        tables = {name: rows for (name,), rows in by_model.items()}
+        tables: dict[Any, pl.DataFrame] = {name: rows for (name,), rows in by_model.items()}
         if None in tables:
             raise InputError(f"column {self.column!r} names the models, but is blank in {tables[None].height:,} rows")
-        wides = {
-            name: self.inner.widen(tables[name], keys, wanted, row_counts)
-            for name in self.names or sorted(tables)
-            if name in tables
+        return {name: rows for name, rows in tables.items() if self.names is None or name in self.names}
+
+    def widen_all(
+        self, frames: Iterable[pl.DataFrame], keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
+    ) -> Wide:
+        found = {
+            name: self.inner.widen(rows, keys, wanted, row_counts)
+            for frame in frames
+            for name, rows in self._by_model(frame).items()
         }
+        wides = {name: found[name] for name in self.names or sorted(found) if name in found}
         if self.names is not None and len(self.names) == 1:
             return wides[self.names[0]]
         models: dict[str | None, dict[float, str]] = {name: {} for name in wides}

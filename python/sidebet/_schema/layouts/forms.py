@@ -1,7 +1,7 @@
 """The forms that forecasts come in, and how each becomes one column per model and level."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from ..._base.outputs import (
 from ..._base.words import first_few
 from ..._core import InputError
 from ..._read.cells import Kind
+from ..._read.input import Input
 from ..keys import Keys
 from ..row_counts import RowCounts
 from . import reshape
@@ -57,6 +58,17 @@ class Form(ABC):
     @abstractmethod
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
         """`wanted` chooses among the levels."""
+
+    def prepare_to_read(self, models: Sequence[Input]) -> bool:
+        """Settle what it must know before it is shown these tables in turn. Return False if it needs them as one."""
+        return False
+
+    def widen_all(
+        self, frames: Iterable[pl.DataFrame], keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
+    ) -> Wide:
+        """The same as `widen`. There is one frame, or one for each model if it has prepared to read those."""
+        (frame,) = frames
+        return self.widen(frame, keys, wanted, row_counts)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Forecasts with a row for each level, draw or class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,11 @@ import polars as pl
 from ..._base.columns import is_present, label_texts
 from ..._base.outputs import MEAN, PROBABILITY, Output, in_order, name_of
 from ..._core import MAX_QUANTILES, InputError
+from ..._read.input import Input, stacked
 from ..keys import Keys, show
 from ..row_counts import RowCounts
 from . import reshape
-from .forms import Draws, Form, Wide, usable
+from .forms import Draws, Form, Wide, among, usable
 
 #: The types of a hub's rows.
 QUANTILES, SAMPLES, MEDIANS, MEANS, CLASSES = "quantile", "sample", "median", "mean", "pmf"
@@ -32,6 +33,8 @@ class Long(Form):
 
     def __post_init__(self) -> None:
         self._taken = self.wanted[0]
+        #: Those that the frames being widened have had.
+        self._levels: set[float] = set()
         self.has_classes = self._taken == CLASSES
         self.kinds = {self.label: "label" if self._taken != QUANTILES or self.type else "number", self.value: "number"}
         self.kinds |= {self.type: "label"} if self.type else {}
@@ -46,11 +49,46 @@ class Long(Form):
                     f"column {self.label!r} must hold quantile levels or draws, but it is blank throughout"
                 )
             return row_counts.keep(frame, has_label, "only a point forecast or an outcome")
-        types = frame[self.type].cast(pl.String).str.to_lowercase()
-        self._taken = next((one for one in self.wanted if (types == one).any()), self.wanted[0])
+        types = _lower(frame[self.type])
+        self._taken = self._best_of(set(types.unique()))
         return row_counts.keep(frame, types == self._taken, f"not a {self._taken} forecast").drop(self.type)
 
+    def _best_of(self, types: set[str]) -> str:
+        return next((one for one in self.wanted if one in types), self.wanted[0])
+
+    def prepare_to_read(self, models: Sequence[Input]) -> bool:
+        """All models give the same type of rows, which is the best that any has."""
+        if self.type is None:
+            return False
+        types: set[str] = set()
+        for table in models:
+            types |= set(_lower(table.peek(self.type).unique()))
+            if self.wanted[0] in types:
+                break
+        self.wanted = [self._best_of(types)]
+        return True
+
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
+        return self.widen_all([frame], keys, wanted, row_counts)
+
+    def widen_all(
+        self, frames: Iterable[pl.DataFrame], keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
+    ) -> Wide:
+        self._levels.clear()
+        wides = [wide for frame in frames if (wide := self._widened(frame, keys, wanted, row_counts))]
+        if wanted is not None and self._taken == QUANTILES:
+            among("quantiles", wanted, sorted(self._levels))
+        if len(wides) == 1:
+            return wides[0]
+        names = {key: name for wide in wides for key, name in wide.models[None].items()}
+        frame = stacked([wide.frame for wide in wides], "diagonal_relaxed")
+        slack = max((wide.slack for wide in wides if wide.slack is not None), default=None)
+        return Wide(frame, {None: {key: names[key] for key in in_order(names)}}, slack)
+
+    def _widened(
+        self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
+    ) -> Wide | None:
+        """It gives None if the frame has no level that is wanted."""
         if self._taken == SAMPLES:
             frame = reshape.gather_draws(frame, self.label, self.value, keys, row_counts)
             return Draws({None: [self.value]}).widen(frame, keys, wanted, row_counts)
@@ -63,6 +101,8 @@ class Long(Form):
         codes = [None if key is None else list(names).index(key) for key in outputs]
         positions = frame[self.label].replace_strict(labels, codes, return_dtype=pl.Int64)
         frame = row_counts.keep(frame.with_columns(positions), positions.is_not_null(), "level not audited")
+        if not names:
+            return None
         wide = reshape.spread(frame, self.label, self.value, list(names.values()), keys, row_counts)
         return Wide(wide, {None: names})
 
@@ -79,11 +119,16 @@ class Long(Form):
         self._refuse_blanks(frame, labels, values, keys, "quantile levels")
         # Single precision has made 0.1 into 0.10000000149.
         found = values.round(6).to_list()
-        levels = usable(found, wanted, row_counts)
-        return [levels.get(value) for value in found]
+        levels = usable(found, None, row_counts)
+        self._levels.update(levels.values())
+        return [levels.get(value) if wanted is None or levels.get(value) in wanted else None for value in found]
 
     def _refuse_blanks(self, frame: pl.DataFrame, labels: pl.Series, read: pl.Series, keys: Keys, what: str) -> None:
         if read.has_nulls():
             row = frame[self.label].eq_missing(labels.filter(read.is_null())[0]).arg_true()[0]
             found = f"{keys.place(frame, row)} has {show(frame[self.label][row])}"
             raise InputError(f"column {self.label!r} must hold {what}, but {found}")
+
+
+def _lower(types: pl.Series) -> pl.Series:
+    return types.cast(pl.String).str.to_lowercase()
