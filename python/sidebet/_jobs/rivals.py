@@ -45,7 +45,8 @@ class RivalOptions(QuantileOptions):
         if choice("loss", self.loss, tuple(LOSSES)) == PINBALL:
             return levels
         if levels is not None or not has_columns:
-            raise InputError(f"with loss={self.loss!r}, the models must each name a column, at no level")
+            example = "models=['ets', 'arima'], or champion='ets' and challenger='arima'"
+            raise InputError(f"with loss={self.loss!r}, the models must each name a column, at no level: {example}")
         return [NO_LEVEL]
 
 

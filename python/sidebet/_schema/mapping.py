@@ -104,6 +104,10 @@ class ColumnMap:
             yield "model", self.model
         yield from ((role, name) for role, name in (("group", self.group), ("weight", self.weight)) if name)
         for model, columns in self.models.items():
+            if model is not None and list(columns.values()) == [model] and all(map(is_quantile, columns)):
+                # Rivals that are named by their columns may be means or probabilities, and the title says which.
+                yield "forecast", model
+                continue
             by_role: dict[str, list[str]] = {}
             for key, name in columns.items():
                 role, words = _in_words(key, name)

@@ -173,7 +173,7 @@ def _in_words(score: Score) -> str:
         return f"{score.forecast} covered {percent(observed, expected)} of outcomes{aim}"
     if score.kind == PROBABILITY:
         return f"{score.forecast} averaged {percent(expected, expected)}, and {percent(observed, expected)} came true"
-    seen = "outcomes" if score.kind == MEAN else "the shortfall seen"
+    seen = "outcomes" if score.kind == MEAN else "its breaches imply"
     return f"{score.forecast} averaged {amount(expected)}, and {seen} {amount(observed)}"
 
 

@@ -60,7 +60,8 @@ def _verdict(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
         yield from scorecard_lines(model)
     leads = leads_of(model, _FEW_LEADS if is_brief else _MOST_LEADS)
     for lead in leads:
-        yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead, model.rule)}, {extent_in_words(lead, model)}"
+        extent = f", {extent_in_words(lead, model)}" if len(model) > 1 else ""
+        yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead, model.rule)}{extent}"
     yield from other_causes(leads)
     yield from unproven_lines(model)
     yield from fleet_verdict(model)
@@ -76,7 +77,8 @@ def the_rest(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
         count = f"{has_crossed.sum():,} more" if model.flagged.any() else f"{has_crossed.sum():,}"
         alpha = f"{100 * model.rule.alpha:g}%"
         if has_crossed.sum() > _BEYOND_CHANCE * (1 + model.rule.alpha * (~model.flagged).sum()):
-            yield f"{count} were rejected at some time but are not flagged. Chance would give about {alpha} at most."
+            chance = f"Chance would give {alpha} of series at most."
+            yield f"{count} were rejected at some time, too weakly to be flagged. {chance}"
         else:
             yield f"{count} looked wrong at some time, as up to {alpha} of series with right forecasts will by chance."
     rows = series["n"][~model.flagged & ~has_crossed]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..._base.outputs import INTERVAL, MEAN, PROBABILITY
+from ..._base.outputs import INTERVAL, MEAN, PROBABILITY, QUANTILE, SHORTFALL
 from ..._base.words import percent, plainly, plural
 from ..._results.fleets import FleetResults
 from .findings.table import findings_of, unproven_gap
@@ -36,7 +36,12 @@ def fault_in_words(finding: Finding, rule: AuditRule) -> str:
     if finding["feature"] != MARGINAL:
         words += f" {_condition_in_words(finding, rule)}"
     words += _time_in_words(finding)
-    return words + f", as {verb if others == 1 else plural_verb} {plural(others, 'other quantile')}" * bool(others)
+    if not others:
+        return words
+    names = [name for name, claim in zip(rule.names, rule.claims, strict=True) if claim.kind == QUANTILE]
+    names.remove(finding["forecast"])
+    named = names[0] if len(names) == 1 else plural(others, "other quantile")
+    return f"{words}, as {verb if others == 1 else plural_verb} {named}"
 
 
 def plain_name(feature: str, rule: AuditRule) -> str:
@@ -99,6 +104,8 @@ def size_in_words(finding: Finding, rule: AuditRule) -> str:
     there = "" if finding["feature"] == MARGINAL else " there"
     if kind == PROBABILITY:
         return f"it averages {percent(level, level)}{there}, and {percent(observed, level)} come true"
+    if kind == SHORTFALL:
+        return f"it averages {amount(level)}{there}, and the number and size of the breaches imply {amount(observed)}"
     if finding["hit_rate"] is None:
         return f"it averages {amount(level)}{there}, against {amount(observed)} seen"
     if finding["hit_rate"] in (0, 1) and kind != INTERVAL:
