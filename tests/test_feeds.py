@@ -157,14 +157,14 @@ def test_series_appear_and_go_stale():
 def test_ctrl_c_changes_nothing(monkeypatch):
     monkeypatch.setattr(records, "_BUCKET_BYTES", 1)
     frame = long(y=np.random.default_rng(0).normal(size=(40, 20)), q=0.0)
-    monitor, update, calls = fed(frame.filter(t < 10)), Rule.update, iter([None, KeyboardInterrupt])
+    monitor, update, calls = fed(frame.filter(t < 10)), Rule.update_and_survey, iter([None, KeyboardInterrupt])
 
     def interrupted(*arguments):
         if next(calls, None):
             raise KeyboardInterrupt
         return update(*arguments)
 
-    monkeypatch.setattr(Rule, "update", interrupted)
+    monkeypatch.setattr(Rule, "update_and_survey", interrupted)
     with pytest.raises(KeyboardInterrupt):
         monitor.update(frame.filter(t >= 10))
     assert_same(monitor.result(), sb.audit(frame.filter(t < 10), **MEDIAN))

@@ -172,13 +172,14 @@ impl Rule {
         Ok(Sums(date_sums.into_inner().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    /// Both at once, for an audit of series that have no state. It returns the sums too.
+    /// Both at once, for an audit. It returns the sums too.
     fn update_and_survey(
         &self,
         py: Python,
         engine: EngineOptions,
         panel: PanelArrays,
-        mut reports: PyReadwriteArray1<u64>,
+        mut state: Option<PyReadwriteArray1<u32>>,
+        mut reports: Option<PyReadwriteArray1<u64>>,
     ) -> PyResult<((usize, usize, usize), Sums)> {
         self.downcast::<Audit>()?;
         let date_sums = Mutex::default();
@@ -186,8 +187,9 @@ impl Rule {
         if let Some(calendar) = &mut panel.calendar {
             calendar.purpose = Purpose::SurveyAndBet(&date_sums);
         }
-        let reports = reports.as_slice_mut()?;
-        let left_out = engine.run(py, |engine| self.0.play(engine, &panel, None, Some(reports)))?;
+        let state = state.as_mut().map(|state| state.as_slice_mut()).transpose()?;
+        let reports = reports.as_mut().map(|reports| reports.as_slice_mut()).transpose()?;
+        let left_out = engine.run(py, |engine| self.0.play(engine, &panel, state, reports))?;
         let sums = Sums(date_sums.into_inner().unwrap_or_else(PoisonError::into_inner));
         Ok(((left_out.repeated, left_out.late, left_out.pending), sums))
     }

@@ -43,7 +43,7 @@ def has_fractions(column: pl.Series) -> bool:
 
 def is_zero_or_one(column: pl.Series) -> bool:
     """Whether a column of numbers has no other value. A look at its top mostly settles that."""
-    if column.dtype.is_integer():
+    if column.dtype.is_integer() or column.null_count() == len(column):
         return {column.min(), column.max()} <= {0, 1, None}
     if not all(value in (0, 1, None) or value != value for value in column.head(_GLANCE).to_list()):
         return False

@@ -121,9 +121,14 @@ class Rule(ABC):
 
     def update(self, engine: Engine, panel: Panel, state: Array | None, reports: Array | None) -> LeftOut:
         """Play a panel. That advances the `state` and fills the `reports`, if they are given."""
-        flat_state = None if state is None else state.reshape(-1)
-        words = None if reports is None else reports.view("u8")
-        return LeftOut(*self.core.update(engine, panel, flat_state, words))
+        return LeftOut(*self.core.update(engine, panel, *_flat(state, reports)))
+
+    def update_and_survey(
+        self, engine: Engine, panel: Panel, state: Array | None, reports: Array | None
+    ) -> tuple[LeftOut, _core.Sums]:
+        """For an audit: the same, and the sums over the rows played on each date of the panel's calendar."""
+        left_out, sums = self.core.update_and_survey(engine, panel, *_flat(state, reports))
+        return LeftOut(*left_out), sums
 
     def recall(self, engine: Engine, state: Array, reports: Array) -> None:
         """Fill the reports of series with this state."""
@@ -141,6 +146,10 @@ class Rule(ABC):
     def flagged(self, evidence: Array | Mapping[str, Array]) -> Array:
         """Which of these records of `log_e` and `p_value` e-BH selects."""
         return _core.e_bh(np.ascontiguousarray(evidence["log_e"]), self.alpha)
+
+
+def _flat(state: Array | None, reports: Array | None) -> tuple[Array | None, Array | None]:
+    return None if state is None else state.reshape(-1), None if reports is None else reports.view("u8")
 
 
 def settlement(missing: str | None) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from .._core import InputError
 
+_SCRATCH_FOLDERS: set[Path] = set()
+
 
 def at_home(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. A name such as Excel's `~$book.xlsx` is left alone."""
@@ -40,11 +42,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def is_scratch(folder: Path) -> bool:
+    return folder in _SCRATCH_FOLDERS
+
+
 def scratch(owner: object) -> tuple[Path, Callable[[], object]]:
     """A temporary folder that other users cannot read, and what deletes it. It goes with its owner at the latest."""
     folder, process = Path(tempfile.mkdtemp(prefix="sidebet-")), os.getpid()
 
+    _SCRATCH_FOLDERS.add(folder)
+
     def delete() -> None:
+        _SCRATCH_FOLDERS.discard(folder)
         if os.getpid() == process:  # A forked child must leave its parent's folder alone.
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -14,6 +14,7 @@ from typing import Any, Self
 import xxhash
 
 from .._core import InputError
+from .files import is_scratch
 
 STATE_FILE_NAME = re.compile(r"[0-9a-f]{16}\.(bin|arrow|tmp)")
 _READ_AT_ONCE = 1 << 20
@@ -29,7 +30,10 @@ class StateFile:
 
     @classmethod
     def write(cls, folder: Path, suffix: str, parts: Iterable[Any]) -> Self:
-        """A file of these buffers, flushed to the disk. It lasts only as long as this object unless it is kept."""
+        """A file of these buffers, flushed to the disk unless the folder is temporary.
+
+        It lasts only as long as this object unless it is kept.
+        """
         file, digest = cls(folder / f"{secrets.token_hex(8)}{suffix}", 0, ""), xxhash.xxh3_64()
         file._lease = weakref.finalize(file, _delete, file.path, os.getpid())
         try:
@@ -38,7 +42,8 @@ class StateFile:
                     digest.update(part)
                     file.size += stream.write(part)
                 stream.flush()
-                os.fsync(stream.fileno())
+                if not is_scratch(folder):
+                    os.fsync(stream.fileno())
         except OSError as error:
             file._lease()
             raise InputError(f"cannot write state in {folder}: {error.strerror or error}") from None

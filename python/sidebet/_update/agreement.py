@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,7 +13,15 @@ from .._schema.mapping import ColumnMap
 from ..features import Feature
 from .fleet.calendar import Fleets, all_dates
 from .plan import AnyPlan, Plan
-from .round import Glance
+
+
+class Outlook(NamedTuple):
+    """What the parts must agree on, as one of them sees it. Its fleets are numbered as in its own `fleet_keys`."""
+
+    plan: AnyPlan
+    fleet_keys: pl.DataFrame
+    #: See `dates_in`.
+    dates: pl.DataFrame | None
 
 
 def agreed_plan(plans: Sequence[AnyPlan], fixed: AnyPlan | None) -> AnyPlan:
@@ -48,14 +57,13 @@ def all_labels(features: Sequence[Feature], found: Sequence[Labels], earlier: La
     return labels
 
 
-def fleets_and_dates(fleets: Fleets, glances: Sequence[Glance]) -> tuple[Fleets, pl.DataFrame | None, list[Glance]]:
-    """Add every part's fleets. Also return the dates of all, and the glances, under those numbers."""
-    renumbered = []
-    for glance in glances:
-        fleets, numbers = fleets.admit(glance.fleet_keys)
-        fleet = pl.lit(pl.Series(numbers)).gather(pl.col("fleet")).alias("fleet")
-        reading = glance.reading._replace(votes=glance.reading.votes.with_columns(fleet))
-        renumbered.append(
-            glance._replace(dates=None if glance.dates is None else glance.dates.with_columns(fleet), reading=reading)
-        )
-    return fleets, all_dates([glance.dates for glance in renumbered]), renumbered
+def fleets_and_dates(fleets: Fleets, outlooks: Sequence[Outlook]) -> tuple[Fleets, pl.DataFrame | None, list[pl.Expr]]:
+    """Add every part's fleets. Also return the dates of all, and what renumbers the column `fleet` of each part."""
+    dates = []
+    renumberings = []
+    for outlook in outlooks:
+        fleets, numbers = fleets.admit(outlook.fleet_keys)
+        renumbered = pl.lit(pl.Series(numbers)).gather(pl.col("fleet")).alias("fleet")
+        dates.append(None if outlook.dates is None else outlook.dates.with_columns(renumbered))
+        renumberings.append(renumbered)
+    return fleets, all_dates(dates), renumberings

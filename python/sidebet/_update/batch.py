@@ -150,7 +150,10 @@ class Batch:
         advice: FleetCalendar | None,
         surveyor: Surveyor | None = None,
     ) -> Array:
-        """A report on each series that `is_wanted`, by a rule that has the same state as the plan's of this name."""
+        """A report on each series that `is_wanted`, by a rule that has the same state as the plan's of this name.
+
+        With a `surveyor` it must be the plan's own.
+        """
         reports = np.empty(len(self.part), rule.report)
         play = partial(self._play, rule_name, rule, advice, surveyor, reports)
         self._records(rule_name).visit(is_wanted, play, self.threads)
@@ -166,10 +169,13 @@ class Batch:
         series: slice,
         records: Array,
     ) -> None:
-        if surveyor is not None:
-            self._survey(surveyor, rule_name, series, records)
         start, panel = self._seen.slab(series)
-        if advice is not None:
-            panel = advice.advising(panel, self.members[series], rule_name)
+        engine, members = self._engine(series), self.members[series]
+        own = None if reports is None else reports[series]
         with self._seen.placing_faults(start):
-            rule.update(self._engine(series), panel, records, None if reports is None else reports[series])
+            if surveyor is not None:
+                surveyor.survey_and_bet(rule_name, engine, panel, members, records, own)
+            else:
+                rule.update(
+                    engine, panel if advice is None else advice.advising(panel, members, rule_name), records, own
+                )

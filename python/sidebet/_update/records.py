@@ -144,6 +144,12 @@ class Records:
         numbers = np.flatnonzero(np.logical_or.reduceat(is_wanted, starts)).tolist() if len(starts) else []
         return dict(zip(numbers, in_parallel(one, numbers, threads, "Betting"), strict=True))
 
+    def spilled(self, folder: Path | None) -> Self:
+        """With every bucket on disk alone, if a folder is given."""
+        if folder is None:
+            return self
+        return replace(self, buckets=tuple(replace(one, array=None) for one in self.within(folder, threads=1).buckets))
+
     def within(self, folder: Path, threads: int | None) -> Self:
         """With a file in this folder for every bucket."""
 

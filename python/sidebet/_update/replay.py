@@ -4,6 +4,8 @@ The core then writes reports and no records, the rows are read where they lie, a
 the same pass or only if someone asks about them. The table is kept, so any series can be played again.
 """
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,8 +35,9 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
     if gathered.complaint:
         raise InputError(gathered.complaint)
     if gathered.frame.is_empty():
-        left_out = gathered.row_counts.left_out.items()
-        reasons = "".join(f"; {rows:,} were left out: {reason}" for reason, rows in left_out)
+        reasons = "".join(
+            f"; {rows:,} were left out: {reason}" for reason, rows in gathered.row_counts.left_out.items()
+        )
         raise InputError(f"the table has no rows{reasons}")
     mapping = gathered.mapping
     gathered = gathered.with_zeros(job.request)
@@ -43,27 +46,40 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
     Gaps().after(job.request, mapping, table).check(job.request, mapping)
 
     replay = Replay(plan, table, Engine.using(plan.threads))
-    if mapping.group or mapping.weight:
-        _ = replay.traits  # Faults in those columns are to be found now, and not when the fleet is first looked at.
     reports = {name: np.empty(len(table), rule.report) for name, rule in plan.rules.items()}
     surveyor = replay.surveyor if replay.surveys_as_it_bets else None
+    advice = replay.calendar if job.is_pooled else None
+    left_out = play_table(plan, table, replay.traits.members, advice, surveyor, reports=reports)
+    if surveyor is not None:
+        _ = replay.calendar  # Closing it uses up the sums, which a later call could leave half done.
+    return Played(plan, table.series, reports, row_counts.adding(left_out), replay)
+
+
+def play_table(
+    plan: AnyPlan,
+    table: Table,
+    members: Array,
+    advice: FleetCalendar | None,
+    surveyor: Surveyor | None,
+    *,
+    records: Mapping[str | None, Array] | None = None,
+    reports: Mapping[str | None, Array] | None = None,
+) -> Counter[str]:
+    """Play a table by each rule, into the records and reports of that name. Return the rows left out, by reason."""
+    engine = Engine.using(plan.threads)
+    left_out: Counter[str] = Counter()
     for series, start, panel in table.slabs():
         report_progress("Betting", series.start / len(table))
         for name, rule in plan.rules.items():
-            own = reports[name][series]
+            own = [None if arrays is None else arrays[name][series] for arrays in (records, reports)]
             with table.placing_faults(start):
-                if surveyor is None:
-                    left_out_now = rule.update(replay.engine, replay.advising(panel, series, name), None, own)
+                if surveyor is not None:
+                    left_out_now = surveyor.survey_and_bet(name, engine, panel, members[series], *own)
                 else:
-                    left_out_now = surveyor.survey_and_bet(
-                        name, replay.engine, panel, replay.traits.members[series], own
-                    )
-        row_counts = row_counts.adding({REPEATED: left_out_now.repeated, PENDING: left_out_now.pending})
-    if surveyor is not None:
-        _ = (
-            replay.fleets
-        )  # Closing the calendar uses up the sums, so it must not be left for a call that may be interrupted.
-    return Played(plan, table.series, reports, row_counts, replay)
+                    advised = panel if advice is None else advice.advising(panel, members[series], name)
+                    left_out_now = rule.update(engine, advised, *own)
+        left_out.update({REPEATED: left_out_now.repeated, PENDING: left_out_now.pending})
+    return left_out
 
 
 @dataclass(frozen=True)
@@ -87,23 +103,17 @@ class Replay:
 
     @cached_property
     def surveys_as_it_bets(self) -> bool:
-        """With several horizons, a second pass would cost far more than the sums do. No row may be pending."""
-        if not self.plan.has_fleets or not self.plan.job.can_survey_as_it_bets or len(self.plan.steps) == 1:
-            return False
-        return is_present(self.table.columns[0].column).all() and self.surveyor.calendar.is_on
+        """With several horizons, a second pass would cost far more than the sums do."""
+        return self.plan.has_fleets and self.plan.job.can_survey_as_it_bets and len(self.plan.steps) > 1
 
     @cached_property
-    def _calendar(self) -> FleetCalendar:
+    def calendar(self) -> FleetCalendar:
         """With the fleets' evidence and, with pooling, their advice."""
         if self.surveys_as_it_bets:
             return self.surveyor.close()
         # A fresh one, so that a survey that was interrupted can be begun again.
         surveyor = Surveyor(self.plan, self.surveyor.calendar)
-        for series, start, panel in self.table.slabs() if surveyor.calendar.is_on else ():
-            report_progress("Surveying the fleet", series.start / len(self.table))
-            for name in self.plan.rules:
-                with self.table.placing_faults(start):
-                    surveyor.survey(name, self.engine, panel, self.traits.members[series], None)
+        surveyor.survey_table(self.engine, self.table, self.traits.members)
         return surveyor.close()
 
     def _last_time(self) -> int:
@@ -114,15 +124,9 @@ class Replay:
             self.table.ticks[is_present(self.table.columns[0].column).to_numpy()].astype(np.int64).max(initial=NEVER)
         )
 
-    def advising(self, panel: Panel, series: Array | slice, rule_name: str | None) -> Panel:
-        """A panel of these series, with their fleets' advice if they are pooled."""
-        if not self.plan.job.is_pooled:
-            return panel
-        return self._calendar.advising(panel, self.traits.members[series], rule_name)
-
     @property
     def fleets(self) -> Fleets:
-        return self._calendar.fleets if self.plan.has_fleets else self._admitted[0]
+        return self.calendar.fleets if self.plan.has_fleets else self._admitted[0]
 
     @property
     def traits(self) -> Traits:
@@ -132,7 +136,9 @@ class Replay:
         return np.ones(len(series), bool)
 
     def rows(self, rule_name: str | None, series: Array) -> Panel:
-        return self.advising(self.table.take(series), series, rule_name)
+        panel = self.table.take(series)
+        is_pooled = self.plan.job.is_pooled
+        return self.calendar.advising(panel, self.traits.members[series], rule_name) if is_pooled else panel
 
     def reports_by(self, rule_name: str | None, series: Array, rule: Rule) -> Array:
         reports = np.empty(len(series), rule.report)

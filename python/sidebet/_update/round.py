@@ -14,6 +14,7 @@ from .._panel.features import Labels
 from .._panel.gaps import Gaps
 from .._schema.keys import to_ticks
 from .._schema.mapping import ColumnMap
+from .agreement import Outlook
 from .batch import ROW, Batch
 from .fleet.calendar import DateSums, FleetCalendar, Fleets, Surveyor
 from .job import AnyJob
@@ -29,14 +30,12 @@ END = np.iinfo(np.int64).max
 
 
 class Glance(NamedTuple):
-    """What the parts must agree on, as one of them sees it. Its fleets are numbered as in its own `fleet_keys`."""
+    """A first look at one part."""
 
-    plan: AnyPlan
+    outlook: Outlook
     #: The columns of its rows, with no rows.
     blank: pl.DataFrame
     series: int
-    fleet_keys: pl.DataFrame
-    dates: pl.DataFrame | None
     reading: Reading
 
 
@@ -116,12 +115,11 @@ class Round:
         is_voting = ~part.standing["is_retired"].to_numpy()[outcomes.positions]
         voters = Steps(outcomes.positions[is_voting], outcomes.times[is_voting]) if is_voting.any() else outcomes
         unmatched = np.concatenate([to_ticks(part.early[mapping.time]), outcomes.times[~is_voting]])
+        plan = replace(batch.plan.with_origins(None), job=self.job)
         return Glance(
-            plan=replace(batch.plan.with_origins(None), job=self.job),
+            outlook=Outlook(plan, fleets.keys, batch.dates() if plan.has_fleets else None),
             blank=batch.table.frame.drop(POSITION, ROW).clear(),
             series=len(part),
-            fleet_keys=fleets.keys,
-            dates=batch.dates() if batch.plan.has_fleets else None,
             reading=Reading.of(step, voters, unmatched, members, window),
         )
 

@@ -19,6 +19,7 @@ from .held import HeldParts
 from .job import AnyJob
 from .partitions.divided import DividedParts, Partitions
 from .partitions.local import LocalPartitions
+from .partitions.once import played_once
 from .played import Played
 from .present import present
 from .replay import play_once
@@ -40,13 +41,12 @@ def run_once(job: AnyJob, forecasts: Tabular, actuals: Tabular, context: Tabular
     rows = _opened(job, None, forecasts, actuals, context)
     if isinstance(rows, Tables):
         return play_once(job, gather(job.request, rows))
-    state = _updated_in_partitions(job, None, rows, Reach.EVEN_FAR_ONES)
-    if state is None:
-        raise InputError("the table has no rows")
+    with closing(rows):
+        state = played_once(job, rows)
     for name, (matched, _) in state.row_counts.joins.items():
         if not matched:
             raise InputError(f"{name} has no value for any row; compare the keys {state.plan.mapping.keys.of_outcomes}")
-    return present(replace(state, parts=tuple(replace(part, early=part.early.clear()) for part in state.parts)))
+    return present(state)
 
 
 def run_update(
@@ -117,7 +117,8 @@ def _with_forecasts(
         state = _knowing_outcome(state, Tables.of(job.request, *tables))
     rows = _opened(job, state, *tables)
     if not isinstance(rows, Tables):
-        return _updated_in_partitions(job, state, rows, Reach.OLDER_THAN_WINDOW)
+        with closing(rows):
+            return update(job, state, DividedParts.of(job, state, rows), Reach.OLDER_THAN_WINDOW)
     if state is None:
         return _updated_in_memory(job, None, gather(job.request, rows, waits=waits))
     earlier = Earlier(state.plan.mapping, state.series, state.is_fixed)
@@ -167,8 +168,3 @@ def _updated_in_memory(
     parts = HeldParts.given(intake, () if state is None else state.parts, delivery, job.options.threads)
     after = update(job, state, parts, Reach.OLDER_THAN_WINDOW, checks_gaps=checks_gaps)
     return None if after is None else replace(after, row_counts=gathered.row_counts + after.row_counts)
-
-
-def _updated_in_partitions(job: AnyJob, state: State | None, partitions: Partitions, reach: Reach) -> State | None:
-    with closing(partitions):
-        return update(job, state, DividedParts.of(job, state, partitions), reach)

@@ -18,9 +18,9 @@ from .fleet.calendar import DateSums, FleetCalendar, Fleets, Surveyor
 from .job import AnyJob
 from .part import Part
 from .plan import AnyPlan
-from .round import Glance, Round, Settled
+from .round import Round, Settled
 from .state import State, spill_for
-from .window.clock import Clock, window_steps
+from .window.clock import Clock, Reading, window_steps
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -58,8 +58,6 @@ class Reach(Enum):
     OLDER_THAN_WINDOW = auto()
     #: But for any that are far beyond all others.
     ALL = auto()
-    #: As a batch takes them.
-    EVEN_FAR_ONES = auto()
 
 
 class FleetBets(NamedTuple):
@@ -82,9 +80,14 @@ def update(job: AnyJob, state: State | None, parts: Parts, reach: Reach, *, chec
     if not glances and state is None:
         return None
 
-    plan = agreed_plan([glance.plan for glance in glances], fixed) if glances or state is None else state.plan
-    fleets, dates, glances = fleets_and_dates(fleets, glances)
-    clock = _moved(clock, plan, glances, max(fleets.keys.height, 1), reach, is_fixed=is_fixed)
+    outlooks = [glance.outlook for glance in glances]
+    plan = agreed_plan([outlook.plan for outlook in outlooks], fixed) if glances or state is None else state.plan
+    fleets, dates, renumberings = fleets_and_dates(fleets, outlooks)
+    readings = [
+        glance.reading._replace(votes=glance.reading.votes.with_columns(fleet))
+        for glance, fleet in zip(glances, renumberings, strict=True)
+    ]
+    clock = _moved(clock, plan, readings, max(fleets.keys.height, 1), reach, is_fixed=is_fixed)
     spill = spill_for(plan, sum(glance.series for glance in glances), home)
     round_ = replace(
         round_,
@@ -121,12 +124,11 @@ def update(job: AnyJob, state: State | None, parts: Parts, reach: Reach, *, chec
 
 
 def _moved(
-    clock: Clock, plan: AnyPlan, glances: Sequence[Glance], fleets: int, reach: Reach, *, is_fixed: bool
+    clock: Clock, plan: AnyPlan, readings: Sequence[Reading], fleets: int, reach: Reach, *, is_fixed: bool
 ) -> Clock:
-    readings = [glance.reading for glance in glances]
     if not readings:
         return clock
-    clock = clock.having_read(readings, is_fixed=is_fixed, takes_far=reach is Reach.EVEN_FAR_ONES)
+    clock = clock.having_read(readings, is_fixed=is_fixed)
     if plan.job.request.missing == "zero":
         window = window_steps(plan.job.options, plan.time_type, clock.step)
         return clock.moved_by_dates(readings, fleets, window if reach is Reach.OLDER_THAN_WINDOW else -1)
@@ -156,7 +158,7 @@ def play(
     if plan.job.is_pooled:
         for date_sums in parts.run("Surveying the fleet", partial(round_.survey, calendar)):
             total.add(date_sums)
-        advice = calendar.close(plan, total.date_sums)
+        advice = total.close()
         return FleetBets(advice.fleets, advice), gather(parts.run("Betting", partial(work, advice, None)))
 
     # No series needs its fleet's advice, so one pass will do.
@@ -166,7 +168,7 @@ def play(
             yield answer
 
     gathered = gather(answers())
-    return FleetBets(calendar.close(plan, total.date_sums).fleets, None), gathered
+    return FleetBets(total.close().fleets, None), gathered
 
 
 def _surveying(

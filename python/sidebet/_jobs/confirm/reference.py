@@ -85,9 +85,8 @@ class Reference:
         times = _moments(frame[mapping.time])
         residuals = _residuals(distinct, keys, times, *_residual_ranges(frame, mapping, source))
         if self.keys:
-            own = distinct.replace_strict(
-                self._keys, range(len(self.keys)), default=-1, return_dtype=pl.Int64
-            ).to_numpy()
+            positions = distinct.cast(pl.Enum(self._keys), strict=False).to_physical()
+            own = positions.cast(pl.Int64).fill_null(-1).to_numpy()
         else:
             own = np.zeros(len(distinct), np.int64)
 
@@ -141,7 +140,7 @@ def earlier_rows(request: ColumnRequest, reference: Tabular, source: Source) -> 
 
 def _residuals(distinct: pl.Series, keys: pl.Series, times: Array, low: Array, high: Array) -> Residuals:
     """Rows with these keys, which are among the `distinct` ones, as the core takes them."""
-    series = keys.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32).to_numpy()
+    series = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32).to_numpy()
     return Residuals(distinct.to_list(), series, times, np.ascontiguousarray(low), np.ascontiguousarray(high))
 
 

@@ -14,7 +14,8 @@ import polars as pl
 
 from ..._base.arrays import NEVER, Array
 from ..._base.columns import is_present, label_texts
-from ..._base.engine import Calendar, Engine, LeftOut, Panel
+from ..._base.engine import Calendar, Engine, LeftOut, Panel, Rule
+from ..._base.progress import report_progress
 from ..._core import InputError, Sums, repeats_times
 from ..._panel.table import Table
 from ..._schema.keys import retyped
@@ -224,14 +225,33 @@ class Surveyor:
         sums = rule.core.survey(engine, self.calendar.attached(panel, members, rule_name), state)
         self.add({rule_name: sums})
 
+    def survey_table(self, engine: Engine, table: Table, members: Array) -> None:
+        """Add the rows of a table whose series have no records, by every rule."""
+        for series, start, panel in table.slabs() if self.calendar.is_on else ():
+            report_progress("Surveying the fleet", series.start / len(table))
+            for name in self._plan.rules:
+                with table.placing_faults(start):
+                    self.survey(name, engine, panel, members[series], None)
+
     def survey_and_bet(
-        self, rule_name: str | None, engine: Engine, panel: Panel, members: Array, reports: Array
+        self,
+        rule_name: str | None,
+        engine: Engine,
+        panel: Panel,
+        members: Array,
+        records: Array | None,
+        reports: Array | None,
     ) -> LeftOut:
-        """The same for series with no records, whose `reports` are filled in the same pass."""
+        """Like `survey` and then `Rule.update`. One pass does both if the job allows it and no row can be pending."""
+        rule: Rule = self._plan.rules[rule_name]
+        outcomes = panel.columns[0].values
+        if not (self.calendar.is_on and self._plan.job.can_survey_as_it_bets) or np.isnan(outcomes).any():
+            self.survey(rule_name, engine, panel, members, records)
+            return rule.update(engine, panel, records, reports)
         attached = self.calendar.attached(panel, members, rule_name)
-        left_out, sums = self._plan.rules[rule_name].core.update_and_survey(engine, attached, reports.view("u8"))
+        left_out, sums = rule.update_and_survey(engine, attached, records, reports)
         self.add({rule_name: sums})
-        return LeftOut(*left_out)
+        return left_out
 
     def close(self) -> FleetCalendar:
         return self.calendar.close(self._plan, self.date_sums)

@@ -51,7 +51,7 @@ class Partitions(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Reader:
+class Reader:
     """Reads a partition's tables into its part. It can be pickled."""
 
     job: AnyJob
@@ -63,15 +63,31 @@ class _Reader:
     #: Features that are left blank, with no rows.
     unread: pl.DataFrame
 
+    @classmethod
+    def of(cls, job: AnyJob, state: State | None, partitions: Partitions) -> Self:
+        return cls(
+            job=job,
+            earlier=Earlier(partitions.mapping, is_fixed=state is not None and state.is_fixed),
+            blank=None if state is None else state.blank,
+            clock=Clock() if state is None else state.clock,
+            fleets=Fleets() if state is None else Fleets(state.fleets.keys),
+            unread=pl.DataFrame(),
+        )
+
+    def without_numbers(self, blank: pl.DataFrame) -> Self:
+        """Numeric features need no agreeing on, so a first look need not read them."""
+        features = typed_features(self.job.request, blank, self.earlier.mapping)
+        return replace(self, unread=blank.select(one.name for one in features if one.kind == "number"))
+
     def apply(self, work: Callable[[Part], T], tables: PartitionTables, part: Part | None) -> T:
-        gathered = self._gathered(tables, None if part is None else part.series)
+        gathered = self.gathered(tables, None if part is None else part.series)
         blank = gathered.frame.clear() if self.blank is None else self.blank
         intake = Intake(job=self.job, mapping=gathered.mapping, blank=blank, clock=self.clock, fleets=self.fleets)
         part = Part.empty(blank, gathered.mapping) if part is None else part
         part = intake.delivered(part, intake.typed(Delivery(gathered.frame, gathered.outcomes)))
         return work(replace(part, news=replace(part.news, mapping=gathered.mapping, row_counts=gathered.row_counts)))
 
-    def _gathered(self, tables: PartitionTables, series: pl.DataFrame | None) -> Gathered:
+    def gathered(self, tables: PartitionTables, series: pl.DataFrame | None) -> Gathered:
         request = self._request()
         forecasts, actuals, context = tables
         wanted = *request.inputs, *self.earlier.mapping.of_outcome[1:]
@@ -95,19 +111,12 @@ class DividedParts:
     """They are `Parts`. Each pass reads the tables anew."""
 
     partitions: Partitions
-    reader: _Reader
+    reader: Reader
     part_of: Callable[[int], Part] | None
 
     @classmethod
     def of(cls, job: AnyJob, state: State | None, partitions: Partitions) -> Self:
-        reader = _Reader(
-            job=job,
-            earlier=Earlier(partitions.mapping, is_fixed=state is not None and state.is_fixed),
-            blank=None if state is None else state.blank,
-            clock=Clock() if state is None else state.clock,
-            fleets=Fleets() if state is None else Fleets(state.fleets.keys),
-            unread=pl.DataFrame(),
-        )
+        reader = Reader.of(job, state, partitions)
         return cls(partitions, reader, None if state is None else _redivided(state, partitions))
 
     @property
@@ -120,10 +129,7 @@ class DividedParts:
         return threads
 
     def glance(self, work: Callable[[Part], T]) -> Iterator[T]:
-        """Numeric features need no agreeing on, so they are not read."""
-        blank = self.partitions.blank
-        features = typed_features(self.reader.job.request, blank, self.mapping) if self.part_of is None else ()
-        reader = replace(self.reader, unread=blank.select(one.name for one in features if one.kind == "number"))
+        reader = self.reader.without_numbers(self.partitions.blank) if self.part_of is None else self.reader
         return self.partitions.run("Looking", partial(reader.apply, work), self.part_of)
 
     def run(self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
@@ -146,10 +152,14 @@ class DividedParts:
                 waiting = []
             waiting.append(part)
         kept.append(Part.joined(waiting, spill))
-        series = pl.concat(part.series for part in kept)
-        if series.n_unique() < series.height:
-            raise InputError("a series is in two parts of the table; its keys must have the same types throughout")
+        refuse_split_series(kept)
         return tuple(kept)
+
+
+def refuse_split_series(kept: Sequence[Part]) -> None:
+    series = pl.concat(part.series for part in kept)
+    if series.n_unique() < series.height:
+        raise InputError("a series is in two parts of the table; its keys must have the same types throughout")
 
 
 def _redivided(state: State, partitions: Partitions) -> Callable[[int], Part]:

@@ -112,7 +112,7 @@ class Clock:
     def cutoffs_of(self, fleets: int) -> Array:
         return np.concatenate([self.cutoffs, np.full(fleets - len(self.cutoffs), NEVER)])
 
-    def having_read(self, readings: Sequence[Reading], *, is_fixed: bool, takes_far: bool) -> Self:
+    def having_read(self, readings: Sequence[Reading], *, is_fixed: bool) -> Self:
         """With the step, and the first and last outcome, that these readings of all parts show."""
         steps = [reading.step for reading in readings if reading.step is not None]
         step = self.step if not steps or (is_fixed and self.step) else int(np.median(steps))
@@ -121,7 +121,7 @@ class Clock:
         if latest.is_empty():
             return clock
         series = sum(int(reading.votes["series"].sum()) for reading in readings)
-        last = latest["time"][0 if takes_far else clock._far_times(latest, series)]
+        last = latest["time"][clock._far_times(latest, series)]
         return replace(clock, last=max(last, int(self.cutoffs.max(initial=NEVER))))
 
     def _far_times(self, latest: pl.DataFrame, series: int) -> int:
