@@ -36,6 +36,21 @@ def table(series=SHAPE[0], steps=SHAPE[1], features=8):
     return Table(uneven if steps is None else [steps] * series, features)
 
 
+@lru_cache(1)
+def backtest(series, runs, horizons, gap):
+    """As Nixtla writes it, with two models' 80% intervals for normal outcomes around each series' own level."""
+    rng = np.random.default_rng(0)
+    run, owner, ahead = (index.ravel() for index in np.indices((runs, series, horizons)))
+    day = run * gap + ahead + 1
+    centre = rng.uniform(50, 100, series)[owner] + rng.normal(0, 0.05, len(day))
+    outcomes = centre.reshape(runs, series, horizons).mean((0, 2))[:, None] + rng.normal(size=(series, day.max() + 1))
+    first = np.datetime64("2024-01-01")
+    columns = {"unique_id": owner, "ds": first + day, "cutoff": first + run * gap, "y": outcomes[owner, day]}
+    for model, reach in ("narrow", 0.7), ("right", 1.2816):
+        columns |= {model: centre, f"{model}-lo-80": centre - reach, f"{model}-hi-80": centre + reach}
+    return pl.DataFrame(columns)
+
+
 def reading(frame):
     """The limit for a frame: one pass over each column."""
     return lambda: [column.to_physical().max() for column in frame]

@@ -48,6 +48,11 @@ EXTRAS = {
         "NumPy",
         lambda data: peers.fleet(data.grid(data.x), data.grid(data.hits), LEVEL),
     ),
+    "with the findings": (
+        {"table": "findings"},
+        "NumPy",
+        lambda data: peers.fleet(data.grid(data.x), data.grid(data.hits), LEVEL),
+    ),
     "with pooling": (
         {"pool": True},
         "NumPy",
@@ -96,6 +101,9 @@ FORMS = {
         {"horizon": "h"},
         by_stream,
     ),
+    "interactions": (lambda frame: frame, {"interactions": True}, None),
+    "lag 2": (lambda frame: frame, {"lag": 2}, None),
+    "censored": (lambda frame: frame.with_columns(out=t % 50 == 0), {"censored": "out"}, None),
     "two threads": (lambda frame: frame, {"threads": 2}, None),
 }
 

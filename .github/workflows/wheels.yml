@@ -1,4 +1,5 @@
-# Builds one abi3 wheel for each platform, which serves Python 3.11 and later, and runs the demo from it.
+# Builds one abi3 wheel for each platform, which serves Python 3.11 and later, and runs the demo and the
+# monitor's tests from it.
 name: wheels
 
 on:
@@ -30,6 +31,11 @@ jobs:
         run: |
           python -m pip install dist/*.whl
           sidebet demo --report demo.html
+      - name: Run the monitor's tests from the wheel
+        shell: bash
+        run: |
+          python -m pip install hypothesis pytest
+          python -m pytest -q tests/test_monitor.py tests/test_feeds.py tests/test_window.py tests/test_state.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
