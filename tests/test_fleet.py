@@ -308,3 +308,12 @@ def test_intervals_cover_the_rate(horizon):
     assert found.height > 140
     assert (found["low"] < stats.norm.cdf(-1)).all()
     assert (found["high"] > stats.norm.cdf(-1)).all()
+
+
+def test_forecasts_that_await_their_outcomes_have_no_weight():
+    is_past = np.arange(110) < 100
+    y = np.where(is_past, np.random.default_rng(0).normal(1, size=(2, 110)), np.nan)
+    frame = long(y=y, q=0.0, w=np.where(is_past, 1.0, 50.0))
+    options = {**KEYS, "quantiles": {0.5: "q"}, "horizon": 1, "features": [], "weight": "w"}
+    sizes = [sb.audit(rows, **options).findings["size"].item() for rows in (frame, frame.filter(pl.col("t") < 100))]
+    assert sizes[0] == sizes[1] > 0

@@ -109,3 +109,16 @@ def test_a_later_revision_does_not_move_a_forecast_to_another_test():
     result = sb.audit(pl.concat([first, revised]), **OPTIONS, origin="cutoff")
     assert result.tests.filter(horizon=7)["n"].unique().to_list() == [200]
     assert rejected(result) <= 0.05
+
+
+@pytest.mark.parametrize("missing", ["tie", "zero"])
+def test_a_series_with_one_row_adds_no_horizon(missing):
+    frame = long(y=np.random.default_rng(0).normal(1, size=(2, 100)), q=0.0).with_columns(cutoff=pl.col("t") - 2)
+    frame = frame.filter(pl.col("t") >= 29 * pl.col("id"))
+    options = {**KEYS, "quantiles": {0.5: "q"}, "origin": "cutoff", "missing": missing}
+    early, later = frame.filter(pl.col("t") < 30), frame.filter(pl.col("t") >= 30)
+    assert sb.audit(early, **options).tests["horizon"].to_list() == [2, 2]
+    monitor = sb.AuditMonitor(**options)
+    monitor.update(early)
+    monitor.update(later)
+    assert_same(monitor.result(), sb.audit(frame, **options))

@@ -344,6 +344,12 @@ def test_a_hub_read_model_by_model_is_its_table(tmp_path):
     for options in {}, {"quantiles": [0.1]}, {"models": ["b-all"]}:
         assert_same(sb.audit(tmp_path, actuals, **options), sb.audit(table, actuals, **options))
     assert_same(*(sb.rank(given, actuals, quantiles=[0.9]) for given in (tmp_path, table)), ["models", "skipped"])
+    with pytest.raises(sb.InputError, match="no rows"):
+        sb.audit(table.clear(), actuals)
+    monitor = sb.AuditMonitor()
+    monitor.update(table, actuals)
+    monitor.update(table.clear(), actuals)
+    assert_same(monitor.result(), sb.audit(table, actuals), ["series"])
     for options in {"quantiles": [0.25]}, {"models": ["b-all", "a-medians"]}:
         with pytest.raises(sb.InputError, match="but the table has"):
             sb.audit(tmp_path, actuals, **options)

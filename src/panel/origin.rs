@@ -1,5 +1,7 @@
 //! How many steps lie between each forecast's origin and its time.
 
+use std::collections::BTreeMap;
+
 use super::{Panel, Times};
 use crate::error::{Error, require};
 
@@ -43,10 +45,12 @@ impl StepsAhead {
         let (mut elapsed, mut counted, mut distinct) = (vec![0; len], vec![0; len], true);
         let (mut calendar, mut origins) = (Vec::new(), Vec::new());
         let mut has_fine_unit = false;
+        let mut is_lone = vec![false; panel.series()];
         for series in 0..panel.series() {
             let (rows, len) = panel.rows_of(series);
             let rows = (0..len).map(|index| rows.get(index));
             if panel.repeats(panel.time, series) && panel.repeats(origin, series) {
+                is_lone[series] = is_lone[series - 1];
                 let alike = panel.rows_of(series - 1).0;
                 for (index, row) in rows.enumerate() {
                     elapsed[row] = elapsed[alike.get(index)];
@@ -57,6 +61,7 @@ impl StepsAhead {
             sorted(&mut calendar, rows.clone().map(|row| panel.time.get(row)));
             sorted(&mut origins, rows.clone().map(|row| origin.get(row)));
             let (Some(&first), Some(&earliest)) = (calendar.first(), origins.first()) else { continue };
+            is_lone[series] = calendar.len() == 1 && origins.len() == 1;
             let gaps = calendar.windows(2).chain(origins.windows(2)).map(|pair| pair[1].abs_diff(pair[0]));
             let unit = gaps.fold(first.abs_diff(earliest), gcd);
             let shortest_gap = calendar.windows(2).map(|pair| pair[1].abs_diff(pair[0])).min();
@@ -77,8 +82,33 @@ impl StepsAhead {
                 distinct = keys.windows(2).all(|pair| (pair[0].0, pair[0].1) != (pair[1].0, pair[1].1));
             }
         }
+        if is_lone.contains(&true) {
+            for steps in [&mut elapsed, &mut counted] {
+                count_like_the_others(panel, origin, &is_lone, steps);
+            }
+        }
         let between = has_fine_unit.then(|| BetweenOutcomes::new(panel, origin, len));
         Ok(Self { elapsed, calendar: distinct.then_some(counted), between })
+    }
+}
+
+/// A series with one time and one origin has no calendar to count on, and would seem to be one step ahead.
+///
+/// It takes the fewest steps that any other series has for the same lead time, which is safe because it is no fewer.
+fn count_like_the_others(panel: &Panel, origin: Times, is_lone: &[bool], steps: &mut [u32]) {
+    let rows = |are_lone: bool| {
+        let chosen = (0..panel.series()).filter(move |&series| is_lone[series] == are_lone);
+        chosen.map(|series| panel.rows_of(series)).flat_map(|(rows, len)| (0..len).map(move |index| rows.get(index)))
+    };
+    let lead = |row: usize| panel.time.get(row).abs_diff(origin.get(row));
+    let mut fewest: BTreeMap<u64, Option<u32>> = rows(true).map(|row| (lead(row), None)).collect();
+    for row in rows(false) {
+        if let Some(fewest) = fewest.get_mut(&lead(row)) {
+            *fewest = Some(fewest.map_or(steps[row], |fewest| fewest.min(steps[row])));
+        }
+    }
+    for row in rows(true) {
+        steps[row] = steps[row].max(fewest[&lead(row)].unwrap_or(0));
     }
 }
 

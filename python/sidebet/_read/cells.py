@@ -112,6 +112,8 @@ class Cells:
         """Whatever writes 987 beside 1.200 means 1200, since with decimals it would have written 987.000 or 1.2."""
         if self.options.decimal is not None or not numbers.dtype.is_float():
             return
+        if not (numbers.abs() >= 100).any():
+            return
         for cells in text.head(_GLANCE), text:
             has_point = cells.str.contains(".", literal=True)
             if not cells.filter(has_point).str.contains(THOUSANDS).all():

@@ -52,7 +52,8 @@ class ForecastRows:
         frames = self._frames(self._tables())
         first = next(frames)
         if form is None or (first.is_empty() and not isinstance(form, Columns)):
-            return mapping, first
+            unwidened = set(form.kinds if form else ()) - {*mapping.keys.columns, *self.others}
+            return mapping, first.drop(unwidened, strict=False)
 
         wide = self._widened(form, chain([first], frames))
         mapping = replace(mapping, models=wide.models, slack=wide.slack)

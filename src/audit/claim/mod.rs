@@ -167,7 +167,7 @@ impl<L: Lanes> Losses<L> {
             let (mut total, mut rows) = (self.total, lanes.single(0.0));
             for step in 0..steps {
                 let loss = loss(step);
-                total = (total + loss).where_else(loss.known(), total);
+                total = total + loss.where_else(loss.known(), lanes.double(0.0));
                 rows = rows + lanes.indicator(loss.known());
             }
             *self = Self { total, rows: self.rows + lanes.widen(rows) };

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ..._base.arrays import Array
+from ..._base.arrays import NEVER, Array
+from ..._base.columns import is_present
 from ..._panel.columns import number_column
 from ..._panel.table import Table
 
@@ -39,10 +40,19 @@ class Traits:
         return self.sums[:, 0] / np.maximum(self.sums[:, 1], 1) if self.sums.shape[1] else np.ones(len(self.members))
 
 
-def weight_sums(table: Table, weight: str, is_chosen: Array | bool = True) -> Array:
-    """For each series: the sum of the weights of its chosen rows, and how many of those have one."""
+def _are_played(table: Table) -> Array:
+    """Which rows are no later than the last outcome of their series."""
+    owners = table.spread(np.arange(len(table)))
+    has_outcome = is_present(table.columns[0].column).to_numpy()
+    last = np.full(len(table), NEVER)
+    np.maximum.at(last, owners[has_outcome], table.ticks[has_outcome].astype(np.int64))
+    return np.asarray(table.ticks <= last[owners])
+
+
+def weight_sums(table: Table, weight: str, is_played: Array | None = None) -> Array:
+    """For each series: the sum of the weights of its played rows, and how many of those have one."""
     values = np.abs(number_column(table.frame[weight], "a weight").values())
-    is_used = np.isfinite(values) & is_chosen
+    is_used = np.isfinite(values) & (_are_played(table) if is_played is None else is_played)
     owners = table.spread(np.arange(len(table)))[is_used]
     return np.column_stack(
         [np.bincount(owners, values[is_used], len(table)), np.bincount(owners, minlength=len(table))]

@@ -8,9 +8,9 @@ from ...._core import BLANK
 from ...._results.fleets import FleetResults
 from ..job import AuditModel
 from .across_quantiles import across_quantiles
-from .faults import FAULT, IS_CLEAR, described, labelled
+from .faults import FAULT, IS_CLEAR, described
 from .of_fleets import fleet_faults, largest_gap
-from .of_series import faults_of, merged_faults
+from .of_series import merged_faults
 
 _COLUMNS = (
     *("forecast", "horizon", "quantile", "feature", "condition", "direction", "hit_rate", "low", "high", "n"),
@@ -45,13 +45,6 @@ def unproven_gap(model: AuditModel) -> pl.DataFrame:
         return findings_of(model).clear()
     gaps = pl.concat(largest_gap(model, fleets, number) for number in fleets.ledgers)
     return _table(model, across_quantiles(described(model, gaps))).head(1)
-
-
-def faults_of_flagged(model: AuditModel) -> pl.DataFrame:
-    """The faults of each flagged series, whose position is `member`."""
-    flagged = np.flatnonzero(model.flagged)
-    faults = labelled(model, faults_of(model, flagged))
-    return faults.with_columns(member=flagged[faults["member"].to_numpy()])
 
 
 def faults_by_claim(model: AuditModel) -> pl.DataFrame:
