@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv. Python 3.11+ and Rust 1.89+ must be installed.
+# Every target sets up what it needs in .venv. Python 3.14+ and Rust 1.100+ must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
@@ -42,7 +42,6 @@ $(BIN)/pip:
 
 .PRECIOUS: .venv/%.group
 .venv/%.group: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 

@@ -32,7 +32,7 @@ def write(folder, series, layout):
         centre, noise, *features = rng.standard_normal((10, len(rows)), "f4")
         columns = {"y": centre + noise} | {f"q{level}": centre + np.float32(z) for level, z in LEVELS.items()}
         frame = pl.DataFrame({"unique_id": ids[owners], "ds": pl.Series(19_000 + days).cast(pl.Date)} | columns)
-        frame.with_columns(map(pl.Series, FEATURES, features)).write_parquet(
+        frame.with_columns(map(pl.Series, FEATURES, features, strict=True)).write_parquet(
             folder / f"{start:012}.parquet", compression="lz4"
         )
 

@@ -43,5 +43,8 @@ fn main() -> Result<(), Error> {
             fleet.crossed_at()
         );
     }
+
+    // The state alone is enough to report again.
+    assert_eq!(audit.recall(&engine, &mut state)?.flagged(), [false, true]);
     Ok(())
 }

@@ -97,13 +97,13 @@ impl<L: Lanes> Caps<L> {
         let (lanes, steps, centre) = (strand.lanes, strand.len, self.centre);
         let Self { lessons, spread, caps, .. } = self;
         kernel!(lanes, {
-            for (step, lesson) in lessons.now_mut(steps).chunks_exact_mut(2).enumerate() {
+            for (step, lesson) in lessons.now_mut(steps).as_chunks_mut::<2>().0.iter_mut().enumerate() {
                 lesson[0] = forecast(step) - outcomes[step];
                 lesson[1] = outcomes[step];
             }
             lessons.delay(strand, choose_double(lanes));
             let mut known = *spread;
-            for (step, lesson) in lessons.due(steps).chunks_exact(2).enumerate() {
+            for (step, lesson) in lessons.due(steps).as_chunks::<2>().0.iter().enumerate() {
                 let usual = known.cap(lanes, centre);
                 // Outcomes mostly vary more where they are large, so a forecast above the usual size widens its cap.
                 let is_large = known.size.lt(forecast(step).abs()) & lanes.double(0.0).lt(usual);

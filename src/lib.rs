@@ -31,6 +31,7 @@ mod procedure;
 #[cfg(feature = "python")]
 mod python;
 pub mod rank;
+mod saved;
 mod schema;
 mod simd;
 

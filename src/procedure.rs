@@ -31,11 +31,6 @@ pub trait Procedure: Rule {
         state_words(self).0
     }
 
-    /// How many of the last words of a state are counts, which are worth storing in fewer bytes.
-    fn small_words(&self) -> usize {
-        state_words(self).1
-    }
-
     /// The state of some series in today's [`STATE_FORMAT`](crate::STATE_FORMAT), given it in an earlier one.
     ///
     /// Release 0.3.0 wrote format 2.

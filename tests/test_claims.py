@@ -235,3 +235,9 @@ def test_arrays_and_single_observations_give_the_same():
         assert found.effect.ravel().tolist() == expected.features["effect"].to_list()
         monitor = sb.AuditMonitor(**KEYS | CLAIMS[claim], horizon=1, features=[])
         assert [monitor.observe(**row) for row in frame.to_dicts()][-1] == found.log_e
+
+
+def test_classes_cannot_be_censored():
+    rows = long(y=np.arange(30) % 3, p0=0.3, p1=0.3, p2=0.4, sold_out=False)
+    with pytest.raises(sb.InputError, match="cannot go with probabilities of classes"):
+        sb.audit(rows, **KEYS, horizon=1, probability={0: "p0", 1: "p1", 2: "p2"}, censored="sold_out")

@@ -217,3 +217,21 @@ def test_gaps_that_cannot_be_zeros_are_accepted(rng, kind):
     else:
         frame = frame.filter(rng.random(frame.height) < 0.7)
     assert sb.audit(frame, **OPTIONS).series["n"].sum() == frame.height
+
+
+def test_a_few_gaps_do_not_add_up_when_their_rows_come_twice():
+    rows = long(y=np.where(np.arange(60) < 6, 1, 5), **{"q0.9": 5.0}).filter(t % 3 != 1)
+    assert sb.audit(pl.concat([rows, rows]), **SHOP).series["n"].item() == 40
+    monitor = sb.AuditMonitor(**SHOP)
+    monitor.update(rows)
+    monitor.restart(forget=True)
+    monitor.update(rows)
+    assert monitor.result().series["n"].item() == 40
+
+
+def test_signed_whole_numbers_are_no_counts_even_one_row_at_a_time(rng):
+    rows = long(y=rng.choice([-2, -1, 1, 2], 90), **{"q0.9": 2.0}).filter(rng.random(90) < 0.6)
+    monitor = sb.AuditMonitor(**SHOP)
+    for row in rows.iter_slices(1):
+        monitor.update(row)
+    assert monitor.result().series["n"].item() == rows.height

@@ -285,3 +285,25 @@ def test_the_recipes_for_production():
     assert [run(line).exit_code for line in others] == [0] * 4
     for gauge in re.findall(r"sidebet_\w+", blocks["yaml"]):
         assert f"# TYPE {gauge} gauge" in Path("sidebet.prom").read_text(encoding="utf-8")
+
+
+def test_json_and_metrics_come_before_there_is_any_forecast():
+    outcome = update(table(2, 5).clear(), "--time t --format json --metrics job.prom")
+    assert (outcome.exit_code, json.loads(outcome.stdout)["stale_feed"]) == (4, True)
+    assert "sidebet_stale_feed 1.0" in Path("job.prom").read_text()
+
+
+def test_no_output_replaces_a_reference_a_repair_or_another_output():
+    rows = table(5, 300, bias=2.0)
+    rows.write_csv("rows.csv")
+    rows.write_csv("reference.csv")
+    Path("repair.json").write_text(sb.audit(rows, time="t", horizon=1).propose().to_json())
+    before = [path.read_bytes() for path in map(Path, ("reference.csv", "repair.json"))]
+    confirm = "--source 'Normal(0, 1)' --correction 'MeanShift(1)' --reference reference.csv"
+    for command, message in {
+        f"update rows.csv --state kept {confirm} -o reference.csv": "one of the inputs",
+        "compare rows.csv --repair repair.json -o repair.json": "one of the inputs",
+        "audit rows.csv --horizon 1 --propose new.json -o new.json": "two outputs",
+    }.items():
+        assert message in run(command).stderr
+    assert [path.read_bytes() for path in map(Path, ("reference.csv", "repair.json"))] == before

@@ -242,3 +242,41 @@ def test_control_characters_in_ids_stay_text(clean, tmp_path):
     for text in texts:
         assert text.replace("\n", "").isprintable()
         assert "\nNo alarms." not in text
+
+
+def test_decimals_in_the_thousands_are_no_dates(clean, tmp_path):
+    rows = clean.rename({"ds": "day"}).with_columns(price=1000.5 + pl.int_range(pl.len()))
+    rows.write_csv(path := tmp_path / "rows.csv")
+    assert audit(path).mapping.time == "day"
+    rows.drop("day").write_csv(path)
+    with pytest.raises(sb.InputError, match="recognised as the time"):
+        audit(path)
+
+
+def test_files_of_different_kinds_keep_their_order(tmp_path):
+    paths = [tmp_path / name for name in ("first.csv", "second.parquet", "third.csv")]
+    for mean, path in enumerate(paths):
+        getattr(pl.DataFrame({"mu": [float(mean), mean + 0.5]}), f"write_{path.suffix[1:]}")(path)
+    corrected = sb.correct(paths, source=sb.sources.Normal("mu", 1), correction=sb.corrections.MeanShift(1))
+    assert corrected["mean"].to_list() == [1, 1.5, 2, 2.5, 3, 3.5]
+
+
+def test_seconds_since_1970_keep_their_hours_and_are_no_spreadsheet_days(clean, tmp_path):
+    clean.with_columns(ds=1_700_000_000 + 3600 * ds.cast(pl.Int64)).write_csv(path := tmp_path / "rows.csv")
+    assert_same_evidence(audit(path, date_format="%s"), audit(clean))
+    with pytest.raises(sb.InputError, match="numbers for days, but line 2"):
+        audit(path, date_format="excel")
+
+
+def test_a_hub_of_medians_has_no_other_level(clean):
+    hub = clean.select(
+        target_end_date="ds",
+        horizon=0,
+        location="unique_id",
+        output_type=pl.lit("median"),
+        output_type_id=None,
+        value="q0.1",
+        observed="y",
+    )
+    with pytest.raises(sb.InputError, match=r"the table has \[0.5\]"):
+        sb.audit(hub, quantiles=[0.9])

@@ -105,6 +105,15 @@ def test_a_monitor_takes_large_files(pool, spilled, tmp_path):
         assert_as_one(in_parts.result(), at_once.result())
 
 
+def test_large_forecasts_may_come_before_their_outcomes(spilled, tmp_path):
+    FRAME.drop("y").write_parquet(tmp_path / "forecasts.parquet")
+    monitors = [sb.AuditMonitor(**AUDIT, horizon="h") for _ in range(2)]
+    for monitor, forecasts in zip(monitors, [tmp_path / "forecasts.parquet", FRAME.drop("y")], strict=True):
+        monitor.update(forecasts)
+        monitor.update(actuals=ACTUALS)
+    assert_same(*(monitor.result() for monitor in monitors), TABLES)
+
+
 def test_a_large_file_of_late_rows_gives_the_batch(spilled, tmp_path):
     monitor, is_late = sb.AuditMonitor(**AUDIT, horizon="h"), (t > date(2024, 1, 20)) & (pl.col("id") > "s2")
     monitor.update(FRAME.filter(~is_late))
@@ -187,6 +196,15 @@ def test_spark_confirms_compares_updates_a_saved_monitor_and_names_bad_rows(spar
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_spark_brings_the_first_outcomes_of_a_monitor_that_was_not_told_their_name(spark):
+    options = {"series": "id", "time": "t", "horizon": "h", "quantiles": QUANTILES}
+    rows = FRAME["id", "t", "h", "y", "q0.1", "q0.5", "q0.9"]
+    monitor = sb.AuditMonitor(**options)
+    monitor.update(rows.unique("h").drop("y"))
+    sb.spark.update(monitor, on(spark, rows), parts=2)
+    assert_same(monitor.result(), sb.audit(rows, **options), ["series"])
+
+
 def test_spark_takes_a_numeric_context_and_persists_nothing(spark, monkeypatch):
     forecasts, prices = FRAME.drop("price"), FRAME["id", "t", "price"].unique()
     rows = on(spark, forecasts)

@@ -175,3 +175,9 @@ def test_a_correction_applies_row_by_row():
     assert found.rows() == [(1, 4, 1), (None, None, None), (3, 2, 3)] * 50
     with pytest.raises(sb.InputError, match="see row 2, where mu is 3"):
         sb.correct(inputs, source=Gamma(1, "mu"), correction=LabelShift(0.5))
+
+
+def test_a_fitted_correction_has_the_overshoot_of_the_plain_one():
+    fitted = sb.corrections.Fitted(MeanShift(0.5), last_time=3)
+    found = [plan(source=STANDARD, correction=one).overshoot(runs=100) for one in (fitted, MeanShift(0.5))]
+    assert found[0] == found[1]

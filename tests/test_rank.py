@@ -179,3 +179,30 @@ def test_the_commands_and_the_page(tmp_path, monkeypatch):
 def test_what_is_refused(options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.rank(BACKTEST, **options)
+
+
+TWO = {**KEYS, "horizon": 1, "quantile": 0.9, "models": ["a", "b"]}
+
+
+def test_a_fleet_s_exact_ties_are_not_decided_by_rounding():
+    # With two sales among twenty series, both models lose 1.8 on every date.
+    sales = (np.arange(20)[:, None] + np.arange(300)) % 10 == 0
+    result = sb.rank(long(y=sales.astype(float), a=0.0, b=1.0), **TWO)
+    assert result.pairs["periods_won"].to_list() == [0, 0]
+    assert result.models["contender"].all()
+
+
+def test_equal_models_share_the_lowest_loss():
+    summary = str(sb.rank(long(y=np.random.default_rng(0).normal(size=(3, 50)), a=1.0, b=1.0), **TWO))
+    assert "a, b share the lowest loss" in summary
+    assert summary.count("3 series") == 2
+
+
+@pytest.mark.parametrize(("rival", "alarms"), [(9.0, 1), (1.28, 0)])
+def test_a_lone_series_alarms_when_a_model_is_beaten(rival, alarms, tmp_path):
+    rows = long(y=np.random.default_rng(0).normal(size=200), a=1.28, b=rival)
+    monitor = sb.RankMonitor(**TWO)
+    monitor.update(rows)
+    assert monitor.alarms().height == alarms
+    rows.write_csv(path := tmp_path / "rows.csv")
+    assert run(f"rank {path} --time t --horizon 1 --quantile 0.9 --models a,b").exit_code == 3 * alarms

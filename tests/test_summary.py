@@ -66,3 +66,38 @@ def test_a_slight_finding_that_chance_explains_does_not_lead():
     result = sb.audit(frame, quantiles={0.5: "q"}, horizon=1, features=["promo"])
     assert "too high" in result.features["direction"]
     assert "too high" not in str(result)
+
+
+def test_a_key_or_a_group_may_have_the_name_of_a_column_of_the_results():
+    rows = long(y=np.random.default_rng(0).normal(2, size=(4, 80)), q=0.0).rename({"id": "status"})
+    for group in "range", "period", "began", "alarm":
+        options = {"series": "status", "time": "t", "horizon": 1, "quantiles": {0.5: "q"}, "run_length": 100}
+        monitor = sb.AuditMonitor(**options, group=group)
+        monitor.update(rows.with_columns((pl.col("status") % 2).alias(group)))
+        result = monitor.result()
+        assert f"series with {group} 1" in str(result)
+        tables = [*(getattr(result, name) for name in result.TABLES), monitor.alarms()]
+        assert any(f"{group}_" in table.columns for table in tables)
+        assert set(monitor.alarms()["status_"].drop_nulls()) == {0, 1, 2, 3}
+
+
+def test_a_rare_probability_keeps_its_digits():
+    rows = long(y=(np.arange(5000) % 1000 == 0).astype(int), p=0.0004)
+    assert "p averaged 0.04%, and 0.10% came true" in str(sb.audit(rows, **KEYS, probability="p", horizon=1))
+
+
+def test_a_model_with_no_forecasts_does_not_come_first():
+    rows = long(y=np.random.default_rng(0).normal(size=(2, 50)), q=0.0, none=np.nan)
+    text = str(sb.audit(rows, **KEYS, horizon=1, models={"absent": {0.5: "none"}, "present": {0.5: "q"}}))
+    assert text.index("present:") < text.index("absent:")
+
+
+def test_a_pair_with_the_previous_hit_is_not_told_as_a_run_of_misses():
+    rng = np.random.default_rng(0)
+    promo, y = rng.random((10, 400)) < 0.5, rng.normal(size=(10, 400))
+    for step in range(1, 400):
+        y[:, step] += 1.5 * (promo[:, step] & (y[:, step - 1] <= 0))
+    features = [sb.features.previous_hit(), "promo"]
+    text = summary(long(y=y, q=0.0, promo=promo), 0.5, features=features, interactions=True)
+    assert "and promo is true" in text
+    assert "Misses come in runs" not in text

@@ -229,3 +229,79 @@ def test_a_hub_replayed_vintage_by_vintage_gives_the_batch_on_its_final_data():
         vintage = final.filter(age > 0).with_columns(pl.col("oracle_value") - (3 - age).clip(0))
         monitor.update(forecasts.filter(reference_date=today), vintage)
     assert_same(monitor.result(), sb.audit(forecasts, final), [*TABLES, "fleet", "findings"])
+
+
+def test_actuals_that_came_first_fill_the_blanks_of_forecasts_that_bring_later_outcomes():
+    monitor = sb.AuditMonitor(**MEDIAN)
+    monitor.update(actuals=RIGHT.filter(t < 145).select("id", "t", y=y + 5))
+    monitor.update(actuals=RIGHT.filter(t < 140).drop("q"))
+    monitor.update(RIGHT.with_columns(y=pl.when(t >= 140).then(y)))
+    assert_same(monitor.result(), sb.audit(RIGHT, **MEDIAN))
+
+
+class Stream:
+    """It can be read once, as an Arrow reader can."""
+
+    def __init__(self, frame):
+        self.frame = frame
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        frame, self.frame = self.frame, self.frame.clear()
+        return frame.__arrow_c_stream__()
+
+
+def test_a_stream_is_read_once_while_the_outcome_has_no_name_yet():
+    options = {name: value for name, value in MEDIAN.items() if name != "outcome"}
+    monitor = sb.AuditMonitor(**options)
+    monitor.update(RIGHT.filter(t < 5).drop("y"))
+    monitor.update(Stream(RIGHT))
+    assert_same(monitor.result(), sb.audit(RIGHT, **MEDIAN), ["series"])
+
+
+def test_later_actuals_leave_a_retired_series_as_it_was():
+    monitor = sb.AuditMonitor(**MEDIAN)
+    monitor.update(RIGHT)
+    monitor.retire(0)
+    before = monitor.result()
+    monitor.update(actuals=RIGHT.filter(t > 145, id=0).select("id", "t", y=9.0))
+    assert_same(monitor.result(), before, ["series"])
+    assert skipped(monitor.result()) == {"of a retired series": 4}
+
+
+def test_actuals_sent_again_do_not_wait_for_forecasts_because_another_group_is_young():
+    rows = RIGHT.with_columns(is_young=pl.col("id") == 0).filter(~pl.col("is_young") | (t > 146))
+    monitor = sb.AuditMonitor(**MEDIAN, group="is_young")
+    monitor.update(rows)
+    monitor.update(actuals=rows["id", "t", "y"])
+    assert skipped(monitor.result()) == {}
+
+
+def test_the_series_to_keep_may_come_from_a_generator_but_not_from_a_frame():
+    monitor = sb.AuditMonitor(**MEDIAN, keep_paths=(key for key in (0, 1)))
+    for half in RIGHT.filter(t < 75), RIGHT.filter(t >= 75):
+        monitor.update(half)
+    assert monitor.result().paths([0, 1]).height == 300
+    with pytest.raises(sb.InputError, match="keep_paths takes a list of keys"):
+        sb.AuditMonitor(**MEDIAN, keep_paths=RIGHT[["id"]])
+
+
+def test_an_observed_weight_that_is_text_is_refused_at_once():
+    monitor = sb.AuditMonitor(**MEDIAN, weight="w")
+    for time in range(3):
+        monitor.observe(id=0, t=time, y=0.5, q=0.0, w=1.0)
+    with pytest.raises(sb.InputError, match="'w'"):
+        monitor.observe(id=0, t=3, y=0.5, q=0.0, w="2")
+    assert monitor.result().series["n"].item() == 3
+
+
+def test_weights_count_no_row_twice_and_none_from_before_a_restart():
+    rows = RIGHT.with_columns(y=y + 2, w=pl.when(t < 75).then(100.0).otherwise(1.0))
+    options = {**MEDIAN, "weight": "w"}
+    repeated = pl.concat([rows, rows.filter(t < 75)])
+    assert_same(sb.audit(repeated, **options), sb.audit(rows, **options), ["findings"])
+    monitor = sb.AuditMonitor(**options)
+    monitor.update(rows.filter(t < 75))
+    monitor.restart()
+    monitor.update(rows.filter(t >= 75))
+    sizes = [result.findings["size"][0] for result in (monitor.result(), sb.audit(rows.filter(t >= 75), **options))]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.1)

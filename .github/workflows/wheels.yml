@@ -1,4 +1,4 @@
-# Builds one abi3 wheel for each platform, which serves Python 3.11 and later, and runs the demo and the
+# Builds one abi3 wheel for each platform, which serves Python 3.14 and later, and runs the demo and the
 # monitor's tests from it.
 name: wheels
 
@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --locked --out dist

@@ -42,7 +42,7 @@ CoreOptions = dict[str, Any]
 class Correction:
     """The base of the corrections in this module."""
 
-    def components(self) -> list[tuple[float, "Correction"]]:
+    def components(self) -> list[tuple[float, Correction]]:
         """The whole wealth paths that it averages, with weights that sum to 1."""
         return [(1.0, self)]
 
@@ -63,11 +63,11 @@ class Correction:
         return json.dumps(codec.encode(self))
 
     @staticmethod
-    def from_json(text: str | bytes) -> "Correction":
+    def from_json(text: str | bytes) -> Correction:
         try:
             if isinstance(correction := codec.decode(json.loads(text)), Correction):
                 return correction
-        except (KeyError, RecursionError, TypeError, ValueError):
+        except KeyError, RecursionError, TypeError, ValueError:
             pass
         raise InputError("this is not the JSON of a correction")
 
@@ -99,7 +99,7 @@ class _Change(Correction):
         """The argument that says how large the change is."""
         return getattr(self, fields(self)[1].name)
 
-    def resized(self, size: Any) -> "_Change":
+    def resized(self, size: Any) -> _Change:
         return replace(self, **{fields(self)[1].name: size})
 
 

@@ -25,7 +25,7 @@ from ._jobs.confirm.payoffs import Payoffs, Target, payoffs
 from ._jobs.confirm.rows import Rows, applied, parameters, table_of
 from ._jobs.confirm.rule import ConfirmRule, Predictives
 from ._read.piece import Tabular
-from .corrections import BeyondTolerance, Correction, LabelShift
+from .corrections import BeyondTolerance, Correction, Fitted, LabelShift
 from .sources import Categorical, LogDensity, Source, StudentT
 
 __all__ = ["Bounds", "Overshoot", "Plan", "StudentT", "plan"]
@@ -54,13 +54,13 @@ def plan(
     *,
     source: Source,
     correction: Correction,
-    target: Source | StudentT | Correction | None = None,
+    target: Source | Correction | None = None,
     alpha: float = 0.05,
-) -> "Plan":
+) -> Plan:
     """What to expect of `sidebet.confirm` one step ahead, if inputs are drawn at random from the rows of `inputs`.
 
-    `target` is how outcomes are supposed to behave: a source of any family (such as `source` itself), a
-    `StudentT`, or a correction to the source. By default `correction` is supposed to be right. `inputs` may be
+    `target` is how outcomes are supposed to behave: a source of any family (such as `source` itself), or a
+    correction to the source. By default `correction` is supposed to be right. `inputs` may be
     omitted if no column is named. A mixture is planned by its best component, with a boundary raised to pay
     for that component's weight.
     """
@@ -68,8 +68,8 @@ def plan(
     ConfirmRule(predictives, alpha)  # The core checks the numbers.
     if not isinstance(source, Source) or isinstance(source, LogDensity) or isinstance(target, LogDensity):
         raise InputError("planning needs a source and a target of known families")
-    if not isinstance(target, Source | StudentT | Correction | None):
-        raise InputError(f"target must be a source, a StudentT or a correction, got {target!r}")
+    if not isinstance(target, Source | Correction | None):
+        raise InputError(f"target must be a source or a correction, got {target!r}")
     if target is None and len(predictives.components) > 1:
         raise InputError("a mixture does not say which of its corrections is right, so pass target=")
     target = applied(correction) if target is None else target
@@ -210,7 +210,10 @@ class Plan:
             chosen = {name: values[drawn] for name, values in right.values.items()}
             outcomes = Target(self._source, chosen).law.rvs(random_state=rng)
         columns = {column.name: column.cast(pl.Float64).to_numpy()[drawn] for column in self._frame}
-        return arrays.confirm(outcomes, columns, source=self._source, correction=self._correction, alpha=self._alpha)
+        correction = self._correction
+        while isinstance(correction, Fitted):  # Simulated rows are always fresh.
+            correction = correction.correction
+        return arrays.confirm(outcomes, columns, source=self._source, correction=correction, alpha=self._alpha)
 
     def __repr__(self) -> str:
         size = self.bounds.sample_size(0.9)

@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +37,6 @@ from ._update.state import State
 
 __all__ = ["audit", "compare", "confirm", "rank", "update"]
 
-T = TypeVar("T")
 
 #: About the most rows and series in a partition, by default.
 _ROWS, _SERIES = 2_000_000, 20_000
@@ -81,7 +80,7 @@ def update(
     monitor.update(_SparkTables((data, actuals, context), parts))
 
 
-def _run_once(kind: type[AnyJob], tables: "_SparkTables", options: dict[str, Any]) -> AnyData:
+def _run_once(kind: type[AnyJob], tables: _SparkTables, options: dict[str, Any]) -> AnyData:
     return ResultData(run_once(kind.of(kind.OPTIONS(**options)), tables, None, None))
 
 
@@ -91,7 +90,7 @@ class _SparkTables(RemoteTables):
     tables: Sequence[Any]
     count: int | None
 
-    def partitions(self, job: AnyJob, state: State | None) -> Partitions:
+    def without_rows(self, job: AnyJob) -> Tables:
         from pyspark.sql import DataFrame
 
         if not isinstance(self.tables[0], DataFrame):
@@ -99,7 +98,9 @@ class _SparkTables(RemoteTables):
         if job.options.runs:
             raise InputError("a Spark DataFrame has no files to be runs; pass origin=")
         local = [table.limit(0).toArrow() if isinstance(table, DataFrame) else table for table in self.tables]
-        outline = Outline.of(job.request, Tables.of(job.request, *local), None if state is None else state.plan.mapping)
+        return Tables.of(job.request, *local)
+
+    def partitions(self, outline: Outline, state: State | None) -> Partitions:
         if not outline.keys[0]:
             raise InputError("there is only one series, which Spark cannot divide; pass series=, or use sidebet.audit")
         count = self._usual_count(outline.keys[0], len(state or ())) if self.count is None else self.count
@@ -149,7 +150,7 @@ class _SparkPartitions:
         parts = pl.DataFrame(table.select(_column("(row)"), self._part(self._keys)).toArrow())
         return np.asarray(parts.sort("(row)")["part"])
 
-    def run(
+    def run[T](
         self, stage: str, work: Callable[[PartitionTables, Part | None], T], part_of: Callable[[int], Part] | None
     ) -> Iterator[T]:
         report_progress(stage)

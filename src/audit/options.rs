@@ -190,6 +190,10 @@ impl Options {
         check_alpha(self.alpha)?;
         check_run_length(self.run_length)?;
         require!((0.0..0.5).contains(&tolerance), "tolerance must be at least 0 and below 0.5, got {tolerance}");
+        require!(
+            self.censored.is_none() || !self.forecasts().any(|forecast| forecast.is_of_a_class()),
+            "censored= cannot go with probabilities of classes, since no class is known to lie above another"
+        );
         if let Some(resolution) = self.resolution {
             require!(
                 resolution == 0.0 || (resolution.is_normal() && resolution > 0.0),

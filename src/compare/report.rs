@@ -72,7 +72,7 @@ pub struct RowCounts {
 pub struct Losses {
     /// How many they are.
     pub rows: u64,
-    /// The sum of the champion's pinball losses.
+    /// The sum of the champion's losses.
     pub champion: f64,
     /// That of the challenger's.
     pub challenger: f64,

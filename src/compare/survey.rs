@@ -1,6 +1,6 @@
 //! A fleet's margins by date, added up exactly so that the order of its series does not matter.
 //!
-//! For each date and stream the sums have the number of rows, and then for the places of each of the four margins,
+//! For each date and stream the sums have the number of rows, and then the places of each of the four margins,
 //! as in `panel/exact.rs`.
 
 use super::stream::Stream;
@@ -26,7 +26,7 @@ pub(super) fn add<L: Lanes>(
             for lane in (0..L::WIDTH).filter(|&lane| live.lane(lane) > 0.0) {
                 words[0] += 1;
                 let margins = stream.margins.iter().flat_map(|margins| [&margins.risked, &margins.kept]);
-                for (places, values) in words[1..].chunks_exact_mut(PLACES).zip(margins) {
+                for (places, values) in words[1..].as_chunks_mut::<PLACES>().0.iter_mut().zip(margins) {
                     let (place, units) = in_units(values[index].lane(lane));
                     places[place] += units;
                 }

@@ -63,7 +63,7 @@ pub enum Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Statistic {
-    /// `y`, for any numeric source.
+    /// `y`, for any numeric source but Student's t.
     Outcome,
     /// `(y - μ) / σ²`, for a normal source.
     Residual,
@@ -90,7 +90,7 @@ pub struct Term {
 pub enum Change {
     /// Adds `amount × along` to the mean of a numeric source.
     Shift { amount: f64, along: Value },
-    /// Multiplies the variance of a normal source.
+    /// Multiplies the variance of a normal source or of Student's t.
     Scale { factor: f64 },
     /// Multiplies each class's probability, and normalises.
     Weights { weights: Vec<f64> },
@@ -145,14 +145,15 @@ pub enum Correction {
         /// That of the source's.
         source: usize,
     },
-    /// Fitted to the outcomes known at each origin. It shifts a normal mean, or else tilts by `e^(ηy)`.
+    /// Fitted to the outcomes known at each origin. It shifts the mean of a normal source or of Student's t, and tilts
+    /// any other by `e^(ηy)`.
     Learned {
         /// The directions.
         along: Vec<Value>,
         /// The ridge. With none it is the information in one typical row, whatever the units.
         prior: Option<f64>,
         /// The largest size of the coefficient, or with [`Method::Newton`] of the whole shift. With none, the whole
-        /// shift is at most 1.5 standard deviations of the source.
+        /// shift is at most 1.5 standard deviations of the source, or about 1.5 for counts that vary less.
         bound: Option<f64>,
         /// See [`Method`].
         method: Method,

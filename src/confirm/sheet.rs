@@ -222,7 +222,7 @@ impl<L: Lanes> Sheet<L> {
                         let [moved, spread] = family.moments();
                         // In other families the variance follows the mean, and the scores only move.
                         let (variance, factor) = match source {
-                            Source::Normal { .. } => (variance, Some(spread / variance)),
+                            Source::Normal { .. } | Source::StudentT { .. } => (variance, Some(spread / variance)),
                             _ => (variance.sqrt() * spread.sqrt(), None),
                         };
                         *out = standard_log_ratio(lanes, self.scores[step], (moved - mean) / variance.sqrt(), factor)

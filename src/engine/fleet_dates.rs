@@ -20,7 +20,7 @@ pub(crate) struct FleetDates<L: Lanes> {
 
 impl<L: Lanes> FleetDates<L> {
     pub fn new(lanes: L, horizons: &[Horizon]) -> Self {
-        let remembered = horizons.iter().map(|horizon| horizon.0).max().unwrap_or(0);
+        let remembered = Horizon::longest(horizons);
         Self {
             past: vec![[i64::MIN; MAX_WIDTH]; remembered],
             times: vec![Vec::new(); L::WIDTH],

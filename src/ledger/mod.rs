@@ -31,6 +31,11 @@ pub const MAX_HORIZON: usize = 1000;
 pub struct Horizon(pub usize);
 
 impl Horizon {
+    /// The most steps that any of these looks ahead.
+    pub(crate) fn longest(horizons: &[Self]) -> usize {
+        horizons.iter().map(|horizon| horizon.0).max().unwrap_or(1)
+    }
+
     pub(crate) fn check_all(horizons: &[Self]) -> Result<(), Error> {
         let count = horizons.len();
         require!((1..=MAX_HORIZON).contains(&count), "there must be 1 to {MAX_HORIZON} horizons, got {count}");

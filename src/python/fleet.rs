@@ -1,7 +1,6 @@
 //! The bindings of a survey's sums, and of an audit's fleet.
 
 use numpy::{IntoPyArray, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 use pythonize::pythonize;
@@ -9,6 +8,7 @@ use pythonize::pythonize;
 use super::Vector;
 use super::rule::Rule;
 use crate::audit::{self, Audit, FleetFormat2};
+use crate::saved;
 
 /// It can be pickled, to come back from a cluster.
 #[pyclass(module = "sidebet._core")]
@@ -20,12 +20,11 @@ impl Sums {
     #[new]
     #[pyo3(signature = (bytes = None))]
     fn new(bytes: Option<&[u8]>) -> PyResult<Self> {
-        let sums = bytes.map(postcard::from_bytes).transpose();
-        Ok(Self(sums.map_err(|error| PyValueError::new_err(error.to_string()))?.unwrap_or_default()))
+        Ok(Self(bytes.map(|bytes| saved::from_bytes("survey", bytes)).transpose()?.unwrap_or_default()))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
-        let bytes = postcard::to_stdvec(&self.0).expect("every part has a known length");
+        let bytes = saved::to_bytes(&self.0);
         (py.get_type::<Self>(), (PyBytes::new(py, &bytes),))
     }
 

@@ -7,7 +7,7 @@ use super::contest::{Contest, Question, Terms};
 use super::report::{ModelReport, PairReport};
 use super::{Options, survey};
 use crate::error::require;
-use crate::{DateSums, Error, Evidence};
+use crate::{DateSums, Error, Evidence, saved};
 
 /// One fleet's bets and evidence. Each method must be given the options that it was made with.
 ///
@@ -85,13 +85,12 @@ impl FleetContest {
 
     /// Its state, to be saved.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("every part has a known length")
+        saved::to_bytes(self)
     }
 
     /// The fleet that [`to_bytes`](Self::to_bytes) saved. Models may since have been added at the end of the options.
     pub fn from_bytes(options: &Options, bytes: &[u8]) -> Result<Self, Error> {
-        let mut fleet: Self = postcard::from_bytes(bytes)
-            .map_err(|error| Error::Input(format!("the saved fleet is damaged: {error}")))?;
+        let mut fleet: Self = saved::from_bytes("fleet", bytes)?;
         let models = options.models.len();
         require!(fleet.contest.standings.models.len() <= models, "the saved fleet has more models than the options");
         fleet.contest.standings.admit(models);

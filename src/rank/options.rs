@@ -81,7 +81,7 @@ impl Options {
     }
 
     pub(super) fn longest(&self) -> usize {
-        self.horizons.iter().map(|horizon| horizon.0).max().unwrap_or(1)
+        Horizon::longest(&self.horizons)
     }
 
     /// The chance of the rare outcomes on which a timid forecast loses: those beyond the outermost quantiles.

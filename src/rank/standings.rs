@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::Correction;
 
-/// A difference under this share of the losses is taken for rounding, and is a tie.
-const ROUNDING: f64 = 1e-9;
+/// A difference under this share of the losses is taken for rounding, and is a tie. A fleet adds up losses in single
+/// precision, whose errors would otherwise decide the same tie the same way in every period.
+const ROUNDING: f64 = 2e-7;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Model {
@@ -84,6 +85,12 @@ impl Standings {
     pub fn loss_beside(&self, own: usize, rival: usize) -> f64 {
         let side = self.side(own, rival);
         side.past_loss + side.open_loss(self.models[own].open_loss)
+    }
+
+    /// Whether a model's loss so far is lower than its rival's, on the rows that both have.
+    pub fn is_ahead(&self, own: usize, rival: usize) -> bool {
+        let (own, rival) = (self.loss_beside(own, rival), self.loss_beside(rival, own));
+        rival - own > ROUNDING * (own + rival)
     }
 
     /// Settles the open period, which has this share.

@@ -26,7 +26,7 @@ impl Bets {
 
     /// The evidence that one model usually has a lower loss than its rival. It is 0 unless its total loss is lower too.
     pub fn evidence(&self, standings: &Standings, own: usize, rival: usize) -> f64 {
-        if standings.loss_beside(own, rival) >= standings.loss_beside(rival, own) {
+        if !standings.is_ahead(own, rival) {
             return 0.0;
         }
         let side = standings.side(own, rival);

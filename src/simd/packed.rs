@@ -124,6 +124,7 @@ impl<S: Simd> Packing for Scalar<S> {
         Wide(self.0)
     }
 
+    #[expect(clippy::chunks_exact_to_as_chunks, reason = "a constant of a generic type cannot size an array")]
     fn pack(self, steps: &mut [f64], out: &mut [Packed<Self>], fill: impl FnOnce(&mut [f64])) {
         fill(steps);
         kernel!(self, {

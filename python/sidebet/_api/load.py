@@ -59,7 +59,7 @@ def _agrees(given: Any, saved: Any) -> bool:
         stated = (name for name in given if name not in ("prior", "bound") or given[name] is not None)
         return all(_agrees(given[name], saved[name]) for name in stated)
     if isinstance(given, tuple) and isinstance(saved, tuple) and len(given) == len(saved):
-        return all(map(_agrees, given, saved))
+        return all(map(_agrees, given, saved, strict=True))
     return bool(given == saved)
 
 

@@ -1,9 +1,10 @@
 """Every job. The commands and `load` follow from this list."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter, signature
 from typing import NamedTuple
 
+from .._core import InputError
 from .._jobs.audit.api import AuditMonitor, audit
 from .._jobs.compare.api import CompareMonitor, compare
 from .._jobs.confirm.api import ConfirmMonitor, confirm
@@ -27,6 +28,10 @@ class Registered(NamedTuple):
     def required(self) -> list[str]:
         """The options that have no default. Giving them is what chooses this job for a new monitor."""
         return [name for name, keyword in self.keywords.items() if keyword.default is keyword.empty]
+
+    def need_required(self, options: Collection[str]) -> None:
+        if not set(options) >= set(self.required):
+            raise InputError(f"say what to {self.monitor.JOB.NAME}, such as {self.example}")
 
 
 #: A new monitor has the first, unless its options choose another.

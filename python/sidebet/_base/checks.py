@@ -4,13 +4,11 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._core import InputError
-
-T = TypeVar("T")
 
 _MOST_LISTED = 1_000_000
 #: A whole number, or a date or time as ISO 8601 text.
@@ -78,7 +76,7 @@ def by_level(name: str, quantiles: Any) -> dict[float, Any]:
     return dict(sorted(zip(levels, quantiles.values(), strict=True), key=lambda item: item[0]))
 
 
-def choice(name: str, value: T, allowed: Sequence[object]) -> T:
+def choice[T](name: str, value: T, allowed: Sequence[object]) -> T:
     if not isinstance(value, Hashable) or value not in allowed:
         raise InputError(f"{name} must be {' or '.join(map(repr, allowed[:20]))}, got {value!r}")
     return value

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from datetime import date, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from . import saved_format
 _MOST_LISTED = 1000
 
 
-T = TypeVar("T", bound=type)
-
 _CLASSES: dict[str, Callable[..., Any]] = {}
 _NAMES: dict[type, str] = {}
 
 
-def saved_as(name: str) -> Callable[[T], T]:
+def saved_as[T: type](name: str) -> Callable[[T], T]:
     """Let a dataclass be saved, with the fields that `saved_format.VALUES` lists under this name."""
 
     def register(kind: T) -> T:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .._core import InputError
 from .codec import saved_as
-
-T = TypeVar("T")
 
 QUANTILE, INTERVAL, PROBABILITY, MEAN, SHORTFALL = "quantile", "interval", "probability", "mean", "shortfall"
 LOWER, UPPER = "lower", "upper"
@@ -30,7 +28,7 @@ class Output:
 
 
 #: A model's columns, each under its quantile level or its `Output`.
-Outputs = Mapping[Any, T]
+type Outputs[T] = Mapping[Any, T]
 
 
 def is_quantile(key: object) -> bool:
@@ -54,12 +52,12 @@ def as_quantile(key: Any) -> Any:
     return round((1 + key.of if key.kind == UPPER else 1 - key.of) / 2, 12)
 
 
-def with_bounds_as_quantiles(outputs: Outputs[T]) -> dict[Any, T]:
+def with_bounds_as_quantiles[T](outputs: Outputs[T]) -> dict[Any, T]:
     columns = {as_quantile(key): column for key, column in outputs.items()}
     return {key: columns[key] for key in in_order(columns)}
 
 
-def quantiles_among(outputs: Outputs[T]) -> dict[float, T]:
+def quantiles_among[T](outputs: Outputs[T]) -> dict[float, T]:
     """The quantiles, with the bounds of intervals among them."""
     return {key: column for key, column in with_bounds_as_quantiles(outputs).items() if is_quantile(key)}
 
@@ -70,7 +68,7 @@ def class_labels(keys: Iterable[Any]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Claim(Generic[T]):
+class Claim[T]:
     """One forecast that is tested."""
 
     kind: str
@@ -86,7 +84,7 @@ class Claim(Generic[T]):
         return self.kind in (QUANTILE, INTERVAL)
 
 
-def claims_of(outputs: Outputs[T]) -> list[Claim[T]]:
+def claims_of[T](outputs: Outputs[T]) -> list[Claim[T]]:
     """The quantiles, then the intervals, and then the measured claims."""
     claims: list[Claim[T]] = []
     for key in in_order(outputs):

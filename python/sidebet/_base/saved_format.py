@@ -93,7 +93,7 @@ VALUES: Mapping[str, Fields] = {
 #: Under `receipt`.
 ROW_COUNTS = _fields("left_out joins notes")
 #: Under `gaps`, since version 3.
-GAPS = _fields("is_ruled_out ones twos foreseen absent")
+GAPS = _fields("is_ruled_out ones twos foreseen absent negatives rows")
 #: Under `clock`, since version 3.
 CLOCK = _fields("step first last cutoffs revisions outcomes")
 #: Each entry of a part's `records`, beside its `model` and its `buckets`.

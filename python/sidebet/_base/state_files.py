@@ -78,7 +78,7 @@ class StateFile:
     def is_in(self, folder: Path) -> bool:
         return self.path.parent == folder and self.path.exists()
 
-    def within(self, folder: Path) -> "StateFile":
+    def within(self, folder: Path) -> StateFile:
         """This file, or a copy if it is elsewhere."""
         if self.is_in(folder):
             return self

@@ -5,17 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from .progress import report_progress
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _MOST_THREADS = 32
 
 
-def in_turn(work: Callable[[T], U], items: Sequence[T], stage: str, *, threads: int, ahead: int) -> Iterator[U]:
+def in_turn[T, U](work: Callable[[T], U], items: Sequence[T], stage: str, *, threads: int, ahead: int) -> Iterator[U]:
     """Yield the answer for each item in order. At most `ahead` answers are being worked on or wait to be taken."""
     pool = ThreadPoolExecutor(threads)
     try:
@@ -30,7 +26,7 @@ def in_turn(work: Callable[[T], U], items: Sequence[T], stage: str, *, threads: 
         pool.shutdown(cancel_futures=True)
 
 
-def in_parallel(work: Callable[[T], U], items: Iterable[T], threads: int | None, stage: str) -> list[U]:
+def in_parallel[T, U](work: Callable[[T], U], items: Iterable[T], threads: int | None, stage: str) -> list[U]:
     """The answer for each item. By default there are more threads than cores, since some will wait for the disk."""
     items = list(items)
     if len(items) < 2:

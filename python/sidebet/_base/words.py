@@ -1,9 +1,11 @@
 """Numbers and names as they read in a sentence."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
 _MOST_NAMES = 8
+_MOST_DECIMALS = 6
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -12,8 +14,22 @@ def plural(count: int, noun: str) -> str:
 
 
 def percent(share: float, level: float = 0.5) -> str:
-    """With a decimal for a level near 0 or 1, where whole percents would hide the difference."""
-    return f"{100 * share:.{0 if 0.05 <= level <= 0.95 else 1}f}%"
+    """With decimals for a level near 0 or 1, where whole percents would hide the difference."""
+    if 0.05 <= level <= 0.95:
+        return f"{100 * share:.0f}%"
+    tail = min(level, 1 - level)
+    decimals = min(math.ceil(-math.log10(100 * tail)), _MOST_DECIMALS) if 0 < tail < 0.001 else 1
+    return f"{100 * share:.{decimals}f}%"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """To this many significant digits, with commas between thousands."""
+    return f"{rounded(value, digits):,.10g}"
+
+
+def more_of(count: int, noun: str, verb_for_one: str, verb: str) -> str:
+    """Such as "1 more model is" or "2 more models are"."""
+    return f"{plural(count, f'more {noun}')} {verb_for_one if count == 1 else verb}"
 
 
 def rounded(value: float, digits: int) -> float:
@@ -65,4 +81,4 @@ def join_lines(lines: Iterable[str]) -> str:
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The lines of a table, indented."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

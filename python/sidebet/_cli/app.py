@@ -80,8 +80,10 @@ def command(panels: Panels, *, reads: bool = True) -> Callable[[Command], Comman
     def register(function: Command) -> Command:
         def run(**given: Any) -> None:
             try:
-                settings = flags.settings(own, given)
-                output = Output(**{one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings})
+                values = flags.values_of(own, given)
+                settings = flags.settings(own, values)
+                wanted = {one.name: settings.pop(one.name) for one in fields(Output) if one.name in settings}
+                output = Output(**wanted, other_inputs=[values.get("reference"), values.get("repair")])
                 with progress(always=output.progress):
                     outcome = Outcome(*function(settings, output))
                 if print_result(outcome.text, output):

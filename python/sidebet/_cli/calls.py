@@ -35,5 +35,5 @@ def build(text: object, module: ModuleType) -> Any:
         raise
     except TypeError as error:
         raise InputError(f"cannot use {text!r}: {error}") from None
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise InputError(f"cannot read {text!r}: it must be {example}, with names of columns in quotes") from None

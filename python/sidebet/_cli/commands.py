@@ -22,9 +22,8 @@ def _add_command(job: Registered) -> None:
 
     def run(settings: Settings, output: Output) -> tuple[str, Exit]:
         tables = tables_in(settings)
-        output.check(result_type.TABLES, [*tables, settings.get("reference")])
-        if not settings.keys() >= set(job.required):
-            raise InputError(f"say what to {job.monitor.JOB.NAME}, such as {job.example}")
+        output.check(result_type.TABLES, tables)
+        job.need_required(settings)
         result = job.run(*tables, **settings)
         text = output.write(result)
         if output.propose is not None and isinstance(result, AuditResult):
@@ -66,7 +65,7 @@ def inspect(settings: Settings, output: Output) -> tuple[str, Exit]:
     if output.format == "csv":
         raise InputError("inspect prints text or json")
     names = "problems", "rows", "series", "times", "horizons", "state_bytes", "joins", "faults"
-    return as_json({"mapping": dict(found.mapping.roles())} | {name: getattr(found, name) for name in names}), code
+    return as_json({"mapping": found.mapping.by_role()} | {name: getattr(found, name) for name in names}), code
 
 
 @command(OUTPUT, reads=False)

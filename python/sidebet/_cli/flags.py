@@ -131,7 +131,7 @@ def _repair(path: str) -> Any:
 def _costs(values: Any) -> list[float]:
     try:
         return [float(item) for item in _items(values)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"--cost must be two numbers, such as 9,1, got {_items(values)}") from None
 
 
@@ -279,8 +279,8 @@ EVERY = {
 }
 
 
-def settings(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were given, by flag or else in the TOML file. That may also serve other commands."""
+def values_of(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that were given, by flag or else in the TOML file. That may also serve other commands."""
     known = {flag.name: flag for flag in (*flags, DATA) if flag is not CONFIG}
     ignored = [flag.name for flag in (*WRITING, PROPOSE, COST, STATE, *MONITORING) if flag not in flags]
     values = _from_file(given["config"], known, ignored) if given.get("config") else {}
@@ -290,6 +290,12 @@ def settings(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
     for name in values:
         if known[name].gives in values:
             raise InputError(f"pass {name}= or {known[name].gives}=, not both")
+    return values
+
+
+def settings(flags: Sequence[Flag], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The library's options for those values."""
+    known = {flag.name: flag for flag in (*flags, DATA)}
     return {known[name].option: known[name].convert(value) for name, value in values.items()}
 
 

@@ -6,9 +6,10 @@ from typing import Any
 from .._jobs.audit.result import AuditResult
 from .._jobs.result import AnyResult
 from .._results.alarms import ACKNOWLEDGED, NEW, OPEN
+from .._results.fleets import group_in
 
 
-def metrics_of(result: AnyResult, facts: Mapping[str, Any]) -> bytes:
+def metrics_of(result: AnyResult | None, facts: Mapping[str, Any]) -> bytes:
     """`facts` are those of a monitor, as its JSON has them. No gauge has a label for each series."""
     from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
@@ -18,6 +19,11 @@ def metrics_of(result: AnyResult, facts: Mapping[str, Any]) -> bytes:
         return Gauge(f"sidebet_{name}", meaning, labels, registry=registry)
 
     gauge("last_run_timestamp_seconds", "When this file was written.").set_to_current_time()
+    if "stale_feed" in facts:
+        gauge("stale_feed", "1 if the feed is stale.").set(facts["stale_feed"])
+    if result is None:
+        return generate_latest(registry)
+
     gauge("series", "Series that are tested, over all models.").set(result.series_count)
     gauge("flagged_series", "Series that are flagged, over all models.").set(result.flagged_count)
     gauge("alarming_fleets", "Fleets that are flagged, and not just for waves of misses.").set(result.fleet_alarm_count)
@@ -32,14 +38,13 @@ def metrics_of(result: AnyResult, facts: Mapping[str, Any]) -> bytes:
         alarms = gauge("alarms", "Alarms that stand.", "status")
         for status in NEW, OPEN, ACKNOWLEDGED:
             alarms.labels(status).set(facts["alarms"].filter(status=status).height)
-    if "stale_feed" in facts:
-        gauge("stale_feed", "1 if the feed is stale.").set(facts["stale_feed"])
     if isinstance(result, AuditResult):
         coverage = gauge(
             "coverage", "The share of a fleet's outcomes that a forecast covers.", "model", "group", "forecast", "of"
         )
         for row in result.latest.iter_rows(named=True):
-            labels = row.get("model", ""), row.get(result.mapping.group or "", ""), row["forecast"]
+            group = "" if result.mapping.group is None else group_in(row, result.mapping.group)
+            labels = row.get("model", ""), group, row["forecast"]
             for of, share in ("expected", row["expected"]), ("latest", row["observed"]), ("usual", row["usual"]):
                 if share is not None:
                     coverage.labels(*labels, of).set(share)

@@ -31,6 +31,8 @@ _MOST_FLEETS = 5
 _STATE = {"State": (flags.STATE,)}
 _CHOICE = {"State": (flags.STATE, flags.IDS, flags.ALL, flags.ONE_MODEL)}
 _EVERY_OPTION = {name for job in JOBS for name in job.keywords}
+_NO_FORECAST = "Stale feed: there has been no forecast yet."
+_OUTCOMES_WAIT = "The outcomes are kept until their forecasts come."
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -58,10 +60,13 @@ def update(settings: Settings, output: Output) -> Outcome:
         if is_final:
             monitor.flush()
         if (feed := monitor.feed) is None:
-            if tables[1] is None:
-                return Outcome("Stale feed: there has been no forecast yet.", Exit.STALE)
-            monitor.save(folder)
-            return Outcome("The outcomes are kept until their forecasts come.", Exit.QUIET)
+            is_stale = tables[1] is None
+            text = output.write_without_result(
+                _NO_FORECAST if is_stale else _OUTCOMES_WAIT, {"new_alarms": 0, "stale_feed": is_stale}
+            )
+            if not is_stale:
+                monitor.save(folder)
+            return Outcome(text, Exit.STALE if is_stale else Exit.QUIET)
 
         alarms = monitor.alarms()
         result = monitor.result()
@@ -126,8 +131,7 @@ def _new(job_name: str | None, settings: Settings) -> AnyMonitor:
     else:
         chosen = by_name[choice("--job", job_name, list(by_name))]
     job = chosen.monitor.JOB
-    if not settings.keys() >= set(chosen.required):
-        raise InputError(f"say what to {job.NAME}, such as {chosen.example}")
+    chosen.need_required(settings)
     for name in settings.keys() - {option.name for option in fields(job.OPTIONS)}:
         raise InputError(f"{name}= is no option of {job.NOUN}")
     return chosen.monitor(**settings)

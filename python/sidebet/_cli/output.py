@@ -13,6 +13,7 @@ from typing import Any
 
 import polars as pl
 
+from .._base.columns import is_text
 from .._base.files import at_home, replacing
 from .._base.progress import PROGRESS_LISTENER, report_progress
 from .._base.words import join_lines, printable
@@ -41,9 +42,12 @@ class Output:
     propose: str | None = None
     cost: Sequence[float] | None = None
     metrics: str | None = None
+    #: Any files that are read besides the three tables.
+    other_inputs: Sequence[Any] = ()
 
     def check(self, tables: Sequence[str], given: Sequence[Any], state: Path | None = None) -> None:
         """Refuse before the work what would fail after it, or destroy one of the `given` files or the state."""
+        given = [*given, *self.other_inputs]
         patterns = (one for some in given if some for one in ([some] if isinstance(some, str) else some))
         inputs = [file for pattern in patterns for file in files_behind(pattern)]
         if self.format not in ("text", "json", "csv"):
@@ -60,9 +64,10 @@ class Output:
             raise InputError(f"--propose must end in .json, got {self.propose!r}")
         if self.cost is not None and self.propose is None:
             raise InputError("--cost needs --propose")
-        for path in (
-            at_home(name) for name in (self.output, self.report, self.propose, self.metrics) if name is not None
-        ):
+        paths = [at_home(name) for name in (self.output, self.report, self.propose, self.metrics) if name is not None]
+        for path in paths:
+            if [other.resolve() for other in paths].count(path.resolve()) > 1:
+                raise InputError(f"{path} is given for two outputs, and one would overwrite the other")
             if not path.parent.is_dir() or path.is_dir():
                 raise InputError(f"cannot write {path}: " + ("it is a folder" if path.is_dir() else "no such folder"))
             if state is not None and path.parent.resolve() == state.resolve():
@@ -85,14 +90,25 @@ class Output:
         if self.report is not None:
             report_progress(f"Writing {self.report}")
             result.report(self.report, news=news)
-        if self.metrics is not None:
-            with replacing(self.metrics) as path:
-                path.write_bytes(metrics_of(result, extra))
+        self._write_metrics(result, extra)
         if self.format == "csv":
             return _for_spreadsheets(self._table(result, extra)).write_csv().removesuffix("\n")
         if self.format == "json":
             return self._json(result, extra)
         return f"{join_lines(news)}\n\n{result.summary()}" if news else result.summary()
+
+    def write_without_result(self, reason: str, facts: Mapping[str, Any]) -> str:
+        """The same for a monitor that has had no forecast. It has no table and no report."""
+        self._write_metrics(None, facts)
+        if self.format == "csv":
+            show(reason, error=True)
+            return ""
+        return as_json({"flagged": 0, **facts, "summary": reason}) if self.format == "json" else reason
+
+    def _write_metrics(self, result: AnyResult | None, facts: Mapping[str, Any]) -> None:
+        if self.metrics is not None:
+            with replacing(self.metrics) as path:
+                path.write_bytes(metrics_of(result, facts))
 
     def _table(self, result: AnyResult, extra: Mapping[str, Any]) -> pl.DataFrame:
         name = self.table or "series"
@@ -100,7 +116,7 @@ class Output:
         return table
 
     def _json(self, result: AnyResult, extra: Mapping[str, Any]) -> str:
-        mapping = dict(result.mapping.roles())
+        mapping = result.mapping.by_role()
         entries = {"flagged": result.flagged_count, **extra, "summary": result.summary(), "mapping": mapping}
         wanted = {"findings", "models", "skipped", "joins", self.table}
         # A daily job's output should not grow with the number of series.
@@ -136,7 +152,9 @@ def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     def cells(column: pl.Series) -> pl.Series:
         if column.dtype == pl.List:
             column = column.cast(pl.List(pl.String)).list.join(" ")
-        return inert(column) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+        if column.dtype == pl.Duration:
+            column = column.dt.to_string()
+        return inert(column) if is_text(column) else column
 
     return pl.DataFrame(
         [cells(column).alias(name) for column, name in zip(table, inert(pl.Series(table.columns)), strict=True)]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sized
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import polars as pl
 
@@ -25,10 +25,8 @@ from .._update.run import run_flush, run_update
 from .._update.state import EarlyActuals, State
 from .result import AnyResult
 
-T = TypeVar("T", bound=AnyResult)
 
-
-class Monitor(Generic[T]):
+class Monitor[T: AnyResult]:
     JOB: ClassVar[type[AnyJob]]
     RESULT: ClassVar[type[AnyResult]]
 

@@ -1,4 +1,4 @@
-"""What audits, comparisons and repairs share: all read quantile forecasts, and their series form fleets."""
+"""What audits, comparisons, rankings and repairs share: all read columns of forecasts, and their series form fleets."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

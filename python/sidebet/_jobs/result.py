@@ -4,11 +4,12 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from .._base.arrays import Array
+from .._base.engine import Rule
 from .._core import InputError
 from .._render.page import Page
 from .._render.sections import plot_of_paths
@@ -18,13 +19,13 @@ from .._results.model import ColumnValues, ModelResult
 from .._results.paths import Paths, named_series, paths_table
 from .._results.tables import changes_table, unjudged_table
 from .._schema.mapping import ColumnMap
-from .._update.job import J, R
+from .._update.job import AnyJob
 
 if TYPE_CHECKING:
     from .._render.plots import Plot
 
 
-class Result(ABC, Generic[J, R]):
+class Result[J: AnyJob, R: Rule](ABC):
     #: The attributes that are tables.
     TABLES: ClassVar[tuple[str, ...]] = "series", "skipped", "unjudged", "joins", "changes"
 
@@ -99,6 +100,8 @@ class Result(ABC, Generic[J, R]):
         return self._of_detector("changes", partial(changes_table, causes=self._causes))
 
     def _of_detector(self, name: str, build: Callable[[ModelResult[J, R]], pl.DataFrame]) -> pl.DataFrame:
+        if name not in self.TABLES:
+            raise InputError(f"{self._data.plan.job.NOUN} has no change detector")
         if self._data.plan.job.options.run_length is None:
             raise InputError("there is no change detector; pass run_length=, the mean steps between its false alarms")
         return self._data.stacked(name, build)
@@ -111,7 +114,7 @@ class Result(ABC, Generic[J, R]):
         """
         return paths_table(self._data.models, ids, of)
 
-    def plot_paths(self, ids: Any = None, *, model: str | None = None) -> "Plot":
+    def plot_paths(self, ids: Any = None, *, model: str | None = None) -> Plot:
         """Evidence over time with its boundaries, for chosen series or else those with the most."""
         own = self._data.model(model)
         return plot_of_paths(own, None if ids is None else named_series([own], ids)[0][1], self._paths)

@@ -3,7 +3,7 @@
 Testing only the rows that are there would reject a perfect forecaster, since their outcomes are picked for being high.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -35,7 +35,7 @@ _SHORTEST_MONTH = np.timedelta64(28, "D")
 class Gaps:
     """What the rows so far show of whether zeros are left out."""
 
-    #: Whether an outcome has been 0 or has had a fraction, or many have been negative, which settles that they are not.
+    #: Whether an outcome has been 0 or has had a fraction, or many at once were negative. Then they are not.
     is_ruled_out: bool = False
     #: The outcomes of 1 and of 2.
     ones: int = 0
@@ -44,6 +44,9 @@ class Gaps:
     foreseen: float = 0.0
     #: The times of the calendar that are lacking in the series that come near 0.
     absent: int = 0
+    #: The outcomes below 0, and all the rows.
+    negatives: int = 0
+    rows: int = 0
 
     def __add__(self, other: Self) -> Self:
         sums = (own + added for own, added in zip(astuple(self)[1:], astuple(other)[1:], strict=True))
@@ -54,43 +57,44 @@ class Gaps:
         """Any mixture of Poisson counts has about as many zeros as Chao's estimate from its ones and twos, or more."""
         return max(self.foreseen, self.ones * (self.ones - 1) / (2 * (self.twos + 1)))
 
-    def after(
-        self,
+    @classmethod
+    def of(
+        cls,
         request: ColumnRequest,
         mapping: ColumnMap,
         table: Table,
         is_new: Array | None = None,
         past: Array | None = None,
     ) -> Self:
-        """With the rows of a table, or those for which `is_new`. `past` has each series' latest earlier times."""
-        if self.is_ruled_out or request.missing == "skip" or not request.may_be_counts or _has_no_counts(mapping):
-            return self
+        """Those of a table's rows, or of the ones for which `is_new`. `past` has each series' latest earlier time."""
+        if request.missing == "skip" or not request.may_be_counts or _has_no_counts(mapping):
+            return cls()
         column = table.frame[mapping.outcome]
         if _rules_out(to_floats(column.head(_GLANCE), "the outcome")):
-            return type(self)(is_ruled_out=True)
+            return cls(is_ruled_out=True)
         if not _goes_down_to(column, 2) and not any(
             _goes_down_to(table.frame[name], 0.5) for name in mapping.forecasts
         ):
-            return self
+            return cls(rows=len(column) if is_new is None else int(is_new.sum()))
         outcomes = to_floats(column, "the outcome")
         if _rules_out(outcomes):
-            return type(self)(is_ruled_out=True)
-        is_used = np.ones(len(outcomes), bool) if is_new is None else is_new
+            return cls(is_ruled_out=True)
+        is_used = table.are_first_copies() if is_new is None else is_new
+        signs = cls(negatives=int((is_used & (outcomes < 0)).sum()), rows=int(is_used.sum()))
         chances = np.where(is_used, _chances_of_zero(table.frame, mapping), 0)
         ones = is_used & (outcomes == 1)
         twos = is_used & (outcomes == 2)
         is_near_zero = ones | twos | (chances > 0)
         if not is_near_zero.any():
-            return self
+            return signs
         if request.skips_missing:
             is_used = is_used & ~np.isnan(outcomes)
         absent = _absent(table, is_used, is_near_zero, past)
-        return self + type(self)(
-            ones=int(ones.sum()), twos=int(twos.sum()), foreseen=float(chances.sum()), absent=absent
-        )
+        return replace(signs, ones=int(ones.sum()), twos=int(twos.sum()), foreseen=float(chances.sum()), absent=absent)
 
     def check(self, request: ColumnRequest, mapping: ColumnMap) -> None:
-        if self.is_ruled_out or request.missing == "skip" or min(self.expected_zeros, self.absent) < _ENOUGH:
+        are_no_counts = self.is_ruled_out or self.negatives > _MOST_RETURNS * self.rows
+        if are_no_counts or request.missing == "skip" or min(self.expected_zeros, self.absent) < _ENOUGH:
             return
         raise InputError(
             f"column {mapping.outcome!r} holds counts that are never 0, where {self.expected_zeros:,.0f} zeros or more "
@@ -135,8 +139,8 @@ def _absent(table: Table, is_used: Array, is_near_zero: Array, past: Array | Non
     rows = pl.DataFrame({"series": owners[is_chosen], "time": ticks[is_chosen].astype(np.int64)})
     known = pl.Series(ticks).unique().cast(pl.Int64).to_numpy()
     if past is not None:
-        rows = pl.concat([rows, pl.DataFrame({"series": np.arange(len(table)), "time": past.max(1)})])
-        known = np.concatenate([known, past.ravel()])
+        rows = pl.concat([rows, pl.DataFrame({"series": np.arange(len(table)), "time": past})])
+        known = np.concatenate([known, past])
     distinct = np.unique(known[known != NEVER])
     places = _places_in_calendar(distinct, times.dtype, len(table))
     if places is None:

@@ -1,4 +1,4 @@
-"""Which horizons an audit has, and how many steps ahead each looks."""
+"""Which horizons a job has, and how many steps ahead each looks."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -61,15 +61,15 @@ class Schedule:
         horizon = PanelColumn(column, lambda run: _positions(fixed, run.to_numpy()))
         return schedule, table.reading(horizon, table.columns)
 
-    def after(self, table: Table, settled: Array) -> Self:
-        """The schedule for the next update, which brings the rows that are not `settled` again."""
+    def recent_after(self, table: Table, settled: Array) -> pl.DataFrame | None:
+        """`recent` for the next update, which brings the rows that are not `settled` again."""
         keys = table.keys
         if keys.origin is None:
-            return self
+            return self.recent
         rows = _with_recent(table.frame.filter(settled), keys, self.recent).unique(maintain_order=True)
         age = pl.col(keys.time).rank("dense", descending=True)
         age = age.over(keys.series) if keys.series else age
-        return type(self)(self.steps, rows.filter(age <= max(self.steps.values())))
+        return rows.filter(age <= max(self.steps.values()))
 
 
 def _positions(names: Array, given: Array) -> Array:

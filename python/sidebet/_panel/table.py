@@ -132,6 +132,10 @@ class Table:
         """The time of each row, as the core reads it."""
         return to_ticks(self.frame[self.keys.time])
 
+    def are_first_copies(self) -> Array:
+        """Which rows do not repeat the keys of an earlier one."""
+        return self.frame.select(pl.struct(self.keys.columns).is_first_distinct()).to_series().to_numpy()
+
     def times_only(self, times: Array) -> Panel:
         return Panel(self.offsets, [], self.order, times)
 

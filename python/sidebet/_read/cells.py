@@ -1,4 +1,4 @@
-"""Giving cells of text a type. The role of a column decides it, never its first few values."""
+"""Giving cells of text a type. The role of a column decides it, and every cell must fit."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -130,7 +130,9 @@ class Cells:
         counts = {mark: failures(mark) for mark in candidates}
         marks = [mark for mark, count in counts.items() if count == min(counts.values())]
         readings = [[_parse(column, mark) for column in columns] for mark in marks]
-        whole = [reading for reading in readings if not any(map(pl.Series.any, map(_failed, columns, reading)))]
+        whole = [
+            reading for reading in readings if not any(map(pl.Series.any, map(_failed, columns, reading, strict=True)))
+        ]
         for at, column in enumerate(columns):
             if not whole and (wrong := _failed(column, readings[0][at])).any():
                 advice = f"; if it holds labels, use category({column.name!r})" * (kinds[column.name] == "feature")

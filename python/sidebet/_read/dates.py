@@ -22,6 +22,8 @@ _OFFSET = r"\d:\d\d(?::[\d.]+)? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 #: Whole numbers all in this range are likely to be a spreadsheet's numbers for the days of 1982 to 2064.
 _SERIALS = 30_000, 60_000
 _SERIAL_ZERO = (date(1899, 12, 30) - date(1970, 1, 1)).days
+#: A spreadsheet's number for the last day of the year 9999.
+_LAST_SERIAL = 2_958_465
 
 
 @dataclass
@@ -58,6 +60,8 @@ def _read(
             advice = ", which may be a spreadsheet's number for a day; pass date_format='excel' or date_format='number'"
             raise refuse(texts[0], "must hold times that can be read in one way", advice)
         if given == "excel":
+            if (is_no_day := ~numbers.is_between(0, _LAST_SERIAL)).any():
+                raise refuse(texts.filter(is_no_day)[0], "must hold a spreadsheet's numbers for days", "")
             return (numbers + _SERIAL_ZERO).cast(pl.Date)
         days = _parse(numbers.cast(pl.String), "%Y%m%d") if numbers.is_between(19e6, 22e6).all() else None
         return numbers if given or days is None or days.has_nulls() else days.cast(pl.Date)
@@ -91,7 +95,8 @@ def _read(
             raise refuse(texts.filter(differs)[0], "must hold dates that can be read in one way", advice)
     if not zones.has_nulls():
         return _zoned(times, zones)
-    return times if texts.str.contains(":", literal=True).any() or "%H" in form else times.cast(pl.Date)
+    has_clock = texts.str.contains(":", literal=True).any() or any(part in form for part in ("%H", "%I", "%s"))
+    return times if has_clock else times.cast(pl.Date)
 
 
 def _plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:

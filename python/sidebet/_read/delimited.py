@@ -1,4 +1,4 @@
-"""CSV and its kin, as cells of text."""
+"""CSV and its kin, as cells of text. In a large file, columns of plain decimals are read as numbers at once."""
 
 import csv
 import gzip
@@ -48,7 +48,7 @@ def read_header(path: Path, options: FileOptions, read: Callable[[], Piece]) -> 
     )
 
 
-def _opened(path: Path, options: FileOptions) -> "tuple[_Body, Header, list[list[str]], list[str]]":
+def _opened(path: Path, options: FileOptions) -> tuple[_Body, Header, list[list[str]], list[str]]:
     """The body of a file, its header, the first rows below that, and any note on its encoding."""
     data, encoding = _in_utf8(path, options.encoding)
     if b"\r" in data:
@@ -64,7 +64,7 @@ def _opened(path: Path, options: FileOptions) -> "tuple[_Body, Header, list[list
     return body, header, [row for _, row in head[header.rows.stop :]], notes
 
 
-def _read_cells(body: "_Body", header: Header, top: list[list[str]], notes: list[str], options: FileOptions) -> Piece:
+def _read_cells(body: _Body, header: Header, top: list[list[str]], notes: list[str], options: FileOptions) -> Piece:
     def piece_of(cells: pl.DataFrame, lines: pl.Series) -> Piece:
         return header.piece(body.name, cells, lines, has_points=body.separator == ",", notes=notes)
 

@@ -12,7 +12,8 @@ from .piece import Piece, index_name, joined
 
 #: The rows in which the column names are looked for.
 HEAD = 60
-_DATE = re.compile(r"\d{4}[-/.]\d\d?([-/.T ]|$)|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2}")
+#: With points it takes all three parts, since 1234.5 is a number.
+_DATE = re.compile(r"\d{4}[-/]\d\d?([-/.T ]|$)|\d{4}\.\d\d?\.\d|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2}")
 Row = Sequence[str]
 
 
@@ -25,7 +26,7 @@ class Header:
     index: list[str]
 
     @classmethod
-    def find(cls, file: str, head: Sequence[Row]) -> "Header":
+    def find(cls, file: str, head: Sequence[Row]) -> Header:
         filled = [{position for position, cell in enumerate(row) if cell.strip()} for row in head]
         counts, rows = Counter(position for row in filled for position in row), sum(map(bool, filled))
         if not rows:

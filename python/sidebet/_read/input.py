@@ -20,7 +20,7 @@ from .dates import DateHabit
 from .pandas import from_pandas, without_periods
 from .piece import FileOptions, Piece, Tabular, folded
 
-__all__ = ["RUN", "Input", "Kind", "open_table", "stacked"]
+__all__ = ["RUN", "Input", "open_table", "stacked"]
 
 #: A column that any table can give: the number of the frame or file that each row came from.
 RUN = "(run)"
@@ -85,13 +85,20 @@ class Input:
         self.asked.update(kinds)
         pieces = [piece.opened() for piece in self.pieces]
         parts = []
+        # By piece: its part, and its first row and number of rows there.
+        spans = {}
         for are_cells in False, True:
             group = {run: piece for run, piece in enumerate(pieces) if (piece.lines is not None) == are_cells}
             if group:
                 frames = self._collect([_columns(piece, run, kinds) for run, piece in group.items()])
-                cells = Cells(list(group.values()), [len(frame) for frame in frames], self.options, self.dates)
+                heights = [len(frame) for frame in frames]
+                cells = Cells(list(group.values()), heights, self.options, self.dates)
                 parts.append(cells.typed(without_periods(self.stack(frames)), kinds, required))
-        return self.stack(parts)
+                for run, first, height in zip(group, accumulate(heights, initial=0), heights, strict=False):
+                    spans[run] = parts[-1], first, height
+        if len(parts) == 1:
+            return parts[0]
+        return self.stack([part.slice(first, height) for part, first, height in map(spans.__getitem__, sorted(spans))])
 
     def by_model(self, column: str) -> list[Self]:
         """A table for each model's folder, if this is a hub whose `column` names those. Otherwise there are none."""

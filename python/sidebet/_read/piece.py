@@ -44,12 +44,12 @@ class Piece:
     is_file: bool = False
     #: Whether any run of its rows can be read without the rest.
     is_scanned: bool = False
-    #: If its cells are text that is yet to be typed: the line of each row.
+    #: If it came from text, whose cells may be yet to be typed: the line of each row.
     lines: pl.Series | None = None
     #: If only the header of its text has been kept: what reads the file, each time that its cells are wanted.
-    read: "Callable[[], Piece] | None" = None
+    read: Callable[[], Piece] | None = None
     #: If some of its cells were read as numbers at once: what gives the same piece with all of them as text.
-    as_text: "Callable[[], Piece] | None" = None
+    as_text: Callable[[], Piece] | None = None
     #: Whether the file's form says that a point is the decimal mark.
     has_points: bool = True
     #: Whether it is a workbook, whose numbers no option can change.
@@ -72,7 +72,7 @@ class Piece:
         columns = frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema().names()
         return cls(**{"name": name, "columns": columns, "take": take, "dated": dated, **others})
 
-    def opened(self) -> "Piece":
+    def opened(self) -> Piece:
         """The same, with its cells in memory."""
         return self if self.read is None else replace(self.read(), is_file=self.is_file, constants=self.constants)
 

@@ -37,7 +37,7 @@ class Gauge(NamedTuple):
 
 class Picture(NamedTuple):
     caption: str
-    draw: Callable[[], "Plot"]
+    draw: Callable[[], Plot]
 
     def source(self) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode(self.draw().svg()).decode()
@@ -55,7 +55,7 @@ class Section:
     #: Whether it shows only its title until it is opened.
     is_folded: bool = False
     #: Sections within it.
-    parts: Sequence["Section"] = ()
+    parts: Sequence[Section] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Page:
     def with_news(self, lines: Sequence[str]) -> Self:
         if not lines:
             return self
+        lines = lines.splitlines() if isinstance(lines, str) else lines
         return replace(self, leading=[Section("Since the last run", [line.strip() for line in lines]), *self.leading])
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -84,7 +85,7 @@ class Page:
 
 
 @cache
-def _templates() -> "jinja2.Environment":
+def _templates() -> jinja2.Environment:
     import jinja2
 
     environment = jinja2.Environment(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.words import plainly, plural
+from .._base.words import more_of, plainly, plural
 from .._core import InputError
 from .._results.data import AnyData
 from .._results.model import FEW_ROWS, AnyModel
@@ -44,7 +44,8 @@ def titled(title: str, model: AnyModel) -> str:
 def subject(data: AnyData, title: str) -> str:
     """A title, followed by the extent of the data, such as "9,600 rows from 2014-04-08 to 2015-07-31"."""
     reports = [model.reports["series"] for model in data.models]
-    rows = plural(int(sum(series["n"].sum() for series in reports)), "row")
+    # Models with columns of their own share their rows.
+    rows = plural(max(int(own["series"]["n"].sum(dtype=np.int64)) for own in data.reports.values()), "row")
     begun = [series[["first", "last"]][series["steps"] > 0] for series in reports if series["steps"].any()]
     if not begun:
         return f"{title}. {rows}."
@@ -54,7 +55,7 @@ def subject(data: AnyData, title: str) -> str:
     return f"{title}. {rows} from {first} to {last}."
 
 
-def plot_of_paths(model: AnyModel, chosen: Array | None, paths_of: PathsOf) -> "Plot":
+def plot_of_paths(model: AnyModel, chosen: Array | None, paths_of: PathsOf) -> Plot:
     """The evidence over time for the chosen series, or else for those with the most."""
     from .plots import paths_plot
 
@@ -107,12 +108,12 @@ def unjudged_section(
                 report = model.reports["series"][series]
                 rows.append([prefix + model.label(series), status, f"{report['n']:,}", model.when(report["last"])])
     if (hidden := len(data.models) - MOST_MODELS) > 0:
-        lines.append(f"{plural(hidden, 'more model')} are not shown.")
+        lines.append(f"{more_of(hidden, 'model', 'is', 'are')} not shown.")
     lines += [f"{plural(count, 'row')}: {reason}." for reason, count in data.skipped.items()]
     lines += [*cures(data), *data.row_counts.lines(), *advice]
     return Section(
         "What could not be judged",
-        lines[:_MOST_LINES] or ["Nothing: every row was used."],
+        lines[:_MOST_LINES] or ([] if rows else ["Nothing: every row was used."]),
         ["Series, for example", "Why", "Rows", "Last outcome"],
         rows[: 2 * MOST_ROWS],
     )

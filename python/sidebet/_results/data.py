@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from .._base.engine import Rule
 from .._core import InputError
 from .._schema.ids import totals_among
 from .._schema.row_counts import RowCounts
-from .._update.job import J, R
+from .._update.job import AnyJob
 from .._update.plan import Plan
 from .._update.played import Played
 from .model import ModelResult
 
 
-class ResultData(Generic[J, R]):
+class ResultData[J: AnyJob, R: Rule]:
     def __init__(self, played: Played) -> None:
         self.plan: Plan[J, R] = played.plan
         self.mapping = played.plan.mapping

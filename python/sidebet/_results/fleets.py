@@ -1,6 +1,6 @@
 """What any result says about its fleets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any
 
@@ -12,12 +12,17 @@ from .._base.words import plural
 from .._core import InputError
 from .._update.fleet.calendar import TOO_LARGE
 from .._update.ledger import Ledger
-from .model import AnyModel
+from .model import AnyModel, beside
 from .sentences import CURE_FOR_LATENESS
 
 
+def group_in(row: Mapping[str, Any], group: str) -> Any:
+    """The group in a row of a table that has them, given the name of the user's column."""
+    return row.get(f"{group}_", row[group])
+
+
 class FleetResults:
-    """The fleets of one model. A `side` is 0, but in a comparison, whose ledger has four.
+    """The fleets of one model. A `side` is 0 except in a comparison, whose ledger has four.
 
     A lone series has its own verdict, and makes a fleet only `even_alone`.
     """
@@ -55,7 +60,12 @@ class FleetResults:
     def with_group(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Drop the numbers in a frame's column `fleet`. If there are groups, put their names first."""
         rest = frame.drop("fleet")
-        return rest if self._group is None else rest.insert_column(0, self.names(frame["fleet"]))
+        return rest if self._group is None else rest.insert_column(0, beside(self.names(frame["fleet"]), rest.columns))
+
+    def by_group(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The same as a table of the result: in order of group, and with the model's name."""
+        table = self.with_group(frame)
+        return self._model.named(table if self._group is None else table.sort(pl.first(), maintain_order=True))
 
     def evidence(self, side: int = 0, part: str = "series") -> dict[str, Any]:
         """`log_e`, `p_value`, `rejected_at` and `flagged` by fleet. A lone series has that `part` of its own report."""
@@ -78,8 +88,7 @@ class FleetResults:
         numbers, sizes = np.unique(self.members, return_counts=True)
         rows = [ledger.rows for ledger in self.ledgers.values()] or self._model.reports["series"]["n"]
         frame = pl.DataFrame({"fleet": numbers, "series": sizes, "n": np.array(rows, np.int64)})
-        frame = self.with_group(frame.with_columns(**evidence, **more).fill_nan(None))
-        return self._model.named(frame if self._group is None else frame.sort(self._group))
+        return self.by_group(frame.with_columns(**evidence, **more).fill_nan(None))
 
     def handicaps(self) -> Iterator[str]:
         """Say why a lack of evidence may mean little."""

@@ -1,17 +1,17 @@
 """One model's share of a result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from .._base.arrays import NEVER, Array
-from .._base.engine import Axes, Panel
+from .._base.engine import Axes, Panel, Rule
 from .._base.words import plainly
-from .._update.job import J, R
+from .._update.job import AnyJob
 from .._update.plan import Plan
 from .._update.played import History
 
@@ -26,8 +26,13 @@ _GONE_STEPS = 256
 ColumnValues = Mapping[str, Any]
 
 
+def beside(key: pl.Series, names: Collection[str]) -> pl.Series:
+    """A user's column as it goes into a table with these columns. If its name is taken, it ends in an underscore."""
+    return key.alias(f"{key.name}_") if key.name in names else key
+
+
 @dataclass(frozen=True, kw_only=True)
-class ModelResult(Generic[J, R]):
+class ModelResult[J: AnyJob, R: Rule]:
     """The reports on one model's series. Its methods take series by their positions in those."""
 
     plan: Plan[J, R]
@@ -143,7 +148,9 @@ class ModelResult(Generic[J, R]):
             rows_each *= len(axis)
         keys = self.keys if series is None or not self.keys.width else self.keys[series]
         outer = keys[rows // rows_each] if rows_each > 1 and keys.width else keys
-        return self.named(pl.DataFrame([*outer, *inner, *values]), keys.width)
+        own = [*inner, *values]
+        names = [column.name for column in own]
+        return self.named(pl.DataFrame([*(beside(key, names) for key in outer), *own]), keys.width)
 
     def named(self, frame: pl.DataFrame, position: int = 0) -> pl.DataFrame:
         """A copy of a frame, with a column `model` if this one has a name."""

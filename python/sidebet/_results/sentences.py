@@ -13,6 +13,7 @@ from .data import AnyData
 from .model import STALE_STEPS, AnyModel
 
 TAILS_ASSUMED = "Tests of means assume that no row varies much more than the rows before it in its series."
+SKIPPING_ASSUMES = "Missing outcomes are skipped, which assumes that they are missing at random."
 CURE_FOR_LATENESS = "Pass a longer window=, or feed the final data to a new monitor."
 
 

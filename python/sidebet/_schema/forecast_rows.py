@@ -114,10 +114,11 @@ class ForecastRows:
             frame = self.form.select(frame, self.row_counts)
         if self.mapping.first != 0:
             return frame
-        horizon = str(self.mapping.horizon)
-        has_horizon = frame[horizon].cast(pl.Float64).fill_nan(None).is_not_null()
-        frame = self.row_counts.keep(frame, has_horizon | frame[self.mapping.time].is_not_null(), "target with no date")
-        return self.row_counts.keep(frame, (frame[horizon] >= 0).fill_null(True), "horizon below 0, so no forecast")
+        horizon = pl.col(str(self.mapping.horizon)).cast(pl.Float64, strict=False).fill_nan(None)
+        is_dated = frame.select(horizon.is_not_null() | pl.col(self.mapping.time).is_not_null()).to_series()
+        frame = self.row_counts.keep(frame, is_dated, "target with no date")
+        is_ahead = frame.select((horizon >= 0).fill_null(True)).to_series()
+        return self.row_counts.keep(frame, is_ahead, "horizon below 0, so no forecast")
 
     def _of_chosen_models(self, frame: pl.DataFrame, seen: set[str], *, is_last: bool) -> pl.DataFrame:
         """The frame's models are added to those `seen`, which must in the end include all that are chosen."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core import InputError
-from .keys import Keys, cast_key, common_type, show
+from .keys import Keys, cast_by_way_of, cast_key, common_type, show
 
 _MATCHED = "(matched)"
 
@@ -39,9 +39,8 @@ class Lookup:
         rows = self.frame
         for key in (key for key in self.on if rows[key].dtype != frame[key].dtype):
             dtype = common_type(frame[key], rows[key], f"column {key!r} of the table and of {self.name}")
-            common = cast_key(rows[key], dtype)
-            own = cast_key(common, frame[key].dtype, strict=False)
-            rows = rows.with_columns(own).filter(cast_key(own, dtype) == common)
+            own, fits = cast_by_way_of(rows[key], dtype, frame[key].dtype)
+            rows = rows.with_columns(own).filter(fits & own.is_not_null())
         return rows
 
     def distinct(self, keys: Keys) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from .._base.arrays import NEVER, Array
+from .._base.columns import is_text
 from .._core import InputError
 
 
@@ -97,7 +98,7 @@ def common_type(first: pl.Series, second: pl.Series, tables: str) -> pl.DataType
         return first.dtype
     if pl.Null in types:
         return second.dtype if first.dtype == pl.Null else first.dtype
-    texts = [column for column in (first, second) if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    texts = [column for column in (first, second) if is_text(column)]
     if len(texts) == 2:
         return pl.String()
     if texts and any(dtype.is_integer() for dtype in types):
@@ -132,14 +133,20 @@ def cast_key(column: pl.Series, dtype: pl.DataType, *, strict: bool = True) -> p
     return column.cast(dtype, strict=strict)
 
 
+def cast_by_way_of(column: pl.Series, common: pl.DataType, dtype: pl.DataType) -> tuple[pl.Series, pl.Series]:
+    """A column in another type, and which of its values are still the same in the type `common` to both."""
+    before = cast_key(column, common)
+    after = cast_key(before, dtype, strict=False)
+    return after, cast_key(after, common).eq_missing(before)
+
+
 def retyped(column: pl.Series, first: pl.Series) -> pl.Series:
     """A later batch's key column in the type of the first's."""
     if column.dtype == first.dtype:
         return column
     dtype = common_type(column, first, f"column {column.name!r} of this batch and the first")
-    common = cast_key(column, dtype)
-    retyped = cast_key(common, first.dtype, strict=False)
-    if not cast_key(retyped, dtype).equals(common):
+    retyped, fits = cast_by_way_of(column, dtype, first.dtype)
+    if not fits.all():
         raise InputError(
             f"column {column.name!r} has values that do not fit {first.dtype}, its type in the first batch"
         )

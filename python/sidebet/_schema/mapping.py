@@ -1,5 +1,6 @@
 """Which column plays which role."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -116,6 +117,13 @@ class ColumnMap:
                 more = [f"and {len(named) - _MOST_SHOWN} more"] if len(named) > _MOST_SHOWN + 1 else named[_MOST_SHOWN:]
                 whose = ("" if self.slack is None else " from samples") + ("" if model is None else f" of {model}")
                 yield role + whose, ", ".join([*named[:_MOST_SHOWN], *more])
+
+    def by_role(self) -> dict[str, str]:
+        """The `roles`, with those that several columns have joined."""
+        texts = defaultdict(list)
+        for role, text in self.roles():
+            texts[role].append(text)
+        return {role: ", ".join(own) for role, own in texts.items()}
 
     def __str__(self) -> str:
         return join_lines(f"{role}: {text}" for role, text in self.roles())

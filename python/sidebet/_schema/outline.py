@@ -6,7 +6,7 @@ import polars as pl
 
 from .._read.cells import Kind
 from .gather import Earlier, Tables, gather
-from .mapper import first_mapping, later_form
+from .mapper import Waits, first_mapping, later_form
 from .mapping import ColumnMap
 from .request import ColumnRequest
 from .roles import counterparts
@@ -23,10 +23,10 @@ class Outline(NamedTuple):
     blank: pl.DataFrame
 
     @classmethod
-    def of(cls, request: ColumnRequest, tables: Tables, before: ColumnMap | None) -> Self:
+    def of(cls, request: ColumnRequest, tables: Tables, before: ColumnMap | None, waits: Waits) -> Self:
         """`before` is the mapping of a monitor that has had rows."""
         if before is None:
-            earlier = Earlier(first_mapping(request, tables.forecasts, tables.actuals)[0])
+            earlier = Earlier(first_mapping(request, tables.forecasts, tables.actuals, waits)[0])
         else:
             later_form(request, tables.forecasts, before)
             earlier = Earlier(before, pl.DataFrame())
@@ -34,7 +34,7 @@ class Outline(NamedTuple):
 
         actuals, context = (None if table is None else table.sliced([], 0, 0) for table in tables[1:])
         blanks = Tables(tables.forecasts.sliced([], 0, 0), actuals, context)
-        frame = gather(request, blanks, earlier).frame
+        frame = gather(request, blanks, earlier, waits=waits).frame
         columns = [{} if blank is None else blank.asked for blank in blanks]
 
         keys = []

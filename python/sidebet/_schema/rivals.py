@@ -76,9 +76,6 @@ class Rivals(Form):
     def prepare_to_read(self, models: Sequence[Input]) -> bool:
         return self.inner.prepare_to_read(models)
 
-    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        return self.widen_all([frame], keys, wanted, row_counts)
-
     def _by_model(self, frame: pl.DataFrame) -> dict[str, pl.DataFrame]:
         by_model = frame.cast({self.column: pl.String}).partition_by(self.column, as_dict=True, include_key=False)
         tables: dict[Any, pl.DataFrame] = {name: rows for (name,), rows in by_model.items()}

@@ -91,7 +91,7 @@ def manifest(folder: Path) -> Body:
             raise damaged(path, "its checksum is wrong")
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         raise damaged(path, "it is not a whole manifest") from None
     return body and body | {"version": version}
 

@@ -99,14 +99,18 @@ class Batch:
         is_due = self.table.ticks <= self.until[self.positions]
         return self.table if is_due.all() else self.table.reading_only(is_due)
 
+    @cached_property
+    def is_copy(self) -> Array:
+        """Which rows repeat the one before. Rows with different origins may turn out to have the same horizon."""
+        table = self.table
+        horizons = [] if table.horizon is None else [table.horizon.column]
+        return repeats([table.frame[POSITION], table.frame[table.keys.time], *horizons])
+
     def refuse_conflicts(self) -> None:
-        """Rows with different origins may turn out to have the same horizon."""
         table = self.table
         if table.keys.horizon is None:
-            horizons = [] if table.horizon is None else [table.horizon.column]
-            is_copy = repeats([table.frame[POSITION], table.frame[table.keys.time], *horizons])
             names = [one.column.name for one in table.columns if one.column.name in table.frame]
-            refuse_conflicts(table.frame, is_copy, names, table.keys)
+            refuse_conflicts(table.frame, self.is_copy, names, table.keys)
 
     def dates(self) -> pl.DataFrame | None:
         """See `dates_in`."""

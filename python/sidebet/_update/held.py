@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -18,8 +18,6 @@ from .._schema.mapping import ColumnMap
 from . import part as parts
 from .arrival.intake import Delivery, Intake
 from .part import Part, find
-
-T = TypeVar("T")
 
 #: Each part that is being worked on takes memory.
 _MOST_AT_ONCE = 8
@@ -56,12 +54,12 @@ class HeldParts:
 
             return get
 
-        return cls(intake.mapping, list(map(getter, held, shares)), threads)
+        return cls(intake.mapping, list(map(getter, held, shares, strict=True)), threads)
 
-    def glance(self, work: Callable[[Part], T]) -> Iterator[T]:
+    def glance[T](self, work: Callable[[Part], T]) -> Iterator[T]:
         return self.run("Looking", work)
 
-    def run(self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
+    def run[T](self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
         if len(self._getters) == 1:
             return iter([work(self._getters[0]())])
         return in_turn(lambda get: work(get()), self._getters, stage, threads=self._at_once, ahead=self._at_once)

@@ -1,14 +1,15 @@
 """What an update needs to know of a job, such as an audit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import polars as pl
 
 from .._base.checks import whole
 from .._base.engine import Engine, Rule
+from .._core import InputError
 from .._panel.columns import PanelColumn
 from .._read.piece import FileOptions
 from .._schema.mapping import ColumnMap
@@ -39,17 +40,18 @@ class Options(KeyOptions, FileOptions):
         whole("wait", self.wait, 0, _MOST_WINDOW)
         if self.window is not None:
             whole("window", self.window, 0, _MOST_WINDOW)
+        if hasattr(self.keep_paths, "columns"):
+            raise InputError("keep_paths takes a list of keys, such as the rows() of a frame with only the key columns")
+        if isinstance(self.keep_paths, Iterator):
+            object.__setattr__(self, "keep_paths", tuple(self.keep_paths))
 
-
-O = TypeVar("O", bound=Options)  # noqa: E741
-R = TypeVar("R", bound=Rule)
 
 #: Columns that the results of every job have.
 RESULT_COLUMNS = "n", "log_e", "p_value", "flagged"
 
 
 @dataclass(frozen=True)
-class Job(ABC, Generic[O, R]):
+class Job[O: Options, R: Rule](ABC):
     """A job with checked options. It says which columns it wants, and makes the rules that read them.
 
     The columns of its panels are the outcome, then those of `columns`, and then those of the features.
@@ -95,4 +97,3 @@ class Job(ABC, Generic[O, R]):
 
 
 AnyJob = Job[Any, Any]
-J = TypeVar("J", bound=AnyJob)

@@ -4,6 +4,7 @@ It is played at once onto a copy of its series' evidence, and joins the window l
 Any other row raises one of `MISFITS`, changes nothing, and goes through `update`.
 """
 
+import math
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from operator import itemgetter
@@ -65,7 +66,8 @@ class Observer:
         self._read = itemgetter(*self._names)
         self._width = len(columns)
         self._key_at = len(self._names) - keys.width
-        coders = [*(one.code for one in columns), _clock(plan.time_type), float if mapping.weight else None]
+        # A weight is only checked here. Unlike `float`, `fabs` refuses text.
+        coders = [*(one.code for one in columns), _clock(plan.time_type), math.fabs if mapping.weight else None]
         self._coders: list[tuple[int, Callable[[Any], Any]]] = [(at, one) for at, one in enumerate(coders) if one]
 
         batch = round_of(state, plan.threads).batch(part)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import polars as pl
 
 from .._base.arrays import Array
+from .._base.engine import Rule
 from .._panel.columns import PanelColumn
 from .._panel.features import Labels, feature_columns, outcome_column, typed_features
 from .._panel.horizons import Schedule
@@ -14,12 +15,12 @@ from .._panel.table import Table
 from .._schema.keys import restore_times
 from .._schema.mapping import ColumnMap
 from ..features import Feature
-from .job import AnyJob, J, R
+from .job import AnyJob
 from .ledger import Ledger
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Generic[J, R]):
+class Plan[J: AnyJob, R: Rule]:
     """Once a row has left the window, only labels and models may be added."""
 
     job: J

@@ -119,7 +119,7 @@ def _without_void_evidence(fleets: Fleets, members: Array, late: Array, alpha: f
         )
 
     ledgers: Mapping[str | None, tuple[Ledger, ...]] = {
-        name: tuple(map(checked, own, late_periods)) for name, own in fleets.ledgers.items()
+        name: tuple(map(checked, own, late_periods, strict=True)) for name, own in fleets.ledgers.items()
     }
     return replace(fleets, ledgers=ledgers)
 

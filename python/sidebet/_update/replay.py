@@ -43,7 +43,7 @@ def play_once(job: AnyJob, gathered: Gathered) -> Played:
     gathered = gathered.with_zeros(job.request)
     plan, table = AnyPlan.of(job, mapping, Table.of(gathered.frame, mapping.keys), None)
     row_counts = gathered.row_counts.adding({REISSUED: plan.schedule.reissued})
-    Gaps().after(job.request, mapping, table).check(job.request, mapping)
+    Gaps.of(job.request, mapping, table).check(job.request, mapping)
 
     replay = Replay(plan, table, Engine.using(plan.threads))
     reports = {name: np.empty(len(table), rule.report) for name, rule in plan.rules.items()}

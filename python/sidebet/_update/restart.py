@@ -9,6 +9,7 @@ import polars as pl
 
 from .._base.arrays import NEVER, Array
 from .._core import InputError
+from .._panel.gaps import Gaps
 from .._schema.ids import is_among
 from .._schema.keys import cast_key, common_type, to_ticks
 from .batch import Batch
@@ -102,6 +103,7 @@ def restarted(state: State, chosen: Chosen, *, forget: bool) -> State:
         if is_fresh
         else state.fleets.restarted(state.plan, chosen.rule_names, fleets, forget=forget),
         clock=Clock(cutoffs=cutoffs) if is_fresh and forget else replace(state.clock, cutoffs=cutoffs),
+        gaps=Gaps() if is_fresh and forget else state.gaps,
         alarms=state.alarms.filter(~chosen.alarms(state)),
         row_counts=state.row_counts.adding(counts),
     )
@@ -153,7 +155,7 @@ def _without_earlier_rows(batch: Batch, is_chosen: Array, step: int | None) -> P
     part = passed(batch.up_to(np.where(is_chosen, batch.until, NEVER)), step).with_window(
         batch.window.filter(~is_dropped)
     )
-    fresh = new_standing(1).select("late", "late_for_fleet", "is_retired")
+    fresh = new_standing(1).select("late", "late_for_fleet", "is_retired", "weights", "weighted_rows")
     standing = part.standing.with_columns(
         pl.when(pl.Series(is_chosen)).then("settled").otherwise("since").alias("since"),
         *(

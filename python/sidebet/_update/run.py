@@ -7,11 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from .._core import InputError
-from .._read.input import open_table
+from .._read.input import Input, open_table
 from .._read.piece import Tabular
 from .._schema.gather import Earlier, Gathered, Tables, gather, gather_actuals
 from .._schema.mapper import Waits
 from .._schema.outcomes_later import UNKNOWN_OUTCOME, early_actuals, outcome_found
+from .._schema.outline import Outline
 from .._schema.row_counts import RowCounts
 from .arrival.intake import Delivery, Intake
 from .fleet.calendar import Fleets
@@ -33,12 +34,16 @@ class RemoteTables(ABC):
     """The three tables, held elsewhere, such as on a cluster. They are passed in place of the forecasts."""
 
     @abstractmethod
-    def partitions(self, job: AnyJob, state: State | None) -> Partitions: ...
+    def without_rows(self, job: AnyJob) -> Tables:
+        """Their columns."""
+
+    @abstractmethod
+    def partitions(self, outline: Outline, state: State | None) -> Partitions: ...
 
 
 def run_once(job: AnyJob, forecasts: Tabular, actuals: Tabular, context: Tabular) -> Played:
     """One update of an empty state, of which only the reports are wanted."""
-    rows = _opened(job, None, forecasts, actuals, context)
+    rows = _divided_if_large(job, None, forecasts, _opened(job, forecasts, actuals, context), Waits.NEVER)
     if isinstance(rows, Tables):
         return play_once(job, gather(job.request, rows))
     with closing(rows):
@@ -55,34 +60,35 @@ def run_update(
     """The state after some forecasts, actuals or both. It is None until there has been a row."""
     if forecasts is None and actuals is None:
         raise InputError("pass forecasts, actuals or both")
-    if isinstance(state, State):
-        if forecasts is None:
-            return _with_actuals(job, state, actuals)
-        return _with_forecasts(job, state, (forecasts, actuals, context))
-
-    early = () if state is None else state.tables
+    # Each table is opened once, since a stream can be read only once.
     if forecasts is None:
-        return _with_early_actuals(job, state, actuals)
-    begun = _with_forecasts(
-        job, None, (forecasts, actuals, context), Waits.ALWAYS if early else Waits.IF_PLAINLY_WITHOUT
-    )
+        table = open_table("actuals", actuals, job.options)
+        return _with_actuals(job, state, table) if isinstance(state, State) else _with_early_actuals(job, state, table)
+    tables = _opened(job, forecasts, actuals, context)
+    if isinstance(state, State):
+        return _with_forecasts(job, _knowing_outcome(state, tables), forecasts, tables)
+
+    if state is None:
+        begun = _with_forecasts(job, None, forecasts, tables)
+    else:
+        begun = _with_forecasts(job, None, forecasts, tables, Waits.ALWAYS, Reach.NOTHING)
     if begun is None:
-        return _with_early_actuals(job, state, actuals)
-    if not early:
-        return begun
-    has_own_outcomes = begun.clock.outcomes > 0
-    for table in early:
-        begun = _with_actuals(job, begun, table)
-    # The forecasts came last, so any outcomes of theirs have the last word.
-    return _with_forecasts(job, begun, (forecasts, actuals, context)) if has_own_outcomes else begun
+        return state if tables.actuals is None else _with_early_actuals(job, state, tables.actuals)
+    return begun if state is None else _with_blanks_filled(job, begun, state)
 
 
-def _with_early_actuals(job: AnyJob, state: EarlyActuals | None, actuals: Tabular) -> EarlyActuals | None:
-    """The state of a monitor that has had no forecast, with any more actuals."""
-    if actuals is None:
-        return state
-    table = early_actuals(job.request, open_table("actuals", actuals, job.options))
-    return EarlyActuals((*(() if state is None else state.tables), table))
+def _with_early_actuals(job: AnyJob, state: EarlyActuals | None, actuals: Input) -> EarlyActuals:
+    """The state of a monitor that has had no forecast, with more actuals."""
+    return EarlyActuals((*(() if state is None else state.tables), early_actuals(job.request, actuals)))
+
+
+def _with_blanks_filled(job: AnyJob, begun: State, early: EarlyActuals) -> State:
+    """Give the first forecasts the actuals that came before them. No row leaves the window until all are in."""
+    state = begun
+    for number, frame in reversed(list(enumerate(early.tables))):
+        reach = Reach.NOTHING if number else Reach.OLDER_THAN_WINDOW
+        state = _with_actuals(job, state, open_table("actuals", frame, job.options), reach, are_older=True)
+    return replace(state, has_new_forecasts=True, has_new_outcomes=state.clock.outcomes > 0)
 
 
 def run_rows(job: AnyJob, state: State, rows: pl.DataFrame) -> State:
@@ -98,11 +104,12 @@ def run_flush(job: AnyJob, state: State) -> State:
     return replace(after, row_counts=replace(state.row_counts, left_out=after.row_counts.left_out))
 
 
-def _with_actuals(job: AnyJob, state: State, actuals: Tabular) -> State:
-    table = open_table("actuals", actuals, job.options)
-    state = _knowing_outcome(state, Tables(table, table, None))
-    gathered = gather_actuals(job.request, state.plan.mapping, state.series, table)
-    return _certain(_updated_in_memory(job, state, gathered))
+def _with_actuals(
+    job: AnyJob, state: State, actuals: Input, reach: Reach = Reach.OLDER_THAN_WINDOW, *, are_older: bool = False
+) -> State:
+    state = _knowing_outcome(state, Tables(actuals, actuals, None))
+    gathered = gather_actuals(job.request, state.plan.mapping, state.series, actuals)
+    return _certain(_updated_in_memory(job, state, gathered, reach, has_older_actuals=are_older))
 
 
 def _certain(state: State | None) -> State:
@@ -111,18 +118,20 @@ def _certain(state: State | None) -> State:
 
 
 def _with_forecasts(
-    job: AnyJob, state: State | None, tables: tuple[Tabular, Tabular, Tabular], waits: Waits = Waits.IF_PLAINLY_WITHOUT
+    job: AnyJob,
+    state: State | None,
+    forecasts: Tabular,
+    tables: Tables,
+    waits: Waits = Waits.IF_PLAINLY_WITHOUT,
+    reach: Reach = Reach.OLDER_THAN_WINDOW,
 ) -> State | None:
-    if state is not None and state.plan.mapping.outcome == UNKNOWN_OUTCOME and not isinstance(tables[0], RemoteTables):
-        state = _knowing_outcome(state, Tables.of(job.request, *tables))
-    rows = _opened(job, state, *tables)
+    """`tables` are what `_opened` gave for these `forecasts`."""
+    rows = _divided_if_large(job, state, forecasts, tables, waits)
     if not isinstance(rows, Tables):
         with closing(rows):
-            return update(job, state, DividedParts.of(job, state, rows), Reach.OLDER_THAN_WINDOW)
-    if state is None:
-        return _updated_in_memory(job, None, gather(job.request, rows, waits=waits))
-    earlier = Earlier(state.plan.mapping, state.series, state.is_fixed)
-    return _updated_in_memory(job, state, gather(job.request, rows, earlier))
+            return update(job, state, DividedParts.of(job, state, rows), reach)
+    earlier = None if state is None else Earlier(state.plan.mapping, state.series, state.is_fixed)
+    return _updated_in_memory(job, state, gather(job.request, rows, earlier, waits=waits), reach)
 
 
 def _knowing_outcome(state: State, tables: Tables) -> State:
@@ -142,18 +151,30 @@ def _knowing_outcome(state: State, tables: Tables) -> State:
     return replace(state, plan=plan, blank=renamed(state.blank), parts=tuple(parts))
 
 
-def _opened(
-    job: AnyJob, state: State | None, forecasts: Tabular, actuals: Tabular, context: Tabular
+def _opened(job: AnyJob, forecasts: Tabular, actuals: Tabular, context: Tabular) -> Tables:
+    if isinstance(forecasts, RemoteTables):
+        return forecasts.without_rows(job)
+    return Tables.of(job.request, forecasts, actuals, context)
+
+
+def _divided_if_large(
+    job: AnyJob, state: State | None, forecasts: Tabular, tables: Tables, waits: Waits
 ) -> Tables | Partitions:
     """The tables as they are if they fit in memory, and otherwise their partitions."""
+    before = None if state is None else state.plan.mapping
     if isinstance(forecasts, RemoteTables):
-        return forecasts.partitions(job, state)
-    tables = Tables.of(job.request, forecasts, actuals, context)
-    return LocalPartitions.if_large(job.request, tables, None if state is None else state.plan.mapping) or tables
+        return forecasts.partitions(Outline.of(job.request, tables, before, waits), state)
+    return LocalPartitions.if_large(job.request, tables, before, waits) or tables
 
 
 def _updated_in_memory(
-    job: AnyJob, state: State | None, gathered: Gathered, *, checks_gaps: bool = True
+    job: AnyJob,
+    state: State | None,
+    gathered: Gathered,
+    reach: Reach = Reach.OLDER_THAN_WINDOW,
+    *,
+    checks_gaps: bool = True,
+    has_older_actuals: bool = False,
 ) -> State | None:
     if state is None and gathered.frame.is_empty():
         return None
@@ -163,8 +184,9 @@ def _updated_in_memory(
         blank=gathered.frame.clear() if state is None else state.blank,
         clock=Clock() if state is None else state.clock,
         fleets=Fleets() if state is None else Fleets(state.fleets.keys),
+        has_older_actuals=has_older_actuals,
     )
     delivery = Delivery(gathered.frame, gathered.outcomes)
     parts = HeldParts.given(intake, () if state is None else state.parts, delivery, job.options.threads)
-    after = update(job, state, parts, Reach.OLDER_THAN_WINDOW, checks_gaps=checks_gaps)
+    after = update(job, state, parts, reach, checks_gaps=checks_gaps)
     return None if after is None else replace(after, row_counts=gathered.row_counts + after.row_counts)

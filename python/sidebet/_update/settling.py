@@ -36,10 +36,7 @@ def counts_of(batch: Batch, is_gone: Array) -> Counter[str]:
         is_zero = table.columns[0].values() == 0
         counts[TAKEN_AS_ZERO] = int((was_missing & is_zero & batch.is_played).sum())
     if table.keys.horizon is None:
-        horizons = [] if table.horizon is None else [table.horizon.column]
-        counts[REPEATED] = int(
-            (repeats([table.frame[POSITION], table.frame[table.keys.time], *horizons]) & batch.is_played).sum()
-        )
+        counts[REPEATED] = int((batch.is_copy & batch.is_played).sum())
     return counts
 
 
@@ -47,8 +44,8 @@ def gaps_in(batch: Batch) -> Gaps:
     """What the played rows show of whether zeros are left out."""
     if not batch.is_played.any():
         return Gaps()
-    settled = batch.part.standing["settled"].to_numpy()[:, None]
-    return Gaps().after(batch.plan.job.request, batch.plan.mapping, batch.table, batch.is_played, settled)
+    settled = batch.part.standing["settled"].to_numpy()
+    return Gaps.of(batch.plan.job.request, batch.plan.mapping, batch.table, batch.is_played, settled)
 
 
 def history_after(batch: Batch) -> pl.DataFrame:
@@ -87,5 +84,5 @@ def passed(batch: Batch, step: int | None) -> Part:
     return replace(
         part.with_window(window.filter(is_left)).with_rings(part.marks(step).after(rows)),
         standing=part.standing.with_columns(settled=settled, since=since),
-        origins=batch.plan.schedule.after(table, is_played).recent,
+        origins=batch.plan.schedule.recent_after(table, is_played),
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import polars as pl
 
@@ -22,9 +22,6 @@ from .round import Round, Settled
 from .state import State, spill_for
 from .window.clock import Clock, Reading, window_steps
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 
 class Parts(Protocol):
     """The parts of a monitor, each with its share of a delivery in its window."""
@@ -36,10 +33,10 @@ class Parts(Protocol):
     def threads(self) -> int | None:
         """The most threads for the work on one part."""
 
-    def glance(self, work: Callable[[Part], T]) -> Iterator[T]:
+    def glance[T](self, work: Callable[[Part], T]) -> Iterator[T]:
         """Like `run`, but numeric features may be left blank."""
 
-    def run(self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
+    def run[T](self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
         """What `work` makes of every part."""
 
     def reading_as(self, mapping: ColumnMap) -> Self:
@@ -55,6 +52,7 @@ class Parts(Protocol):
 class Reach(Enum):
     """Which rows move into the checkpoint."""
 
+    NOTHING = auto()
     OLDER_THAN_WINDOW = auto()
     #: But for any that are far beyond all others.
     ALL = auto()
@@ -129,6 +127,8 @@ def _moved(
     if not readings:
         return clock
     clock = clock.having_read(readings, is_fixed=is_fixed)
+    if reach is Reach.NOTHING:
+        return replace(clock, cutoffs=clock.cutoffs_of(fleets))
     if plan.job.request.missing == "zero":
         window = window_steps(plan.job.options, plan.time_type, clock.step)
         return clock.moved_by_dates(readings, fleets, window if reach is Reach.OLDER_THAN_WINDOW else -1)
@@ -137,7 +137,7 @@ def _moved(
     return clock.moved_to_end(readings, fleets)
 
 
-def play(
+def play[T, U](
     parts: Parts,
     round_: Round,
     fleets: Fleets,
@@ -171,7 +171,7 @@ def play(
     return FleetBets(total.close().fleets, None), gathered
 
 
-def _surveying(
+def _surveying[T](
     plan: AnyPlan, calendar: FleetCalendar, work: Callable[[None, Surveyor, Part], T], part: Part
 ) -> tuple[T, DateSums]:
     surveyor = Surveyor(plan, calendar)

@@ -61,6 +61,7 @@ def confirm(
     (array([False,  True]), array([ True, False]))
     """
     predictives = Predictives(source, correction)
+    predictives.check_missing(missing)
     grid = Grid(outcomes, choice("missing", missing, ("skip", "zero")))
     if correction.last_times():
         raise InputError(

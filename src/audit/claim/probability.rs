@@ -88,14 +88,19 @@ impl<L: Lanes> Claim<L> for Probability {
     }
 }
 
+impl Forecast {
+    pub(in crate::audit) fn is_of_a_class(self) -> bool {
+        matches!(self, Self::Probability(Probability { class: Some(_), .. }))
+    }
+}
+
 /// Refuses a row whose classes do not sum to 1, given the values of each forecast. A lone class is just an event.
 pub(in crate::audit) fn check_classes<L: Lanes>(
     strand: &Strand<L>,
     forecasts: impl Iterator<Item = Forecast>,
     values: &[Vec<L::Double>],
 ) -> Result<(), Error> {
-    let is_class = |forecast: &Forecast| matches!(forecast, Forecast::Probability(Probability { class: Some(_), .. }));
-    let classes: Vec<_> = forecasts.zip(values).filter(|(forecast, _)| is_class(forecast)).collect();
+    let classes: Vec<_> = forecasts.zip(values).filter(|(forecast, _)| forecast.is_of_a_class()).collect();
     if classes.len() < 2 {
         return Ok(());
     }

@@ -37,7 +37,7 @@ use super::Audit;
 use super::runs::RUN_SHARE;
 use crate::error::{Error, require};
 use crate::panel::Cohorts;
-use crate::{Calendar, Changes, DateSums, Engine, Evidence, Panel, Purpose};
+use crate::{Calendar, Changes, DateSums, Engine, Evidence, Horizon, Panel, Purpose, saved};
 
 /// How each horizon's wealth is split between the rows that keep pace with the periods, and those up to twice as slow.
 const PACE_SHARES: [f64; 2] = [0.9, 0.1];
@@ -67,7 +67,7 @@ pub struct Fleet {
 impl Fleet {
     /// The verdict on all the series of a panel, which is played in one go. Rows of one date must have the same time.
     pub fn of_panel(audit: &Audit, engine: &Engine, panel: &Panel) -> Result<Self, Error> {
-        let earlier = vec![i64::MIN; audit.options.horizons.iter().map(|horizon| horizon.0).max().unwrap_or(1)];
+        let earlier = vec![i64::MIN; Horizon::longest(&audit.options.horizons)];
         let dates = panel.dates(audit.options.outcome, audit.options.horizons.len())?;
         let closing = dates.last().copied().unwrap_or(i64::MIN);
         let times = [&earlier[..], &dates[..]].concat();
@@ -217,13 +217,12 @@ impl Fleet {
 
     /// Its state, to be saved.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("every part has a known length")
+        saved::to_bytes(self)
     }
 
     /// The fleet that [`to_bytes`](Self::to_bytes) saved under the same audit.
     pub fn from_bytes(audit: &Audit, bytes: &[u8]) -> Result<Self, Error> {
-        let fleet: Self = postcard::from_bytes(bytes)
-            .map_err(|error| Error::Input(format!("the saved fleet is damaged: {error}")))?;
+        let fleet: Self = saved::from_bytes("fleet", bytes)?;
         let fits =
             fleet.horizons.len() == audit.options.horizons.len() && fleet.runs.accounts.len() == audit.suspicions.len();
         require!(fits, "the saved fleet does not fit the audit's options");

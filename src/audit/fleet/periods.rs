@@ -30,7 +30,7 @@ pub(super) struct Periods {
 impl Periods {
     /// The periods that follow some earlier dates, of which the last few are given in order.
     pub fn after(dates: &[i64], horizons: &[Horizon]) -> Self {
-        let remembered = 2 * horizons.iter().map(|horizon| horizon.0).max().unwrap_or(1);
+        let remembered = 2 * Horizon::longest(horizons);
         let oldest = dates.first().copied().unwrap_or(i64::MIN);
         let ends = dates.iter().rev().copied().chain(std::iter::repeat(oldest)).take(remembered).collect();
         Self { count: 0, ends, open: Period::new(), rows: 0, rows_in_pace: 0, rows_before: 0 }

@@ -23,7 +23,7 @@ _MOST_PANELS = 12
 _MOST_TIMES = 120
 
 
-def plot_of_coverage(models: Sequence[AuditModel]) -> "Plot":
+def plot_of_coverage(models: Sequence[AuditModel]) -> Plot:
     """The leading forecast of the first model, and that of the same level of each other."""
     from ..._render.coverage_plots import coverage_plot
 
@@ -41,7 +41,7 @@ def plot_of_coverage(models: Sequence[AuditModel]) -> "Plot":
     return coverage_plot(lines, horizons, name, lead.expected)
 
 
-def plot_of_calibration(models: Sequence[AuditModel]) -> "Plot":
+def plot_of_calibration(models: Sequence[AuditModel]) -> Plot:
     """The quantiles of each model, or its intervals if it has none."""
     from ..._render.coverage_plots import calibration_plot
 
@@ -57,7 +57,7 @@ def _called(model: AuditModel) -> str:
     return "seen" if model.name is None else model.name
 
 
-def plot_of_forecasts(model: AuditModel, series: Array) -> "Plot":
+def plot_of_forecasts(model: AuditModel, series: Array) -> Plot:
     from ..._render.coverage_plots import forecasts_plot
 
     if not 1 <= len(series) <= _MOST_PANELS:

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from ..._base.words import plainly, plural
-from ..._results.fleets import FleetResults
+from ..._results.fleets import FleetResults, group_in
 from .conditions import cell_codes, condition_labels
 from .job import AuditModel
 from .rule import FAULTS, MARGINAL
+from .wording import plain_name
 
 _TIMES = "first_alarm", "last_alarm", "began"
 #: The fields of `Changes` in the crate that are read, after the number of the fleet.
@@ -37,9 +38,7 @@ def changes_by_fleet(model: AuditModel) -> pl.DataFrame:
 
 
 def fleet_changes_table(model: AuditModel) -> pl.DataFrame:
-    table = FleetResults(model).with_group(changes_by_fleet(model))
-    group = model.plan.mapping.group
-    return model.named(table if group is None else table.sort(group))
+    return FleetResults(model).by_group(changes_by_fleet(model))
 
 
 def fleet_change_lines(model: AuditModel) -> Iterator[str]:
@@ -48,8 +47,9 @@ def fleet_change_lines(model: AuditModel) -> Iterator[str]:
     group = model.plan.mapping.group
     changes = fleet_changes_table(model).sort("last_alarm", descending=True, maintain_order=True)
     for change in changes.head(_MOST_LISTED).to_dicts():
-        fleet = "The fleet" if group is None else f"The fleet with {group} {change[group]}"
-        where = "" if change["feature"] == MARGINAL else f" when {change['feature']} is {change['condition']}"
+        fleet = "The fleet" if group is None else f"The fleet with {group} {group_in(change, group)}"
+        feature = change["feature"]
+        where = "" if feature == MARGINAL else f" when {plain_name(feature, model.rule)} is {change['condition']}"
         alarms = f"{plural(change['alarms'], 'alarm')}, the latest at {plainly(change['last_alarm'])}"
         since = plainly(change["began"])
         yield f"{fleet} has changed: forecasts have been {change['direction']}{where} since about {since} ({alarms})."

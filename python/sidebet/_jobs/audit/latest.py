@@ -27,9 +27,7 @@ def latest_table(model: AuditModel) -> pl.DataFrame:
             if now["rows"] and not model.rule.counted <= at < len(names):
                 rows.append((number, name, latest["date"], now["rows"], now["level"], rate_of(now), rate_of(usual)))
     table = pl.DataFrame(rows, _LATEST, orient="row")
-    table = fleets.with_group(table.with_columns(model.plan.times(table["period"].to_numpy(), "period")))
-    group = model.plan.mapping.group
-    return model.named(table if group is None else table.sort(group, maintain_order=True))
+    return fleets.by_group(table.with_columns(model.plan.times(table["period"].to_numpy(), "period")))
 
 
 def rate_of(coverage: Mapping[str, Any]) -> float | None:

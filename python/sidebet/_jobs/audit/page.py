@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..._base.outputs import INTERVAL
-from ..._base.words import plural
+from ..._base.words import more_of, plural
 from ..._render.page import Fault, Gauge, Page, Picture, Section
 from ..._render.sections import (
     MOST_MODELS,
@@ -180,13 +180,13 @@ def _cells(finding: Finding, rule: AuditRule) -> list[object]:
 
 def _what_is_wrong(model: AuditModel, most: int) -> Section:
     leads = leads_of(model, most)
-    text = [*other_causes(leads), *unproven_lines(model), *fleet_verdict(model), *fleet_change_lines(model)]
+    text = [*other_causes(leads, model.rule), *unproven_lines(model), *fleet_verdict(model), *fleet_change_lines(model)]
     if not leads:
         return Section("What was seen", text or ["No fault is proven."])
     rows = [[*_cells(lead, model.rule), extent_in_words(lead, model)] for lead in leads]
     legend = _GAUGE_LEGEND if model.rule.counted else ""
     if more := findings_of(model).height - len(leads):
-        legend += f" {more:,} more findings are smaller."
+        legend += f" {more_of(more, 'finding', 'is', 'are')} smaller."
     return Section("What is wrong", text, ["Fault", _scale(model.rule), "Where"], rows, legend)
 
 

@@ -12,6 +12,7 @@ from ..._results.paths import Paths, named_series, traced
 from .findings.of_series import hits_by_condition
 from .findings.table import faults_by_claim
 from .job import AuditModel
+from .scorecard import NO_HIT_RATES
 from .wording import plain_name
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def audit_paths(model: AuditModel, series: int) -> Paths:
 
 def plot_of_hit_rates(
     model: AuditModel, ids: Any = None, quantile: float | None = None, horizon: int | None = None
-) -> "Plot":
+) -> Plot:
     from ..._render.hit_plots import hit_rates_plot
 
     if ids is None:
@@ -70,11 +71,11 @@ def _chosen_test(model: AuditModel, horizon: int | None, quantile: float | None)
 
 def _counted_levels(model: AuditModel) -> list[float]:
     if not model.rule.counted:
-        raise InputError("only quantiles and intervals have hit rates; try plot_reliability")
+        raise InputError(NO_HIT_RATES)
     return model.rule.levels[: model.rule.counted]
 
 
-def plot_of_overview(model: AuditModel) -> "Plot":
+def plot_of_overview(model: AuditModel) -> Plot:
     from ..._render.hit_plots import overview_plot
 
     levels = _counted_levels(model)

@@ -30,7 +30,7 @@ def can_show_reliability(model: AuditModel) -> bool:
     return has_averages(model) and bool(model.history.has_rows(model.positions).all())
 
 
-def plot_of_reliability(model: AuditModel) -> "Plot":
+def plot_of_reliability(model: AuditModel) -> Plot:
     from ..._render.reliability_plot import reliability_plot
 
     if not can_show_reliability(model):

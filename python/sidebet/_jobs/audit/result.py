@@ -110,18 +110,18 @@ class AuditResult(Result[AuditJob, AuditRule]):
 
     def plot_hit_rates(
         self, ids: Any = None, *, quantile: float | None = None, horizon: int | None = None, model: str | None = None
-    ) -> "Plot":
+    ) -> Plot:
         """The hit rate under each side or level of each feature, with anytime-valid intervals.
 
         The defaults are the flagged series (or all, if none is) and the test of the largest finding.
         """
         return plot_of_hit_rates(self._data.model(model), ids, quantile, horizon)
 
-    def plot_overview(self, *, model: str | None = None) -> "Plot":
+    def plot_overview(self, *, model: str | None = None) -> Plot:
         """For each quantile and horizon: the hit rate over all series, and the share of series rejected."""
         return plot_of_overview(self._data.model(model))
 
-    def plot_reliability(self, *, model: str | None = None) -> "Plot":
+    def plot_reliability(self, *, model: str | None = None) -> Plot:
         """The calibration curve: probabilities or means in bins against what happened, or else coverage by level.
 
         Coverage is shown for every model unless one is named.
@@ -129,11 +129,11 @@ class AuditResult(Result[AuditJob, AuditRule]):
         own = self._data.model(model)
         return plot_of_reliability(own) if has_averages(own) else plot_of_calibration(self._chosen(model))
 
-    def plot_coverage(self, *, model: str | None = None) -> "Plot":
+    def plot_coverage(self, *, model: str | None = None) -> Plot:
         """The coverage at each horizon of the interval that is nearest to 80%, for every model unless one is named."""
         return plot_of_coverage(self._chosen(model))
 
-    def plot_forecasts(self, ids: Any = None, *, model: str | None = None) -> "Plot":
+    def plot_forecasts(self, ids: Any = None, *, model: str | None = None) -> Plot:
         """Outcomes beside their latest forecasts with the misses marked, for chosen series or else the worst."""
         own = self._data.model(model)
         return plot_of_forecasts(own, own.strongest(_FEW_SERIES) if ids is None else named_series([own], ids)[0][1])

@@ -130,7 +130,7 @@ class AuditRule(Rule):
         }
         super().__init__("audit", options)
 
-    def listing_conditions(self) -> "AuditRule":
+    def listing_conditions(self) -> AuditRule:
         """The same rule with the same state, whose reports also list every side and level."""
         return AuditRule(self._betting, self._columns, self.steps, self._slack, lists_conditions=True)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..._base.arrays import Array, rate
 from ..._base.outputs import INTERVAL, MEAN, PROBABILITY, QUANTILE
-from ..._base.words import percent, rounded
+from ..._base.words import amount, percent
 from ..._core import InputError
 from .effects import sums_along
 from .intervals import overall_interval
@@ -36,6 +36,7 @@ _MOST_TOLD = 5
 #: Losses are set against each other only if no model has less than this share of the rows of another.
 _LEAST_ROWS = 0.9
 _EVERY_HORIZON = slice(None)
+NO_HIT_RATES = "only quantiles and intervals have hit rates; try plot_reliability"
 HEADINGS = "Model", "Forecast", "Promised", "Seen", "Loss"
 
 
@@ -73,7 +74,7 @@ class _Hits(NamedTuple):
     ends: Array
     loss: float
 
-    def less(self, lower: "_Hits") -> "_Hits":
+    def less(self, lower: _Hits) -> _Hits:
         """The hits of the interval between a lower quantile and this one."""
         seen, ends = ((ours - theirs[::-1]).clip(0) for ours, theirs in zip(self[1:3], lower[1:3], strict=True))
         return _Hits(min(self.n, lower.n), seen, ends, (self.loss + lower.loss) / 2)
@@ -123,7 +124,7 @@ def leading_coverage(model: AuditModel) -> Score:
     """The interval that is nearest to 80%, or with none the quantile that is furthest from the median."""
     scores = counted_scores(model)
     if not scores:
-        raise InputError("only quantiles and intervals have hit rates; try plot_reliability")
+        raise InputError(NO_HIT_RATES)
     intervals = [score for score in scores if score.kind == INTERVAL]
     if intervals:
         return min(intervals, key=lambda score: abs(score.expected - 0.8))
@@ -154,7 +155,12 @@ def by_loss(models: Sequence[AuditModel]) -> list[AuditModel]:
     """The lowest loss first."""
     if len(models) == 1:
         return list(models)
-    return sorted(models, key=lambda model: np.nan_to_num(sum(one.loss for one in leading_scores(model)), nan=np.inf))
+
+    def total_loss(model: AuditModel) -> float:
+        losses = [score.loss for score in leading_scores(model)]
+        return sum(losses) if losses and not math.isnan(sum(losses)) else math.inf
+
+    return sorted(models, key=total_loss)
 
 
 def are_comparable(models: Sequence[AuditModel]) -> bool:
@@ -175,7 +181,3 @@ def _in_words(score: Score) -> str:
         return f"{score.forecast} averaged {percent(expected, expected)}, and {percent(observed, expected)} came true"
     seen = "outcomes" if score.kind == MEAN else "its breaches imply"
     return f"{score.forecast} averaged {amount(expected)}, and {seen} {amount(observed)}"
-
-
-def amount(value: float) -> str:
-    return f"{rounded(value, 4):,.10g}"

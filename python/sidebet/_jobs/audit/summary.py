@@ -13,7 +13,7 @@ from ..._base.words import aligned, first_few, how_far, percent
 from ..._core import BLANK
 from ..._panel.pairs import PAIR
 from ..._results.model import FEW_ROWS
-from ..._results.sentences import TAILS_ASSUMED, headline, on_a_median_of, staleness, summary_of
+from ..._results.sentences import SKIPPING_ASSUMES, TAILS_ASSUMED, headline, on_a_median_of, staleness, summary_of
 from .fleet import fleet_verdict
 from .fleet_changes import fleet_change_lines
 from .job import AuditData, AuditModel
@@ -42,7 +42,7 @@ def audit_summary(data: AuditData) -> str:
 
 def audit_title(data: AuditData) -> str:
     mapping = data.mapping
-    outcome = ", ".join(mapping.variables[:8]) or mapping.outcome
+    outcome = first_few(mapping.variables) or mapping.outcome
     rule = next(iter(data.plan.rules.values()))
     names = first_few([plain_name(feature.name, rule) for feature in rule.features if feature.kind != PAIR])
     features = f"features: {names}" if names else "no features"
@@ -62,7 +62,7 @@ def _verdict(model: AuditModel, *, is_brief: bool = False) -> Iterator[str]:
     for lead in leads:
         extent = f", {extent_in_words(lead, model)}" if len(model) > 1 else ""
         yield f"  {fault_in_words(lead, model.rule)}: {size_in_words(lead, model.rule)}{extent}"
-    yield from other_causes(leads)
+    yield from other_causes(leads, model.rule)
     yield from unproven_lines(model)
     yield from fleet_verdict(model)
     yield from fleet_change_lines(model)
@@ -101,7 +101,7 @@ def audit_advice(data: AuditData) -> Iterator[str]:
         if name in request.inputs and not any(_has_values(model, feature_index) for model in data.models):
             yield f"The feature {name} had no usable value in any row audited."
     if request.skips_missing:
-        yield "Missing outcomes are skipped, which assumes that they are missing at random."
+        yield SKIPPING_ASSUMES
     if any(claim.kind == MEAN for model in data.models for claim in model.rule.claims):
         yield TAILS_ASSUMED
     frame = data.history.sample()

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._base.outputs import INTERVAL, MEAN, PROBABILITY, QUANTILE, SHORTFALL
-from ..._base.words import percent, plainly, plural
-from ..._results.fleets import FleetResults
+from ..._base.words import amount, percent, plainly, plural
+from ..._results.fleets import FleetResults, group_in
 from .findings.table import findings_of, unproven_gap
 from .job import AuditModel
 from .rule import MARGINAL, AuditRule
-from .scorecard import amount
 
 Finding = Mapping[str, Any]
 
@@ -128,12 +127,12 @@ def extent_in_words(finding: Finding, model: AuditModel) -> str:
         total = len(model)
         counted = f"{finding['series']:,} of {total:,} series"
     else:
-        total = fleets.names(fleets.members).to_list().count(finding[group])
-        counted = f"{finding['series']:,} of {total:,} series with {group} {finding[group]}"
+        total = fleets.names(fleets.members).to_list().count(group_in(finding, group))
+        counted = f"{finding['series']:,} of {total:,} series with {group} {group_in(finding, group)}"
     if finding["scope"] == "series":
         return f"in {counted}"
     if not finding["series"]:
-        return "across the fleet" + ("" if group is None else f" with {group} {finding[group]}")
+        return "across the fleet" + ("" if group is None else f" with {group} {group_in(finding, group)}")
     # A series reports only its worst condition of each feature, so others may lean that way too.
     is_exact = finding["feature"] == MARGINAL or finding["series"] == total
     return f"across the fleet ({'' if is_exact else 'at least '}{counted} lean that way)"
@@ -143,22 +142,25 @@ def unproven_lines(model: AuditModel) -> Iterator[str]:
     """With no finding, a large gap must still not go unsaid."""
     group = model.plan.mapping.group
     for gap in unproven_gap(model).to_dicts() if findings_of(model).is_empty() else ():
-        where = "" if group is None or len(FleetResults(model).ledgers) == 1 else f", with {group} {gap[group]}"
+        has_one_fleet = len(FleetResults(model).ledgers) == 1
+        where = "" if group is None or has_one_fleet else f", with {group} {group_in(gap, group)}"
         yield f"Seen but not proven{where}: {fault_in_words(gap, model.rule)}: {size_in_words(gap, model.rule)}."
 
 
-def other_causes(leads: Sequence[Finding]) -> Iterator[str]:
+def other_causes(leads: Sequence[Finding], rule: AuditRule) -> Iterator[str]:
     """Right forecasts err in runs too, if they knew less than the audit was told."""
-    if leads and _is_clustering(leads[0]):
+    if leads and _is_clustering(leads[0], rule):
         yield (
             "Misses come in runs. Right forecasts would do the same if the horizon is understated, if there is a gap "
             "before each run, or if outcomes are revised. In any of those cases, pass lag=."
         )
 
 
-def _is_clustering(finding: Finding) -> bool:
+def _is_clustering(finding: Finding, rule: AuditRule) -> bool:
     """Whether it says that a forecast errs again as it did the time before."""
-    if not finding["feature"].startswith(("previous_hit", "previous_error")):
-        return False
+    kind = next((one.kind for one in rule.features if one.name == finding["feature"]), None)
     was_too_high = finding["condition"] in ("true", "low", "very low")
+    was_too_low = finding["condition"] in ("false", "high", "very high")
+    if kind not in ("previous_hit", "previous_error") or not (was_too_high or was_too_low):
+        return False
     return bool(was_too_high == (finding["direction"] in ("too high", "too wide")))

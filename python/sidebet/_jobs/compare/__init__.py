@@ -1,1 +1,1 @@
-"""Comparisons of two quantile forecasters."""
+"""Comparisons of two forecasters."""

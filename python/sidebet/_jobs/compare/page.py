@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._base.words import plainly
+from ..._base.words import amount, plainly
 from ..._render.page import Page, Section
 from ..._render.sections import MOST_ROWS, mapping_section, pictures_of_paths, subject, unjudged_section
 from ..._results.fleets import FleetResults
@@ -55,7 +55,7 @@ def _what_was_found(model: CompareModel) -> Section:
         sides = {"challenger": (names[0], row["rejected_at"]), "champion": (names[1], row["champion_preferred_at"])}
         usual = {role: (f"usually {name}", row["usually_at"]) for role, name in zip(ROLES, names, strict=True)}
         better, since = sides.get(row["preferred"]) or usual.get(row["usually"], ("no evidence", None))
-        losses = ("" if row[loss] is None else f"{row[loss]:.4g}" for loss in ("challenger_loss", "champion_loss"))
+        losses = ("" if row[loss] is None else amount(row[loss]) for loss in ("challenger_loss", "champion_loss"))
         rows.append([key, better, plainly(since), *losses, f"{row['n']:,}"])
     columns = "Series", "Better", "First shown at", *(f"Loss of {name}" for name in names), "Rows"
     footnote = "These are the series with the most evidence either way." if len(model) > MOST_ROWS else ""

@@ -52,7 +52,7 @@ class CompareRule(Rule):
         return reasons_of(skips_missing=self._skips_missing)
 
     @cached_property
-    def of_fleet(self) -> "CompareRule":
+    def of_fleet(self) -> CompareRule:
         """The same test, on a fleet's margins by date."""
         return CompareRule({}, self.steps, self.alpha)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._base.words import first_few, plainly, rounded
+from ..._base.words import amount, first_few, plainly
 from ..._results.fleets import FleetResults
 from ..._results.sentences import TAILS_ASSUMED, on_a_median_of, staleness, summary_of
 from ..rivals import advice_on_missing, judged_on, name_of_periods, share_in_words
@@ -93,7 +93,7 @@ def _losses_observed(model: CompareModel) -> Iterator[str]:
     if not before and not after:
         return
     new, old = rival_names(model)
-    means = f"{rounded(after / rows, 4):,g} for {new} and {rounded(before / rows, 4):,g} for {old}"
+    means = f"{amount(after / rows)} for {new} and {amount(before / rows)} for {old}"
     if model.reports["series"]["censored"].any():
         yield (
             f"Mean loss on the outcomes as recorded: {means}. Censored outcomes flatter the lower forecasts there, "

@@ -35,6 +35,8 @@ class Bounds:
     boundary: float = math.log(20)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.drift, Real):
+            raise InputError(f"drift must be a number, got {self.drift!r}")
         for name in "variance", "proxy", "reach", "boundary":
             if not (isinstance(value := getattr(self, name), Real) and float(value) >= 0):
                 raise InputError(f"{name} must be a number that is not negative, got {value!r}")

@@ -9,7 +9,6 @@ import polars as pl
 from ..._base.checks import choice, whole
 from ..._base.codec import saved_as
 from ..._base.engine import Rule
-from ..._core import InputError
 from ..._panel.columns import PanelColumn, number_column
 from ..._results.data import ResultData
 from ..._results.model import ModelResult
@@ -60,8 +59,7 @@ class ConfirmJob(Job[ConfirmOptions, ConfirmRule]):
         if options.outcome is None:
             options = replace(options, outcome=predictives.stand_in)
         request = _request(options, predictives)
-        if options.missing == "zero" and not request.may_be_counts:
-            raise InputError("missing='zero' needs a source whose outcomes are numbers")
+        predictives.check_missing(options.missing)
         if isinstance(options.reference, Reference | None):
             return cls(options, request, predictives)
 

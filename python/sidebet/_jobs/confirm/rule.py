@@ -7,7 +7,7 @@ from ..._base.checks import column_name, number
 from ..._base.engine import Axes, Rule
 from ..._core import InputError
 from ...corrections import Correction
-from ...sources import Source
+from ...sources import Categorical, Source
 
 #: The columns of `Reference` in the crate.
 PLACEMENT = "cell", "draw", "position", "gaps"
@@ -33,6 +33,10 @@ class Predictives:
         if not isinstance(value, str):
             return {"constant": number(f"{name}, unless it names a column,", value)}
         return {"column": self._positions.setdefault(column_name(name, value), 1 + len(self._positions))}
+
+    def check_missing(self, missing: str | None) -> None:
+        if missing == "zero" and (isinstance(self.source, Categorical) or self.stand_in is not None):
+            raise InputError("missing='zero' needs a source whose outcomes are numbers")
 
     @property
     def learned(self) -> list[int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._base.arrays import NEVER, Array
 from ..._base.words import how_far
-from ..._results.sentences import headline, on_a_median_of, staleness, summary_of
+from ..._results.sentences import SKIPPING_ASSUMES, headline, on_a_median_of, staleness, summary_of
 from ...corrections import BeyondTolerance
 from .job import ConfirmData, ConfirmModel
 from .rule import Predictives
@@ -65,7 +65,7 @@ def _about_confirmed(series: Array, predictives: Predictives) -> Iterator[str]:
 def confirm_advice(data: ConfirmData) -> Iterator[str]:
     job = data.plan.job
     if any(model.reports["series"]["missing_outcome"].any() for model in data.models):
-        yield "Missing outcomes are skipped, which assumes that they are missing at random."
+        yield SKIPPING_ASSUMES
     if any(job.predictives.learned):
         yield "A learned correction shows that the source is wrong. Test its estimate on fresh data before use."
     if job.options.reference is not None:

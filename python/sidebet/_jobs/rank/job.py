@@ -24,7 +24,7 @@ from .rule import RankRule
 
 _RESULT_COLUMNS = (
     *("rank", "loss", "relative_loss", "beaten_by", "contender", "best", "contenders"),
-    *("periods", "periods_won", "rival", "rival_loss"),
+    *("periods", "periods_won", "rival"),
 )
 
 

@@ -49,7 +49,7 @@ class RankResult(Result[RankJob, RankRule]):
         """One row per series and `model`: `n` and the mean `loss` observed. It is no test."""
         return self._data.stacked("losses", losses_table)
 
-    def plot_ranking(self, group: Any = None) -> "Plot":
+    def plot_ranking(self, group: Any = None) -> Plot:
         """The losses of the 20 best models, with the contenders marked. If there are several groups, name one."""
         (ranked,) = self._data.models
         boards = boards_of(ranked)

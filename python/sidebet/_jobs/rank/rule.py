@@ -48,7 +48,7 @@ class RankRule(Rule):
         }
         super().__init__("rank", for_core)
 
-    def listing_pairs(self) -> "RankRule":
+    def listing_pairs(self) -> RankRule:
         """The same rule with the same state, whose reports also have every pair."""
         return RankRule(*self._made_with, lists_pairs=True)
 
@@ -60,5 +60,6 @@ class RankRule(Rule):
         return reasons_of(skips_missing=self._skips_missing) | {"missing_forecast": "missing forecast of some model"}
 
     def flagged(self, evidence: Array | Mapping[str, Array]) -> Array:
-        """Only a fleet can be flagged, since the core does not follow when a series' evidence crossed."""
-        return np.asarray(super().flagged(evidence) & (evidence["p_value"] <= self.alpha))
+        """Only a fleet or a lone series can be flagged. The core does not follow when a series' evidence crossed."""
+        is_alone = len(evidence["log_e"]) == 1
+        return np.asarray(super().flagged(evidence) & (is_alone | (evidence["p_value"] <= self.alpha)))

@@ -1,17 +1,17 @@
 """A ranking in a few lines."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._base.words import aligned, first_few, plural, rounded
+from ..._base.words import aligned, amount, first_few, more_of, plural
 from ..._results.fleets import FleetResults
 from ..._results.sentences import staleness, summary_of
 from ..rivals import advice_on_missing, judged_on, name_of_periods, share_in_words
 from .boards import Board, boards_of, names_among
 from .job import RankData, Ranked
-from .tables import order_in_each_series
+from .tables import scores_in_each_series
 
 MOST_LISTED = 20
 #: With more groups than this, each gets a line and no table.
@@ -35,10 +35,14 @@ def _verdict(ranked: Ranked) -> Iterator[str]:
             yield from aligned(leaderboard(ranked, board)[: 1 + MOST_LISTED])
             if (more := len(board.order) - MOST_LISTED) > 0:
                 yield f"  and {more:,} more"
-    if len(boards) > MOST_LISTED:
-        yield f"There are {plural(len(boards) - MOST_LISTED, 'more group')}."
+    yield from groups_not_listed(boards)
     yield from FleetResults(ranked).handicaps()
     yield from staleness(ranked)
+
+
+def groups_not_listed(boards: Sequence[Board]) -> Iterator[str]:
+    if len(boards) > MOST_LISTED:
+        yield f"{more_of(len(boards) - MOST_LISTED, 'group', 'is', 'are')} in the table `fleet`."
 
 
 def whose(ranked: Ranked, board: Board) -> str:
@@ -52,7 +56,8 @@ def answer(ranked: Ranked, board: Board) -> list[str]:
     if not board.rows.any():
         return ["No model has had an outcome yet."]
     where = "" if (board.rows == board.rows[0]).all() else " on the rows that models share"
-    best = f"{ranked.rule.names[board.order[0]]} has the lowest loss{where}."
+    lowest = names_among(ranked, board, board.relative_loss == 1) or [ranked.rule.names[board.order[0]]]
+    best = f"{first_few(lowest)} {'has' if len(lowest) == 1 else 'share'} the lowest loss{where}."
     contenders = names_among(ranked, board, board.is_contender)
     beaten = len(board.order) - len(contenders)
     if not beaten:
@@ -68,8 +73,8 @@ def leaderboard(ranked: Ranked, board: Board) -> list[list[str]]:
     """A table with its headings."""
     best = board.order[0]
     models = ranked.reports["models"][board.series]
-    firsts = order_in_each_series(ranked, models)[models["n"].any(1), 0]
-    best_in = np.bincount(firsts, minlength=len(board.order))
+    scores = scores_in_each_series(models)
+    best_in = (scores == np.nanmin(scores, 1, keepdims=True, initial=math.inf)).sum(0)
     periods = name_of_periods(ranked, board.periods).capitalize()
     rows = [["Model", "Loss", "Over the best", f"{periods} lost to it", "Best in", "Verdict"]]
     for model in board.order:
@@ -77,7 +82,7 @@ def leaderboard(ranked: Ranked, board: Board) -> list[list[str]]:
         rows.append(
             [
                 ranked.rule.names[model],
-                f"{rounded(loss, 4):,.10g}" if math.isfinite(loss) else "",
+                amount(loss) if math.isfinite(loss) else "",
                 f"+{share_in_words(excess)}" if model != best and math.isfinite(excess) else "",
                 f"{board.pairs['wins'][best, model]:,} of {board.periods:,}" if model != best else "",
                 f"{best_in[model]:,} series",

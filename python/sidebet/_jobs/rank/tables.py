@@ -82,10 +82,15 @@ def series_table(ranked: Ranked) -> pl.DataFrame:
     return ranked.table(ranked.order, "series", columns)
 
 
+def scores_in_each_series(models: Array) -> Array:
+    """Lower is better, and NaN is for a model with no rows. Rounding keeps ties."""
+    return np.asarray(models["log_relative_loss"].round(9))
+
+
 def order_in_each_series(ranked: Ranked, models: Array) -> Array:
     """The models from the best to the worst, given their reports. Their names break ties."""
     by_name = np.argsort(ranked.rule.names)
-    return np.asarray(by_name[np.argsort(models["log_relative_loss"][:, by_name].round(9), 1, kind="stable")])
+    return np.asarray(by_name[np.argsort(scores_in_each_series(models)[:, by_name], 1, kind="stable")])
 
 
 def losses_table(ranked: Ranked) -> pl.DataFrame:

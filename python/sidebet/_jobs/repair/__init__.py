@@ -1,1 +1,1 @@
-"""Repairs of quantile forecasts: fitting, describing and applying them."""
+"""Repairs of quantiles and means: fitting, describing and applying them."""

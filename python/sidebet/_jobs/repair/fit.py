@@ -38,7 +38,7 @@ class _Rows(NamedTuple):
     some: RepairedRows
 
     @classmethod
-    def of(cls, repair: Repair, frame: pl.DataFrame, mapping: ColumnMap) -> "_Rows":
+    def of(cls, repair: Repair, frame: pl.DataFrame, mapping: ColumnMap) -> _Rows:
         every = RepairedRows(repair, frame, mapping)
         if frame.height <= _MOST_ROWS:
             return cls(every, every)

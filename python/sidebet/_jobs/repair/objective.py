@@ -18,7 +18,7 @@ class Objective:
     level: float | None
     is_censored: Array
 
-    def of(self, rows: Array | slice) -> "Objective":
+    def of(self, rows: Array | slice) -> Objective:
         return Objective(self.level, self.is_censored[rows])
 
     def _settled(self, errors: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ..._base.checks import column_name
 from ..._read.cells import Kind
@@ -12,13 +12,11 @@ from ..._schema.rivals import RivalsRequest
 from ..quantile_options import QuantileOptions, quantile_request
 from .terms import RepairTerms
 
-Q = TypeVar("Q", bound=QuantileOptions)
-
 _ROLES = "outcome", "time", "series", "model", "lag", "censored", "missing", "exclude", "group"
 _READ_AS: Mapping[str, Kind] = {"flag": "number", "number": "number", "label": "label"}
 
 
-def with_roles_of(repair: RepairTerms, options: Q) -> Q:
+def with_roles_of[Q: QuantileOptions](repair: RepairTerms, options: Q) -> Q:
     """Fill in the options that were not given from the repair's audit."""
     roles: dict[str, Any] = {role: repair.columns.get(role) for role in _ROLES if getattr(options, role) is None}
     if options.horizon is None and options.origin is None and not options.runs:

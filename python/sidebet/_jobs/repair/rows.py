@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,6 @@ from ..._panel.columns import BLANK_LABEL, calendar_column, flag_column
 from ..._read.input import RUN
 from ..._schema.mapping import ColumnMap
 from .terms import FORECAST, USUAL, Condition, RepairTerms, Term, scale_name
-
-T = TypeVar("T")
 
 #: A slope stops this many steps from the usual level.
 _REACH = 4
@@ -96,7 +94,7 @@ class RepairedRows:
             )
         return labels.fill_null(BLANK_LABEL)
 
-    def _remembered(self, key: object, work: Callable[[], T]) -> T:
+    def _remembered[T](self, key: object, work: Callable[[], T]) -> T:
         if key not in self._known:
             self._known[key] = work()
         return cast(T, self._known[key])

@@ -69,7 +69,7 @@ class _Fitted:
         self.sizes = np.empty(0)
         self.errors = sample.errors
 
-    def with_term(self, term: Term, steps: int) -> "_Fitted":
+    def with_term(self, term: Term, steps: int) -> _Fitted:
         """It takes Newton's steps, each as far as lowers the loss most."""
         sample, new = self._sample, _Fitted(self._sample)
         new._columns = np.vstack([self._columns, sample.along(term)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..._base.words import first_few, forecast_name, plural, rounded
+from ..._base.words import amount, first_few, forecast_name, plural
 from .terms import Condition, RepairTerms, Term, scale_name
 
 _MOST_SHOWN = 10
@@ -15,7 +15,7 @@ def repair_lines(repair: RepairTerms) -> Iterator[str]:
     yield from _validation(repair)
     largest = sorted(repair.terms, key=lambda term: (term.saving is None, -(term.saving or 0)))
     for term in largest[:_MOST_SHOWN]:
-        yield f"  {_sentence(repair, term)}" + ("" if term.saving is None else f" (saves {_number(term.saving)})")
+        yield f"  {_sentence(repair, term)}" + ("" if term.saving is None else f" (saves {amount(term.saving, 2)})")
     if len(largest) > _MOST_SHOWN:
         yield f"  and {len(largest) - _MOST_SHOWN:,} more, in `terms`"
     if repair.unused:
@@ -26,12 +26,8 @@ def _validation(repair: RepairTerms) -> Iterator[str]:
     if (found := repair.validation) is None:
         return
     what = "the mean loss" if found.ordered is None else f"the cost of ordering {_name(repair, found.ordered)}"
-    change = f"from {_number(found.before, 4)} to {_number(found.after, 4)}"
+    change = f"from {amount(found.before)} to {amount(found.after)}"
     yield f"Fitted without the latest {plural(found.rows, 'row')}, it cut {what} there {change}."
-
-
-def _number(value: float, digits: int = 2) -> str:
-    return f"{rounded(value, digits):,.10g}"
 
 
 def _name(repair: RepairTerms, level: float) -> str:
@@ -57,7 +53,7 @@ def _sentence(repair: RepairTerms, term: Term) -> str:
 
 
 def _size(term: Term, size: float) -> str:
-    return _number(size) if term.unit == "amount" else f"{_number(100 * size)}%"
+    return amount(size, 2) if term.unit == "amount" else f"{amount(100 * size, 2)}%"
 
 
 def _change(term: Term, name: str) -> str:

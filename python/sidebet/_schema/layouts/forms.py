@@ -1,6 +1,5 @@
 """The forms that forecasts come in, and how each becomes one column per model and level."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -39,7 +38,7 @@ class Wide(NamedTuple):
     slack: float | None = None
 
 
-class Form(ABC):
+class Form:
     #: The columns to read.
     kinds: Mapping[str, Kind]
     #: The names that they give to models or variables.
@@ -55,9 +54,9 @@ class Form(ABC):
         """The rows that are forecasts of this form."""
         return frame
 
-    @abstractmethod
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        """`wanted` chooses among the levels."""
+        """`wanted` chooses among the levels. A form must define either this or `widen_all`."""
+        return self.widen_all([frame], keys, wanted, row_counts)
 
     def prepare_to_read(self, models: Sequence[Input]) -> bool:
         """Settle what it must know before it is shown these tables in turn. Return False if it needs them as one."""
@@ -113,7 +112,7 @@ class Bounds(Form):
         self.kinds = dict.fromkeys((self.lower, self.upper, self.coverage), "number")
 
     def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        given = frame[self.coverage].drop_nulls().unique().sort().to_list()
+        given = checked_numbers(frame[self.coverage], "the level of an interval").drop_nulls().unique().sort().to_list()
         if len(given) != 1:
             raise InputError(f"column {self.coverage!r} must hold one level, but has {given[:5]}; audit each apart")
         found: Found = {None: bounds(coverage_of(self.coverage, round(given[0], 6)), self.lower, self.upper)}

@@ -68,16 +68,13 @@ class Long(Form):
         self.wanted = [self._best_of(types)]
         return True
 
-    def widen(self, frame: pl.DataFrame, keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts) -> Wide:
-        return self.widen_all([frame], keys, wanted, row_counts)
-
     def widen_all(
         self, frames: Iterable[pl.DataFrame], keys: Keys, wanted: Sequence[float] | None, row_counts: RowCounts
     ) -> Wide:
         self._levels.clear()
         wides = [wide for frame in frames if (wide := self._widened(frame, keys, wanted, row_counts))]
-        if wanted is not None and self._taken == QUANTILES:
-            among("quantiles", wanted, sorted(self._levels))
+        if wanted is not None and self._taken in (QUANTILES, MEDIANS):
+            among("quantiles", wanted, sorted(self._levels) if self._taken == QUANTILES else [0.5])
         if len(wides) == 1:
             return wides[0]
         names = {key: name for wide in wides for key, name in wide.models[None].items()}

@@ -37,7 +37,7 @@ def spread(
         for row in np.flatnonzero((kept != values) & ~(np.isnan(kept) & np.isnan(values)))[:1].tolist():
             raise keys.conflict(names[frame[position][row]], frame, row, values[row], kept[row])
         row_counts.left_out["repeated"] += repeated
-    return groups.drop("(row)").with_columns(map(pl.Series, names, matrix.reshape(len(names), -1)))
+    return groups.drop("(row)").with_columns(map(pl.Series, names, matrix.reshape(len(names), -1), strict=True))
 
 
 def gather_draws(frame: pl.DataFrame, label: str, value: str, keys: Keys, row_counts: RowCounts) -> pl.DataFrame:
@@ -73,7 +73,7 @@ def order_statistics(draws: pl.DataFrame, names: Mapping[float, str]) -> tuple[l
         )
         matrix = np.sort(matrix)
         found[:, rows] = np.where(np.isnan(matrix[:, -1]), np.nan, matrix[:, ranks - 1].T)
-    return list(map(pl.Series, names.values(), found)), slack
+    return list(map(pl.Series, names.values(), found, strict=True)), slack
 
 
 def _flattened(draws: pl.DataFrame) -> tuple[Array, Array]:

@@ -50,6 +50,8 @@ class Intake:
     blank: pl.DataFrame
     clock: Clock
     fleets: Fleets
+    #: Whether the actuals were sent before the rows in the window, so that they only fill blanks and revise nothing.
+    has_older_actuals: bool = False
 
     def typed(self, delivery: Delivery) -> Delivery:
         """With its keys typed as in the first, and with no blank among the actuals."""
@@ -77,6 +79,10 @@ class Intake:
         window, rows = alike(part.window(), rows, self._compared)
         earliest = min(to_ticks(frame[keys.time]).min() for frame in (rows, actuals) if frame.height)
         is_reached = to_ticks(window[keys.time]) >= earliest
+        is_reached &= ~part.standing["is_retired"].to_numpy()[window[POSITION].to_numpy()]
+        if self.has_older_actuals:
+            part = replace(part, early=self._unmatched(actuals, part.early, rows))
+            actuals = actuals.clear()
         if is_reached.any() or part.early.height:
             reached = window.filter(is_reached)
             rows, more, has_forecasts = merged(self.job.request, self.mapping, reached, rows, (part.early, actuals))
@@ -88,6 +94,8 @@ class Intake:
 
         rows = in_order(rows, identity(keys))
         part, news = self._with_outcomes_noted(part, rows, known)
+        if self.has_older_actuals:
+            news = replace(news, ages=news.ages[:0])
         window = stacked([window, rows.drop(WAS_THERE, OUTCOME_BEFORE)], self._compared)
         early = self._unmatched(part.early, actuals, rows)
         has_outcomes = news.has_outcomes or early.height > part.early.height
@@ -141,6 +149,9 @@ class Intake:
         # The outcome of an unknown series, or of a model that is yet to come, is kept while it is in the window.
         is_recent = to_ticks(frame[keys.time]) > self.clock.cutoffs.min(initial=self.clock.last)
         recent = frame.filter(is_recent | (not len(self.clock.cutoffs)))[names]
+        if keys.model is None:
+            counts[RETIRED] += int((is_retired & ~is_old).sum())
+            recent = recent.join(matching.filter(is_old | is_retired), keys.of_outcomes, "anti", maintain_order="left")
         return part, pl.concat([recent, usable[names].join(recent, keys.of_outcomes, "anti")])
 
     def _has_settled(self, part: Part, rows: pl.DataFrame) -> Array:

@@ -1,4 +1,4 @@
-"""The fleets of an audit or a comparison, and the steps by which an update closes their dates.
+"""The fleets of a job, and the steps by which an update closes their dates.
 
 An update finds the `dates_in` its rows, makes a `FleetCalendar` of them, has a `Surveyor` add up each date's rows, and
 then closes the calendar. Only the first and third steps touch rows, and their results add up across partitions.
@@ -104,7 +104,7 @@ class Fleets:
         """The number of the fleet of each of this many series, given keys that it has."""
         return self.admit(keys)[1] if keys.width else np.zeros(series, "u4")
 
-    def calendar(self, plan: AnyPlan, dates: pl.DataFrame | None, last: int, cutoffs: Array | None) -> "FleetCalendar":
+    def calendar(self, plan: AnyPlan, dates: pl.DataFrame | None, last: int, cutoffs: Array | None) -> FleetCalendar:
         """A fleet's dates close up to its latest outcome, but not beyond the time `last` or any cutoff."""
         count = max(self.keys.height, 1)
         if self.ledgers is None or dates is None or count > _MOST_FLEETS:
@@ -154,7 +154,7 @@ class Fleets:
         }
         return replace(self, ledgers=ledgers)
 
-    def _off(self, plan: AnyPlan) -> "FleetCalendar":
+    def _off(self, plan: AnyPlan) -> FleetCalendar:
         if plan.job.is_pooled:
             raise InputError(f"{TOO_LARGE}, which pool=True needs; take fewer at a time")
         return FleetCalendar(

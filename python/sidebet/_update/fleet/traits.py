@@ -41,12 +41,12 @@ class Traits:
 
 
 def _are_played(table: Table) -> Array:
-    """Which rows are no later than the last outcome of their series."""
+    """Which rows are no later than the last outcome of their series, and repeat no other."""
     owners = table.spread(np.arange(len(table)))
     has_outcome = is_present(table.columns[0].column).to_numpy()
     last = np.full(len(table), NEVER)
     np.maximum.at(last, owners[has_outcome], table.ticks[has_outcome].astype(np.int64))
-    return np.asarray(table.ticks <= last[owners])
+    return np.asarray((table.ticks <= last[owners]) & table.are_first_copies())
 
 
 def weight_sums(table: Table, weight: str, is_played: Array | None = None) -> Array:

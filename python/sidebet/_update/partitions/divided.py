@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from ..._core import InputError
 from ..._panel.features import typed_features
 from ..._read.piece import Tabular
 from ..._schema.gather import Earlier, Gathered, Tables, gather
+from ..._schema.mapper import Waits
 from ..._schema.mapping import ColumnMap
 from ..._schema.request import ColumnRequest
 from .. import part as parts
@@ -23,8 +24,6 @@ from ..job import AnyJob
 from ..part import Part
 from ..state import State
 from ..window.clock import Clock
-
-T = TypeVar("T")
 
 #: The forecasts, actuals and context of one partition.
 PartitionTables = Sequence[Tabular]
@@ -44,7 +43,7 @@ class Partitions(Protocol):
     def partition_of(self, keys: pl.DataFrame) -> Array:
         """The number of the partition that each of these series belongs to."""
 
-    def run(
+    def run[T](
         self, stage: str, work: Callable[[PartitionTables, Part | None], T], part_of: Callable[[int], Part] | None
     ) -> Iterator[T]:
         """What `work` makes of every partition's tables and of its series so far, in any order."""
@@ -79,7 +78,7 @@ class Reader:
         features = typed_features(self.job.request, blank, self.earlier.mapping)
         return replace(self, unread=blank.select(one.name for one in features if one.kind == "number"))
 
-    def apply(self, work: Callable[[Part], T], tables: PartitionTables, part: Part | None) -> T:
+    def apply[T](self, work: Callable[[Part], T], tables: PartitionTables, part: Part | None) -> T:
         gathered = self.gathered(tables, None if part is None else part.series)
         blank = gathered.frame.clear() if self.blank is None else self.blank
         intake = Intake(job=self.job, mapping=gathered.mapping, blank=blank, clock=self.clock, fleets=self.fleets)
@@ -93,9 +92,9 @@ class Reader:
         wanted = *request.inputs, *self.earlier.mapping.of_outcome[1:]
         if self.unread.width and context is not None and not any(name in context for name in wanted):
             context = None
-        gathered = gather(
-            request, Tables.of(request, forecasts, actuals, context), self.earlier._replace(series=series)
-        )
+        opened = Tables.of(request, forecasts, actuals, context)
+        # The outline has been refused already if it lacks outcomes that it must have.
+        gathered = gather(request, opened, self.earlier._replace(series=series), waits=Waits.ALWAYS)
         blanks = {one.name: pl.lit(None, one.dtype) for one in self.unread if one.name not in gathered.frame}
         return replace(gathered, frame=gathered.frame.with_columns(**blanks))
 
@@ -128,11 +127,11 @@ class DividedParts:
         threads: int | None = self.reader.job.options.threads
         return threads
 
-    def glance(self, work: Callable[[Part], T]) -> Iterator[T]:
+    def glance[T](self, work: Callable[[Part], T]) -> Iterator[T]:
         reader = self.reader.without_numbers(self.partitions.blank) if self.part_of is None else self.reader
         return self.partitions.run("Looking", partial(reader.apply, work), self.part_of)
 
-    def run(self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
+    def run[T](self, stage: str, work: Callable[[Part], T]) -> Iterator[T]:
         return self.partitions.run(stage, partial(self.reader.apply, work), self.part_of)
 
     def reading_as(self, mapping: ColumnMap) -> Self:

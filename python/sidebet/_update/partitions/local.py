@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,12 @@ from ..._read.files import blaming
 from ..._read.input import Input
 from ..._read.piece import Tabular
 from ..._schema.gather import Tables
+from ..._schema.mapper import Waits
 from ..._schema.mapping import ColumnMap
 from ..._schema.outline import Outline
 from ..._schema.request import ColumnRequest
 from ..part import Part
 from .divided import PartitionTables
-
-T = TypeVar("T")
 
 #: Files with more values than this in the columns used are read in partitions ...
 MOST_VALUES = 1 << 28
@@ -59,7 +58,7 @@ class LocalPartitions:
                 self._readers.append(partial(_whole, None if table is None else table.pick(outline.columns[at])))
 
     @classmethod
-    def if_large(cls, request: ColumnRequest, tables: Tables, before: ColumnMap | None) -> Self | None:
+    def if_large(cls, request: ColumnRequest, tables: Tables, before: ColumnMap | None, waits: Waits) -> Self | None:
         """None if the tables fit in memory or cannot be divided."""
         table = tables.forecasts
         if request.keys.runs or not all(piece.is_scanned for piece in table.pieces):
@@ -67,7 +66,7 @@ class LocalPartitions:
         rows = sum(table.heights())
         if rows * len(table.names) <= MOST_VALUES:
             return None
-        outline = Outline.of(request, tables, before)
+        outline = Outline.of(request, tables, before, waits)
         can_divide = outline.mapping.series and not outline.mapping.variable
         is_large = rows * len(outline.columns[0]) > MOST_VALUES
         return cls(outline, has_state=before is not None) if can_divide and is_large else None
@@ -76,7 +75,7 @@ class LocalPartitions:
         """Keys are hashed as text, since a file's may be text where another's are numbers. The hash is never stored."""
         return (keys.cast(pl.String).hash_rows() % self._count).to_numpy().astype(np.int64)
 
-    def run(
+    def run[T](
         self, stage: str, work: Callable[[PartitionTables, Part | None], T], part_of: Callable[[int], Part] | None
     ) -> Iterator[T]:
         def one(number: int) -> T:

@@ -166,7 +166,7 @@ class _Pass:
         return _Played(
             part=replace(part, standing=standing, records=kept),
             row_counts=gathered.row_counts.adding(left_out),
-            gaps=Gaps().after(job.request, mapping, table),
+            gaps=Gaps.of(job.request, mapping, table),
             labels=plan.labels,
             date_sums={} if surveyor is None else surveyor.date_sums,
         )

@@ -78,7 +78,7 @@ class Reading(NamedTuple):
 
     @classmethod
     def of(cls, step: int | None, outcomes: Steps, unmatched: Array, members: Array, window: int) -> Self:
-        """`unmatched` are the times of outcomes that have no forecast."""
+        """`unmatched` are the times of outcomes that have no forecast, or whose series is retired."""
         times = pl.Series("time", np.concatenate([outcomes.times, unmatched]))
         latest = times.value_counts(name="outcomes").top_k(window + 2 + _MOST_FAR_TIMES, by="time")
         back = {"vote": window + 1, "drag": _DRAG * (window + 1), "last": 0}
