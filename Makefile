@@ -11,7 +11,7 @@ demo: .venv/built
 test: .venv/built .venv/test.group
 	cargo test --quiet
 	cargo run --quiet --example audit
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/built .venv/test.group
 	$(BIN)/ruff check

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import sidebet as sb
 from scipy.stats import norm
+from tables import date_of
 
 RUNS, DAYS, HORIZONS = 40, 728, 14
 FLAGS, NUMBERS = ["promo", "holiday", "display"], ["price", "traffic", "temperature"]
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-MONDAY = np.datetime64("2024-01-01")
 FAULTS = "bias", "width", "flag", "weekday", "horizon band", "band of a number", "pair", "late break"
 BANDS = {
     "very high": lambda x: x > 1.6,
@@ -79,7 +79,7 @@ def trial(rng, fault, series, horizons):
     width = norm.ppf(0.9) * (rng.uniform(1.4, 2) ** sign if fault == "width" else 1)
     directions = ("too wide", "too narrow") if fault == "width" else ("too high", "too low")
     right, opposite = directions[:: int(sign)]
-    columns = {"id": np.arange(series)[:, None], "ds": MONDAY + day, "h": horizon, "y": y, **x}
+    columns = {"id": np.arange(series)[:, None], "ds": date_of(day), "h": horizon, "y": y, **x}
     columns |= {"q0.1": shift - width, "q0.9": shift + width}
     table = pl.DataFrame({name: np.broadcast_to(values, y.shape).ravel() for name, values in columns.items()})
 

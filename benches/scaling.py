@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import sidebet as sb
-from tables import KEYS, LEVEL, backtest, table
+from tables import KEYS, LEVEL, backtest, date_of, table
 
 AUDIT = {**KEYS, "quantiles": {LEVEL: "q"}, "horizon": 1}
 
@@ -65,10 +65,10 @@ def classes(count):
 def hub(models, folder):
     """Each model has 20 MB of CSV."""
     weeks, places, ahead, levels = (index.ravel() for index in np.indices((60, 50, 4, 23)))
-    first, level = np.datetime64("2024-01-06"), (levels + 1) / 24
-    keys = {"target": "hospital admissions", "location": places, "target_end_date": first + 7 * (weeks + ahead)}
+    level = (levels + 1) / 24
+    keys = {"target": "hospital admissions", "location": places, "target_end_date": date_of(5 + 7 * (weeks + ahead))}
     rows = pl.DataFrame(keys).with_columns(
-        reference_date=first + 7 * weeks,
+        reference_date=date_of(5 + 7 * weeks),
         horizon=ahead,
         output_type=pl.lit("quantile"),
         output_type_id=level,

@@ -44,8 +44,7 @@ def backtest(series, runs, horizons, gap):
     day = run * gap + ahead + 1
     centre = rng.uniform(50, 100, series)[owner] + rng.normal(0, 0.05, len(day))
     outcomes = centre.reshape(runs, series, horizons).mean((0, 2))[:, None] + rng.normal(size=(series, day.max() + 1))
-    first = np.datetime64("2024-01-01")
-    columns = {"unique_id": owner, "ds": first + day, "cutoff": first + run * gap, "y": outcomes[owner, day]}
+    columns = {"unique_id": owner, "ds": date_of(day), "cutoff": date_of(run * gap), "y": outcomes[owner, day]}
     for model, reach in ("narrow", 0.7), ("right", 1.2816):
         columns |= {model: centre, f"{model}-lo-80": centre - reach, f"{model}-hi-80": centre + reach}
     return pl.DataFrame(columns)
@@ -54,3 +53,8 @@ def backtest(series, runs, horizons, gap):
 def reading(frame):
     """The limit for a frame: one pass over each column."""
     return lambda: [column.to_physical().max() for column in frame]
+
+
+def date_of(days):
+    """Day 0 is a Monday."""
+    return np.datetime64("2024-01-01") + days.astype("m8[D]")

@@ -134,13 +134,16 @@ def test_a_student_source_takes_heavy_tails_for_what_they_are():
 
 def test_student_s_t_is_tested_for_scale_against_a_reference():
     noise = np.random.default_rng(0).standard_t(6, size=(2, 500))
-    options = {"source": sb.sources.StudentT(0, 1, 6), "correction": c.VarianceScale(4)}
+    options = {"source": sb.sources.StudentT(0, 1, 6), "correction": sb.corrections.VarianceScale(4)}
     rows = pl.DataFrame({"t": range(500), "y": 2 * noise[0]})
     result = sb.confirm(rows, time="t", outcome="y", reference=pl.DataFrame({"y": noise[1]}), **options)
-    assert result.series["flagged"].item()
+    assert result.series["decision"].item() == "confirmed"
 
 
 def test_arrays_do_not_take_a_missing_class_for_the_first():
-    options = {"source": sb.sources.Categorical({"a": 0.5, "b": 0.5}), "correction": c.LabelShift({"a": 2})}
+    options = {
+        "source": sb.sources.Categorical({"a": 0.5, "b": 0.5}),
+        "correction": sb.corrections.LabelShift({"a": 2}),
+    }
     with pytest.raises(sb.InputError, match="outcomes are numbers"):
         sb.arrays.confirm([0, np.nan, 1], missing="zero", **options)

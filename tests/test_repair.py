@@ -179,10 +179,12 @@ def weekly_runs(first_cutoff, fault):
     """Runs of 14 days whose forecasts lack `fault`, which is given the weekday and the horizon."""
     rng = np.random.default_rng(first_cutoff)
     horizon, cutoff = np.tile(np.arange(1, 15), 50), np.repeat(first_cutoff + 7 * np.arange(50), 14)
-    day = np.datetime64("2024-01-01") + cutoff + horizon
+    day = np.datetime64("2024-01-01") + (cutoff + horizon).astype("m8[D]")
     y = rng.normal(size=(20, 800))[:, cutoff + horizon]
     q = norm.ppf(0.9) - fault((cutoff + horizon) % 7, horizon)
-    return long(y=y + 50, q=q + 50 + rng.normal(0, 0.05, y.shape), ds=day, cutoff=day - horizon).drop("t")
+    return long(y=y + 50, q=q + 50 + rng.normal(0, 0.05, y.shape), ds=day, cutoff=day - horizon.astype("m8[D]")).drop(
+        "t"
+    )
 
 
 RUNS = {"time": "ds", "horizon": None, "origin": "cutoff"}

@@ -211,7 +211,7 @@ def test_a_comparison_sets_a_new_horizon_aside_until_it_is_restarted():
 def test_a_hub_replayed_vintage_by_vintage_gives_the_batch_on_its_final_data():
     rng, levels = np.random.default_rng(0), np.array([0.1, 0.5, 0.9])
     walks = rng.normal(size=(10, 50)).cumsum(1)
-    saturdays = np.datetime64("2024-01-06") + 7 * np.arange(50)
+    saturdays = np.datetime64("2024-01-06") + np.timedelta64(7, "D") * np.arange(50)
     place, week, ahead, level = (axis.ravel() for axis in np.meshgrid(range(10), range(1, 46), range(4), levels))
     value = walks[place, week - 1] + 0.5 * norm.ppf(level) * (ahead + 1) ** 0.5
     forecasts = pl.DataFrame(

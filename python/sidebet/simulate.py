@@ -85,8 +85,8 @@ def backtest(*, series: int = 50, runs: int = 78, seed: int = 0) -> pl.DataFrame
         columns |= {f"{name}-lo-80": (centre - margin).round(1), f"{name}-hi-80": (centre + margin).round(1)}
 
     store, run, weekday, week = np.indices((series, runs, 7, 2))
-    cutoff = np.datetime64(_FIRST_DAY) + 7 * (_PAST_WEEKS + run) - 1
-    keys = {"unique_id": store, "ds": cutoff + 7 * week + weekday + 1, "cutoff": cutoff}
+    cutoff = np.datetime64(_FIRST_DAY) + (7 * (_PAST_WEEKS + run) - 1).astype("m8[D]")
+    keys = {"unique_id": store, "ds": cutoff + (7 * week + weekday + 1).astype("m8[D]"), "cutoff": cutoff}
     frame = pl.DataFrame(
         {name: np.broadcast_to(values, store.shape).ravel() for name, values in (keys | columns).items()}
     )

@@ -176,7 +176,7 @@ def _places_in_calendar(ticks: Array, dtype: pl.DataType, series: int) -> Array 
     is_open = np.ones(size, bool)
     if is_dated:
         # A weekday or a time of day that never occurs is no part of the calendar.
-        grid = moments[0] + np.arange(size) * step
+        grid = (moments[0].astype(np.int64) + np.arange(size) * step).astype(moments.dtype)
         days = grid.astype("M8[D]")
         for cycle in days.astype(np.int64) % 7, grid - days:
             is_open &= np.isin(cycle, cycle[offsets // step])

@@ -130,9 +130,11 @@ class Cells:
         counts = {mark: failures(mark) for mark in candidates}
         marks = [mark for mark, count in counts.items() if count == min(counts.values())]
         readings = [[_parse(column, mark) for column in columns] for mark in marks]
-        whole = [
-            reading for reading in readings if not any(map(pl.Series.any, map(_failed, columns, reading, strict=True)))
-        ]
+
+        def is_whole(reading: list[pl.Series]) -> bool:
+            return not any(_failed(text, typed).any() for text, typed in zip(columns, reading, strict=True))
+
+        whole = list(filter(is_whole, readings))
         for at, column in enumerate(columns):
             if not whole and (wrong := _failed(column, readings[0][at])).any():
                 advice = f"; if it holds labels, use category({column.name!r})" * (kinds[column.name] == "feature")

@@ -108,7 +108,8 @@ def _voided(reports: Array, late: Array, alpha: float) -> Array:
 def _without_void_evidence(fleets: Fleets, members: Array, late: Array, alpha: float) -> Fleets:
     if not fleets.ledgers or not late.any():
         return fleets
-    late_periods = np.bincount(members, late) / np.maximum(np.bincount(members), 1)
+    count = max(map(len, fleets.ledgers.values()))
+    late_periods = np.bincount(members, late, count) / np.maximum(np.bincount(members, minlength=count), 1)
 
     def checked(ledger: Ledger, periods: Array) -> Ledger:
         standing = ledger.standing.reshape(-1, 2)
