@@ -182,9 +182,8 @@ def weekly_runs(first_cutoff, fault):
     day = np.datetime64("2024-01-01") + (cutoff + horizon).astype("m8[D]")
     y = rng.normal(size=(20, 800))[:, cutoff + horizon]
     q = norm.ppf(0.9) - fault((cutoff + horizon) % 7, horizon)
-    return long(y=y + 50, q=q + 50 + rng.normal(0, 0.05, y.shape), ds=day, cutoff=day - horizon.astype("m8[D]")).drop(
-        "t"
-    )
+    origin = day - horizon.astype("m8[D]")
+    return long(y=y + 50, q=q + 50 + rng.normal(0, 0.05, y.shape), ds=day, cutoff=origin).drop("t")
 
 
 RUNS = {"time": "ds", "horizon": None, "origin": "cutoff"}

@@ -120,7 +120,8 @@ class Binomial(Source):
         return stats.binom(values["n"], values["p"])
 
     def with_moments(self, values: Parameters, mean: Array, variance: Array) -> Parameters:
-        return {**values, "p": np.minimum(mean / np.maximum(values["n"], 1), 1)}
+        trials = np.maximum(values["n"], 1)
+        return {**values, "p": np.minimum(mean / trials, 1)}
 
 
 @saved_as("sources.Poisson")

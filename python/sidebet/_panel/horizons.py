@@ -54,7 +54,9 @@ class Schedule:
             return schedule, table.reading(None, table.columns)
         fixed = np.array(list(schedule.steps))
         column = (
-            pl.repeat(fixed[0] if keys.horizon is None or not height else keys.horizon, table.frame.height, eager=True)
+            pl.repeat(
+                int(fixed[0]) if keys.horizon is None or not height else keys.horizon, table.frame.height, eager=True
+            )
             if names is None
             else names
         )

@@ -79,7 +79,8 @@ class ModelResult[J: AnyJob, R: Rule]:
         steps, first, last = (series[name].astype("f8") for name in ("steps", "first", "last"))
         usual = (last - first) / np.maximum(steps - 1, 1)
         usual[steps < 2] = np.median(usual[steps > 1]) if (steps > 1).any() else np.inf
-        return np.where((steps > 0) & ~self.retired, (last.max() - last) / usual, np.nan)
+        behind: Array = np.where((steps > 0) & ~self.retired, (last.max() - last) / usual, np.nan)
+        return behind
 
     @property
     def stale(self) -> Array:

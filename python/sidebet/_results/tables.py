@@ -29,7 +29,8 @@ Causes = Callable[[Any, Array], ColumnValues]
 
 def changes_table(model: AnyModel, causes: Causes) -> pl.DataFrame:
     every = model.in_order(np.arange(len(model)))
-    chosen = every[model.reports["series"]["alarms"][every] > 0]
+    has_alarmed = model.reports["series"]["alarms"] > 0
+    chosen = every[has_alarmed[every]]
     series = model.reports["series"][chosen]
     times = {name: model.plan.times(series[name]) for name in ("first_alarm", "last_alarm", "began")}
     return model.table(

@@ -161,13 +161,15 @@ class Part:
         series = self.series[positions]
         rows = self.rows.read()
         owners = rows[POSITION].to_numpy()
-        renumbered = pl.Series(POSITION, (is_chosen.cumsum() - 1)[owners[is_chosen[owners]]], pl.UInt32)
+        is_kept = is_chosen[owners]
+        new_positions = is_chosen.cumsum() - 1
+        renumbered = pl.Series(POSITION, new_positions[owners[is_kept]], pl.UInt32)
         return type(self)(
             series=series,
             standing=self.standing[positions],
             records={name: own.blank().appended(0, own.take(positions), None) for name, own in self.records.items()},
             rings=_stored(self._rings()[positions]),
-            rows=Stored(rows.filter(is_chosen[owners]).with_columns(renumbered)),
+            rows=Stored(rows.filter(is_kept).with_columns(renumbered)),
             early=early,
             history=self.history.join(series, series.columns, "semi"),
             origins=None if self.origins is None else self.origins.join(series, series.columns, "semi"),

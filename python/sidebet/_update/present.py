@@ -97,7 +97,9 @@ def _voided(reports: Array, late: Array, alpha: float) -> Array:
         evidence = reports[name]
         if evidence.ndim == 1 and "p_value" in (evidence.dtype.names or ()):
             # A p-value of 0 has lost the peak, which is at least the evidence now.
-            log_peak = np.maximum(-np.log(np.maximum(evidence["p_value"][chosen], 1e-300)), evidence["log_e"][chosen])
+            own = evidence[chosen]
+            p_value = np.maximum(own["p_value"], 1e-300)
+            log_peak = np.maximum(-np.log(p_value), own["log_e"])
             void = chosen[_is_void(log_peak, late[chosen], _SWAY_OF_AN_OUTCOME, alpha)]
             for field, value in ("log_e", 0), ("p_value", 1), ("crossed_at", NEVER):
                 evidence[field][void] = value

@@ -52,7 +52,8 @@ class Grid:
 
     def steps(self, rows: Array) -> Array:
         """The time index of each crossing, or -1."""
-        return np.where(rows != NEVER, rows % self.shape[-1], -1)
+        steps: Array = np.where(rows != NEVER, rows % self.shape[-1], -1)
+        return steps
 
 
 def _with_zeros(outcomes: Array) -> Array:

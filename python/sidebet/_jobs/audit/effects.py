@@ -72,4 +72,4 @@ def directions(rule: AuditRule, claims: Array, signs: Array) -> pl.Series:
     """Each fault in words, given its claim and its sign. An interval that has too many hits is too wide."""
     is_interval = np.array([claim.kind == INTERVAL for claim in rule.claims])[claims]
     positions = np.select([signs > 0, signs < 0], [np.where(is_interval, 3, 0), np.where(is_interval, 2, 1)], 4)
-    return pl.Series([*FAULTS, None])[positions.reshape(-1)]
+    return pl.Series([*FAULTS, None]).gather(positions.reshape(-1))

@@ -54,7 +54,9 @@ def proposed_repair(model: AuditModel, frame: pl.DataFrame, cost: Sequence[float
 
     faults = faults_by_claim(model)
     own = replace(mapping, models={None: quantiles or {NO_LEVEL: means[0]}})
-    seen = plan.times(np.array([to_ticks(frame[mapping.time]).max(), *model.reports["series"]["last"]]))
+    last_given = to_ticks(frame[mapping.time]).max()
+    last_audited = model.reports["series"]["last"]
+    seen = plan.times(np.array([last_given, *last_audited]))
     settling = {"exclude": options.exclude, "missing": "zero" if options.missing == "zero" else None}
     of_the_past = [one.name for one in plan.features if one.kind not in (*_KINDS, "forecast", PAIR)]
     blank = Repair(

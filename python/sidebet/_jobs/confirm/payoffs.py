@@ -93,7 +93,8 @@ def _of_numbers(rows: Rows, target: Target) -> Payoffs:
 def _normal_log_mean(slope: Array, curve: Array, variance: Array) -> Array:
     """log E exp(slope * x + curve * x**2) for a centred normal x."""
     room = 1 - 2 * curve * variance
-    return np.where(room > 0, slope**2 * variance / (2 * room) - np.log(room) / 2, np.inf)
+    cumulant: Array = np.where(room > 0, slope**2 * variance / (2 * room) - np.log(room) / 2, np.inf)
+    return cumulant
 
 
 def _student_log_mean(slope: Array, curve: Array, variance: Array, df: Array) -> Array:
@@ -130,4 +131,5 @@ def _cumulant(target: Target, slope: Array) -> Array:
     own = family(**{name: name for name in target.values})
     tilt = Rows(pl.DataFrame({**target.values, "slope": slope}), own, ExponentialTilt(1, along="slope"))
     cumulant = -tilt.evaluate(0, strict=False)[0]
-    return np.where(np.isnan(cumulant), np.inf, cumulant)
+    bounded: Array = np.where(np.isnan(cumulant), np.inf, cumulant)
+    return bounded

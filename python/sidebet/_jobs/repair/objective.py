@@ -74,4 +74,7 @@ def _weighted_quantiles(errors: Array, along: Array, level: float, owners: Array
     wanted = np.nan_to_num(rate(np.bincount(owners, weights * np.where(along > 0, level, 1 - level), count), totals))
     ends = rows.cumsum()
     positions = np.searchsorted(running, (rows > 0).cumsum() - 1 + wanted).clip(ends - rows, ends - 1)
-    return np.where(rows > 0, ratios[order[positions]], 0)
+    chosen = order[positions]
+    best = ratios[chosen]
+    sizes: Array = np.where(rows > 0, best, 0)
+    return sizes

@@ -149,7 +149,8 @@ class RepairedRows:
         scale = self.repair.scales[name]
         values = self.forecasts[level] if kind == "forecast" else self.numbers(feature)
         steps = (values - np.nan_to_num(self._usual(name), nan=scale.mean)) / scale.step
-        return np.where(np.isfinite(steps), steps.clip(-_REACH, _REACH), 0)
+        limited: Array = np.where(np.isfinite(steps), steps.clip(-_REACH, _REACH), 0)
+        return limited
 
     @cached_property
     def is_included(self) -> Array:

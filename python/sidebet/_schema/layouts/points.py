@@ -75,4 +75,5 @@ def _are_events(outcomes: pl.Series, forecasts: pl.Series) -> bool:
     if outcomes.dtype == pl.Boolean or is_text(outcomes):
         return True
     are_numbers = outcomes.dtype.is_numeric() and forecasts.dtype.is_numeric()
-    return are_numbers and is_zero_or_one(outcomes) and outcomes.max() == 1 and forecasts.is_between(0, 1).all()
+    are_events = are_numbers and is_zero_or_one(outcomes) and bool(outcomes.max() == 1)
+    return are_events and forecasts.is_between(0, 1).all()

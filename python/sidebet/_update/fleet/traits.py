@@ -37,7 +37,10 @@ class Traits:
     @property
     def weights(self) -> Array:
         """Each series' mean weight. One that has none weighs nothing."""
-        return self.sums[:, 0] / np.maximum(self.sums[:, 1], 1) if self.sums.shape[1] else np.ones(len(self.members))
+        if not self.sums.shape[1]:
+            return np.ones(len(self.members))
+        totals, rows = self.sums.T
+        return np.asarray(totals / rows.clip(1))
 
 
 def _are_played(table: Table) -> Array:

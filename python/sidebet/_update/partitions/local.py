@@ -128,7 +128,7 @@ class LocalPartitions:
             ):
                 for number, first in enumerate(counts.cumsum() - counts):
                     if counts[number]:
-                        frame.slice(first, counts[number]).write_ipc(file)
+                        frame.slice(int(first), int(counts[number])).write_ipc(file)
                     ends[number + 1] = file.tell()
             return ends
 

@@ -23,7 +23,8 @@ def marks_of(outcomes: Array) -> Array:
     with np.errstate(over="ignore"):
         bits = (outcomes.astype("f4") + np.float32(0)).view("u4").astype("u8")
     hashes = (bits * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) % (UNKNOWN - MISSING - 1) + MISSING + 1
-    return np.where(np.isnan(outcomes), MISSING, hashes).astype("u1")
+    marks: Array = np.where(np.isnan(outcomes), MISSING, hashes).astype("u1")
+    return marks
 
 
 class Marked(NamedTuple):
@@ -48,7 +49,8 @@ class Marks(NamedTuple):
         """The marks of times that have settled."""
         cells = self._cells(times)
         is_remembered = cells > self._cells(self.settled[positions]) - CELLS
-        return np.where(is_remembered, self.rings[positions, cells % CELLS], UNKNOWN)
+        marks: Array = np.where(is_remembered, self.rings[positions, cells % CELLS], UNKNOWN)
+        return marks
 
     def replaced(self, rows: Marked) -> Array:
         """The rings with other marks for some times that they remember."""
