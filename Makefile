@@ -42,7 +42,7 @@ $(BIN)/pip:
 
 .PRECIOUS: .venv/%.group
 .venv/%.group: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --group $*
+	$(BIN)/python -m pip install --quiet --no-compile --group $*
 	touch $@
 
 .venv/built: .venv/build.group Cargo.toml Cargo.lock $(shell find src -name '*.rs')

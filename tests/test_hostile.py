@@ -209,13 +209,25 @@ def test_state_files(tmp_path_factory, data, state, noise):
             sb.load(folder)
 
 
+@pytest.fixture(scope="module")
+def saved_repair():
+    return sb.audit(hostile.sound(), **AUDIT, features=["x", "z", "g"]).propose().to_json()
+
+
 @many
-@given(st.data())
-def test_repair_files(data):
-    frame = hostile.sound()
-    saved = json.loads(sb.audit(frame, **AUDIT, features=["x", "z", "g"]).propose().to_json())
+@given(st.data(), st.sampled_from(["anywhere", "in a term", "in the roles"]))
+def test_repair_files(saved_repair, data, where):
+    frame, saved = hostile.sound(), json.loads(saved_repair)
+    # Damage near the top is nearly always refused, so most is done further in, where more of it gets through.
+    if where == "in a term":
+        saved["repair"]["terms"][0] = spoilt(data, saved["repair"]["terms"][0])
+    elif where == "in the roles":
+        role = data.draw(st.sampled_from(saved["repair"]["columns"]["pairs"]))
+        role[1] = spoilt(data, role[1])
+    else:
+        saved = spoilt(data, saved)
     with refusable():
-        repair = sb.Repair.from_json(json.dumps(spoilt(data, saved)))
+        repair = sb.Repair.from_json(json.dumps(saved))
         assert str(repair)
         check(sb.compare(frame.with_columns(pl.col("t") + 40), **KEYS, horizon=1, challenger=repair))
 

@@ -104,12 +104,14 @@ def _measured(model: AuditModel, claim: int) -> Score:
 def _mean_loss(tests: Array) -> float:
     has_loss = ~np.isnan(tests["loss"])
     rows = tests["n"][has_loss]
-    return exact_sum(tests["loss"][has_loss] * rows) / int(rows.sum(dtype=np.int64)) if rows.any() else math.nan
+    shares = rows / max(int(rows.sum(dtype=np.int64)), 1)
+    return exact_sum(tests["loss"][has_loss] * shares) if rows.any() else math.nan
 
 
 def exact_sum(values: Array) -> float:
     """A sum that does not depend on the order of the series, which depends on how the table was divided."""
-    return float(np.sort(values, axis=None).sum())
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.sort(values, axis=None).sum())
 
 
 def leading_scores(model: AuditModel) -> list[Score]:

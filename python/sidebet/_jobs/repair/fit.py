@@ -73,7 +73,8 @@ def fit(blank: Repair, frame: pl.DataFrame, mapping: ColumnMap, cost: Cost | Non
     # The order of the rows decides the sample and the rounding, so it must not depend on the types of the keys.
     frame = frame.sort(pl.lit(key_texts(frame, mapping.series)), *mapping.keys.columns)
     # The matrices are small, and threads that wait for a busy core would make them many times slower.
-    with threadpool_limits(1, "blas"):
+    # Absurd values can overflow anywhere. A term that they spoil is not finite, and so never wins on the later rows.
+    with threadpool_limits(1, "blas"), np.errstate(over="ignore", invalid="ignore"):
         return _fitted(blank, frame, mapping, cost, doubt)
 
 
@@ -160,7 +161,7 @@ def _validation(
         count += len(sample.errors)
     gains = (totals[0] - totals[1])[np.unique(stretches)]
     error = gains.std(ddof=1) * len(gains) ** 0.5 if len(gains) > 1 else 0
-    if gains.sum() <= max(_LEAST_GAIN * totals[0].sum(), doubt * error):
+    if not gains.sum() > max(_LEAST_GAIN * totals[0].sum(), doubt * error):
         return None
     before, after = (rounded(total / (count if cost is None else 1), 4) for total in totals.sum(1))
     return Validation(rows=frame.height, before=before, after=after, cost=cost, ordered=ordered)

@@ -20,6 +20,8 @@ HORIZON = "(horizon)"
 USUAL = "(usual)"
 #: A term may have a size for each of these.
 OWNERS = "group", "series"
+#: These roles may be given a number or a truth value in place of a column.
+_NUMBERED_ROLES = "is_named", "horizon", "first", "lag"
 
 
 @saved_as("repair.condition")
@@ -123,6 +125,7 @@ class RepairTerms:
             "forecasts": by_level("forecasts", self.forecasts),
             "terms": tuple(listed("terms", self.terms)),
             "columns": {role: tuple(one) if isinstance(one, list) else one for role, one in self.columns.items()},
+            "features": dict(self.features.items()),
             "labels": {name: tuple(map(str, labels)) for name, labels in self.labels.items()},
             "unused": tuple(self.unused),
         }.items():
@@ -131,7 +134,7 @@ class RepairTerms:
             column_name("each name in a repair", name)
         for role, value in self.columns.items():
             for one in value if role == "series" and isinstance(value, tuple) else [value]:
-                if not isinstance(one, str | int | None):
+                if not isinstance(one, str | int | None if role in _NUMBERED_ROLES else str | None):
                     raise InputError(f"the {role} of a repair must be a column's name, got {one!r}")
         self._check_numbers()
         for term in self.terms:
@@ -154,7 +157,7 @@ class RepairTerms:
             choice("the level that is ordered", validation.ordered, [None, *self.forecasts])
 
     def _check(self, term: Term) -> None:
-        for size in term.size, *term.sizes.values(), term.saving or 0:
+        for size in term.size, *term.sizes.values(), 0 if term.saving is None else term.saving:
             number("the size of a term", size)
         choice("the quantile of a term", term.quantile, list(self.forecasts))
         choice("the unit of a term", term.unit, UNITS)
