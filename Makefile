@@ -11,7 +11,7 @@ demo: .venv/built
 test: .venv/built .venv/test.group
 	cargo test --quiet
 	cargo run --quiet --example audit
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/built .venv/test.group
 	$(BIN)/ruff check
@@ -42,7 +42,7 @@ $(BIN)/pip:
 
 .PRECIOUS: .venv/%.group
 .venv/%.group: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --no-compile --group $*
+	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
 .venv/built: .venv/build.group Cargo.toml Cargo.lock $(shell find src -name '*.rs')
