@@ -206,3 +206,9 @@ def test_a_lone_series_alarms_when_a_model_is_beaten(rival, alarms, tmp_path):
     assert monitor.alarms().height == alarms
     rows.write_csv(path := tmp_path / "rows.csv")
     assert run(f"rank {path} --time t --horizon 1 --quantile 0.9 --models a,b").exit_code == 3 * alarms
+
+
+def test_the_command_names_the_levels_that_all_models_have_as_a_flag(tmp_path):
+    names = "a_q0.1", "a_q0.5", "a_q0.9", "b_q0.1", "b_q0.5"
+    long(y=np.arange(20.0), **dict.fromkeys(names, 1.0)).write_csv(path := tmp_path / "rows.csv")
+    assert "pass --quantiles 0.1,0.5" in run(f"rank {path} --time t --horizon 1").stderr

@@ -327,6 +327,7 @@ def _from_file(path: str, known: Mapping[str, Flag], ignored: Sequence[str]) -> 
 def in_terms_of_flags(message: str) -> str:
     """An error from the library names Python's options."""
     message = re.sub(r"quantiles=\{.*?\}", "--quantiles 0.9=q90,...", message).replace("runs=True", "--runs")
+    message = re.sub(r"quantiles=\[(.*?)\]", lambda levels: f"--quantiles {levels[1].replace(' ', '')}", message)
     message = re.sub(r"models=\[('.*?')\]", r"--models \1", message)
 
     message = message.replace(", or pass overwrite=True to lose it", "")
